@@ -1,0 +1,33 @@
+"""Random forests over whole genomes.
+
+The public interface is what `__all__` lists here, in `weald.records` and in `weald.imru`.
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from weald._errors import InputError
+from weald._version import __version__
+
+_HOMES = {
+    "ForestClassifier": "weald._study.estimators",
+    "ForestRegressor": "weald._study.estimators",
+    "detect_schema": "weald._frames",
+    "fit": "weald._study.fit",
+    "load_model": "weald._study.model",
+    "read_frame": "weald._frames",
+    "read_genotypes": "weald._genotypes.reading",
+}
+__all__ = ["InputError", "__version__"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'weald' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Random forests on genotypes and binned columns, grown as an IMRU job."""

@@ -1,0 +1,106 @@
+"""What to grow a forest on, and how."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from weald.imru import Engine
+
+
+class Calls(Protocol):
+    """Genotypes that can be read a range at a time, here or on a worker."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Samples, then variants."""
+
+    @property
+    def scale(self) -> int:
+        """0 for two bits a call, else a byte a call: see `weald._genotypes.source.Chunk`."""
+
+    @property
+    def files(self) -> Sequence[str]: ...
+
+    def calls(self, start: int, stop: int) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Binned columns: `codes` is uint8, one row a column. Codes of a `categorical` one have no order."""
+
+    codes: np.ndarray
+    categorical: np.ndarray
+
+
+@dataclass(frozen=True)
+class Features:
+    """The variants come first in the numbering of features, and then the columns."""
+
+    genotypes: Calls | None = None
+    columns: Columns | None = None
+
+    @property
+    def variants(self) -> int:
+        return 0 if self.genotypes is None else self.genotypes.shape[1]
+
+    @property
+    def count(self) -> int:
+        return self.variants + (0 if self.columns is None else len(self.columns.codes))
+
+
+@dataclass(frozen=True)
+class Target:
+    """Class numbers from 0, or measurements when `classes` is 0, and how to draw each tree's bag.
+
+    A sample is drawn in proportion to its `weights`. With `groups` (numbers from 0), whole groups are
+    drawn. With `strata` (likewise), each stratum gives as many draws as the smallest one has members.
+    """
+
+    values: np.ndarray
+    classes: int = 0
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    strata: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    trees: int
+    mtry: int
+    max_depth: int = 0
+    min_node_size: int = 1
+    criterion: Literal["gini", "entropy"] = "gini"
+    seed: int = 1
+
+
+@dataclass(frozen=True)
+class Task:
+    """Trees `first_tree` to `settings.trees` of one forest.
+
+    Forests with the same seed and different `stream` numbers are independent. With `shadows`, feature
+    `count + i` is feature `i` with its samples permuted, and competes like any other.
+    """
+
+    target: Target
+    settings: Settings
+    shadows: bool = False
+    stream: int = 0
+    first_tree: int = 0
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the work runs. None of this changes a tree.
+
+    `memory` is the bytes that growing may use in one process, and `scratch` a folder, visible to the
+    workers, for genotypes that do not fit there.
+    """
+
+    engine: Engine
+    by: Literal["trees", "variants"] | None = None
+    partitions: int | None = None
+    memory: int | None = None
+    scratch: Path | None = None

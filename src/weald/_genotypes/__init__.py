@@ -1,0 +1,1 @@
+"""Any genotype file as chunks of calls."""

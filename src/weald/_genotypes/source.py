@@ -1,0 +1,63 @@
+"""What a reader of one genotype format provides."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+MISSING_CALL = 3
+MISSING_CODE = 255
+VARIANTS = pa.schema(
+    [
+        ("chrom", pa.string()),
+        ("pos", pa.int64()),
+        ("id", pa.string()),
+        ("ref", pa.string()),
+        ("alt", pa.string()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """IDs as text, with family IDs and sexes (1 male, 2 female, 0 unknown) where the file has them."""
+
+    ids: Sequence[str]
+    families: Sequence[str] | None = None
+    sexes: Sequence[int] | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive variants, one for each ALT allele, and their calls.
+
+    `variants` has the `VARIANTS` schema; an ID is null where the file gives none. `calls` is uint8 with
+    one row a variant. Where `scale` is 0 a byte holds four samples, the first in the low bits, each an
+    ALT count or `MISSING_CALL`, and spare bits are zero. Otherwise a byte is one sample's ALT count or
+    dosage times `scale`, or `MISSING_CODE`. `notes` counts what was skipped or changed, by a phrase
+    that reads well after a number in the log.
+    """
+
+    variants: pa.Table
+    calls: np.ndarray
+    scale: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
+
+
+class Source(Protocol):
+    """One open file. It holds no handle and no calls, so it can be sent to a worker."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def samples(self) -> Samples: ...
+
+    def parts(self) -> Sequence[Any]:
+        """Small descriptions of pieces that can be read apart, in order. They depend on the file alone."""
+
+    def read(self, part: Any) -> Iterator[Chunk]:
+        """The piece's variants, in chunks of a bounded size."""

@@ -1,0 +1,74 @@
+"""How kernels are compiled and cached.
+
+Kernels release the GIL, use plain IEEE arithmetic, and check no bounds: their callers do.
+"""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core.caching import FunctionCache
+
+_SOURCE_ROOT = Path(__file__).parent.parent
+_OWN_IMPORT = re.compile(r"^from (weald[\w.]*) import", re.MULTILINE)
+
+
+@cache
+def _fingerprint(module: str) -> str:
+    """Hash a module's source with that of the Weald modules it imports from, however indirectly."""
+    pending, sources = [module], {}
+    while pending:
+        name = pending.pop()
+        path = _SOURCE_ROOT.joinpath(*name.split(".")).with_suffix(".py")
+        if name not in sources and path.exists():
+            sources[name] = path.read_text(encoding="utf-8")
+            pending += _OWN_IMPORT.findall(sources[name])
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("weald").info("Compiling kernels for this processor. Later runs skip this.")
+
+
+class _Cache(FunctionCache):
+    """Numba's own cache watches one file, and would keep the old code of a helper in another."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return (*super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            _announce()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs the cache, not the run
+            super().save_overload(sig, data)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile, on first use, a function that Python calls. It may allocate arrays."""
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no folder can be written: compile on every run
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call. It allocates nothing, so it counts no references."""
+    return njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """As `routine`, for a small function whose body belongs in its caller's loop."""
+    return njit(
+        error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(function)
