@@ -1,0 +1,1 @@
+"""Readers and writers for genomics files and their TFRecord form."""
