@@ -1,0 +1,94 @@
+"""What the benchmark scripts share: cohorts, measuring a process, and printing a table."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+WORK = HERE / "work"
+WEALD = [sys.executable, "-m", "weald"]
+# ranger seeds tree i with i times its seed, so small seeds would share trees.
+RANGER_SEEDS = [104729, 224737, 350377, 479909, 611953, 746773, 882377, 1020379, 1159523, 1299709]
+
+
+def cohort(work: Path | str, samples: int, variants: int) -> Path:
+    """The prefix of a simulated PLINK set with its `.pheno.csv` and `.truth.json`, made once."""
+    prefix = Path(work, f"cohort_{samples}x{variants}")
+    if not Path(f"{prefix}.truth.json").exists():  # written last
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        print(f"Simulating {samples:,} samples by {variants:,} variants", file=sys.stderr)
+        sizes = ["--samples", samples, "--variants", variants, "--seed", 1]
+        measure([sys.executable, HERE / "make_cohort.py", prefix, *sizes])
+    return prefix
+
+
+def as_vcf(prefix: Path) -> Path:
+    """The cohort as BGZF VCF, converted once by plink2."""
+    path, partial = Path(f"{prefix}.vcf.gz"), f"{prefix}_partial"
+    if not path.exists():
+        measure(["plink2", "--bfile", prefix, "--export", "vcf", "bgz", "id-paste=iid", "--out", partial])
+        Path(f"{partial}.vcf.gz").replace(path)
+    return path
+
+
+def measure(argv: Sequence[object], env: Mapping[str, str] | None = None) -> tuple[float, int, str]:
+    """Run a command, giving its wall seconds, its peak resident bytes and its standard output."""
+    words = [str(word) for word in argv]
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(words, stdout=out, stderr=errors, env={**os.environ, **(env or {})})
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{' '.join(words)} failed:\n{out.read()[-2000:]}{errors.read()[-4000:]}")
+        return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), out.read()
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table."""
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)
+    print()
+
+
+def add_rscript(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rscript",
+        default=os.environ.get("RSCRIPT", "Rscript"),
+        help="an Rscript that has ranger (default: $RSCRIPT, else the one on the path)",
+    )
+
+
+def ranger(
+    rscript: str,
+    prefix: Path,
+    trait: str,
+    *,
+    trees: int,
+    mtry: int,
+    depth: int,
+    node_size: int,
+    threads: int = 2,
+    seed: int = RANGER_SEEDS[0],
+    importance: Path | None = None,
+) -> dict:
+    """Run ranger once, giving `seconds` (with its set-up), `oob_error`, `nodes_per_tree` and `peak`."""
+    settings = [trees, mtry, depth, node_size, threads, seed, *([importance] if importance else [])]
+    _, peak, out = measure([rscript, HERE / "run_ranger.R", prefix, trait, *settings])
+    return {**json.loads(out), "peak": peak}
+
+
+def weald_fit(genotypes: Path, prefix: Path, trait: str, out: Path, *flags: object, env=None) -> dict:
+    """Run `weald fit` on a cohort, giving its summary with `wall` seconds and `peak` bytes added."""
+    inputs = [genotypes, "--pheno", f"{prefix}.pheno.csv", "--pheno-name", trait]
+    wall, peak, _ = measure([*WEALD, "fit", *inputs, "--out", out, *flags], env)
+    return {**json.loads(Path(f"{out}.summary.json").read_text()), "wall": wall, "peak": peak}
