@@ -1,8 +1,10 @@
 """What a job is: map, reduce and update."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+from weald.imru._codec import Codec, PlainCodec
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Job:
     and a range, into a mapper: a function from a round's input to an output, kept between rounds.
     `reduce` joins the outputs of two neighbouring runs of partitions, the earlier one first.
     `files` are the paths that every worker must be able to read.
+    The codecs turn a round's input, and the outputs of mappers and of `reduce`, into bytes and back.
     """
 
     name: str
@@ -50,3 +53,5 @@ class Job:
     update: Update
     files: Sequence[str] = ()
     max_rounds: int = 10_000
+    input_codec: Codec = field(default_factory=PlainCodec)
+    output_codec: Codec = field(default_factory=PlainCodec)
