@@ -1,0 +1,75 @@
+"""Growing whole forests, with progress, from where the checkpoint left off."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from weald._errors import InputError
+from weald._forest.growing import grow
+from weald._forest.grown import Grown
+from weald._forest.spec import Features, Task
+from weald._forest.trees import Forest
+from weald._study.run import Run
+
+log = logging.getLogger("weald")
+
+
+def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Grown]:
+    """One finished forest for each task. They are grown in one job."""
+    runs = [_saved_runs(f"forest {i}", features, task, run) for i, task in enumerate(tasks)]
+    kept = [sum(len(grown.forest) for grown in saved) for saved in runs]
+    if any(kept):
+        log.info("Kept %d of %d trees.", sum(kept), sum(task.settings.trees for task in tasks))
+    unfinished = [i for i, task in enumerate(tasks) if kept[i] < task.settings.trees]
+    remaining = [replace(tasks[i], first_tree=kept[i]) for i in unfinished]
+    with closing(_runs(features, remaining, run, "Growing trees")) as finished:
+        for index, grown in finished:
+            runs[unfinished[index]].append(grown)
+            run.checkpoint.add(f"forest {unfinished[index]}", grown.arrays())
+    return [Grown.join(runs.pop(0)) for _ in tasks]
+
+
+def grow_refits(
+    features: Features,
+    refits: Sequence[Sequence[Task]],
+    score: Callable[[Sequence[Task], Sequence[Forest]], float],
+    run: Run,
+) -> np.ndarray:
+    """The `score` of each refit's forests, which are dropped as soon as it is known."""
+    scores = [float(saved["score"][0]) for saved in run.checkpoint.runs("refit")][: len(refits)]
+    if scores:
+        log.info("Kept %d of %d refits.", len(scores), len(refits))
+    tasks = [task for refit in refits[len(scores) :] for task in refit]
+    pieces: list[Forest] = []
+    forests: list[Forest] = []
+    with closing(_runs(features, tasks, run, "Refitting on the shuffled trait")) as finished:
+        for index, grown in finished:
+            pieces.append(grown.forest)
+            if sum(map(len, pieces)) < tasks[index].settings.trees:
+                continue
+            forests, pieces = [*forests, Forest.join(pieces)], []
+            if len(forests) == len(refits[len(scores)]):
+                scores.append(score(refits[len(scores)], forests))
+                run.checkpoint.add("refit", {"score": np.array(scores[-1:])})
+                forests = []
+    return np.array(scores)
+
+
+def _runs(features: Features, tasks: Sequence[Task], run: Run, title: str) -> Iterator[tuple[int, Grown]]:
+    if tasks:
+        placement = run.placement()
+        with run.progress(title) as report:
+            yield from grow(features, tasks, placement, report)
+
+
+def _saved_runs(name: str, features: Features, task: Task, run: Run) -> list[Grown]:
+    count = features.count * (2 if task.shadows else 1)
+    try:
+        return [Grown.checked(arrays, count, task.target.classes) for arrays in run.checkpoint.runs(name)]
+    except ValueError as error:
+        raise InputError(
+            f"{run.checkpoint.folder}: the checkpoint is damaged: {error}. Leave out --resume to start afresh."
+        ) from None

@@ -1,0 +1,63 @@
+"""The files that `fit` and `predict` write, and the check that they can be written."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._files import StrPath, staged
+
+FIT_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "summary.json", "model", "html", "log")
+
+
+@contextmanager
+def outputs(prefix: StrPath) -> Iterator[Callable[[str], Path]]:
+    """Yield a function from a suffix to the path to write. The files appear together when the block ends."""
+    folder, name = os.path.split(prefix)
+    if name in ("", ".", ".."):
+        example = os.path.join(prefix, "run")
+        raise InputError(f"--out {prefix}: give the start of the files' names, such as {example}.")
+    with staged(folder or ".") as place:
+        yield lambda suffix: place(f"{name}.{suffix}")
+
+
+def check_outputs(prefix: StrPath, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:
+    """Fail now, rather than after the work, if the files cannot be written or would replace an input."""
+    read = {os.path.realpath(path) for path in inputs if isinstance(path, str | os.PathLike)}
+    with outputs(prefix) as place:
+        for suffix in suffixes:
+            path = f"{prefix}.{suffix}"
+            try:
+                place(suffix).touch()
+                place(suffix).unlink()
+            except OSError as error:
+                raise InputError(f"{path}: cannot be written ({error.strerror}). Change --out.") from None
+            if os.path.isdir(path):
+                raise InputError(f"{path}: a folder has that name. Change --out.")
+            if os.path.realpath(path) in read:
+                raise InputError(f"{path}: an output would replace this input. Change --out.")
+
+
+def predictions(
+    samples: Sequence[str],
+    scores: np.ndarray,
+    labels: Sequence[str] | None,
+    observed: np.ndarray | None = None,
+) -> pa.Table:
+    """`sample`, `observed` where given, `predicted`, then each class's probability. NaN becomes null."""
+    unscored = np.isnan(scores[:, 0])
+    columns = {"sample": pa.array(samples, pa.string())}
+    if labels is None:
+        if observed is not None:
+            columns["observed"] = pa.array(observed, pa.float64())
+        return pa.table(columns | {"predicted": pa.array(scores[:, 0], mask=unscored)})
+    names = pa.array(labels, pa.string())
+    if observed is not None:
+        columns["observed"] = names.take(pa.array(observed.astype(np.int64)))
+    columns["predicted"] = names.take(pa.array(scores.argmax(axis=1), mask=unscored))
+    shares = {f"p_{label}": pa.array(scores[:, k], mask=unscored) for k, label in enumerate(labels)}
+    return pa.table(columns | shares)

@@ -1,0 +1,128 @@
+"""From features and a trait to forests, importances and out-of-bag scores."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from weald._forest.spec import Features, Settings, Target, Task
+from weald._forest.trees import Forest
+from weald._study.accuracy import error
+from weald._study.growing import grow_forests
+from weald._study.options import Options, flag
+from weald._study.run import Run
+
+log = logging.getLogger("weald")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """`forests` predict: one, or one a class for an adjusted trait of many classes.
+
+    `measured` are the forests that `importance` comes from, which have shadows where it is corrected.
+    `scores` has one row a sample, and `curve` pairs a number of trees with the out-of-bag error.
+    """
+
+    forests: Sequence[Forest]
+    settings: Settings
+    measure: str
+    importance: np.ndarray
+    scores: np.ndarray
+    curve: Sequence[tuple[int, float]] = ()
+    measured: Sequence[Forest] = ()
+
+
+def rank_columns(features: Features, target: Target, run: Run) -> Ranking:
+    """Rank a table's columns."""
+    assert features.columns is not None
+    settings = run.options.settings(features.count, target.classes)
+    if run.options.balance:
+        target = replace(target, strata=target.values)
+    columns = fingerprint(features.columns.codes, features.columns.categorical)
+    open_checkpoint(run, settings, {"the table": columns, "the label": fingerprint(target.values)})
+    return rank(features, [target], settings, run, target.values)
+
+
+def rank(
+    features: Features,
+    targets: Sequence[Target],
+    settings: Settings,
+    run: Run,
+    observed: np.ndarray,
+    to_scores: Callable[[np.ndarray], np.ndarray] = lambda scores: scores,
+) -> Ranking:
+    """Grow a forest for each target. `to_scores` turns their columns of predictions into the trait's."""
+    measure = run.options.measure
+    tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
+    shadowed = [replace(task, shadows=True, stream=len(tasks) + task.stream) for task in tasks]
+    log.info("Growing %s", describe(settings, run.options))
+    with run.timed("grow"):
+        grown = grow_forests(features, tasks + shadowed if measure == "corrected" else tasks, run)
+        plain, measured = grown[: len(tasks)], [each.forest for each in grown[-len(tasks) :]]
+        scores = to_scores(np.hstack([each.out_of_bag() for each in plain]))
+    with run.timed("importance"):
+        importance = importance_of(features, tasks, measured, run)
+    with run.timed("report"):
+        curve = [
+            (steps[0][0], error(observed, to_scores(np.hstack([so_far for _, so_far in steps]))))
+            for steps in zip(*(each.curve() for each in plain), strict=True)
+        ]
+    return Ranking(
+        forests=[each.forest for each in plain],
+        settings=settings,
+        measure=measure,
+        importance=importance,
+        scores=scores,
+        curve=[(trees, figure) for trees, figure in curve if figure is not None],
+        measured=measured,
+    )
+
+
+def importance_of(
+    features: Features, tasks: Sequence[Task], forests: Sequence[Forest], run: Run
+) -> np.ndarray:
+    """The run's measure of importance, summed over `forests`."""
+    if run.options.measure != "permutation":
+        return impurity_importance(forests, features.count, run.options.measure == "corrected")
+    from weald._forest.permuting import permutation_importance
+
+    pairs = zip(tasks, forests, strict=True)
+    return np.sum([permutation_importance(features, *pair, run.placement()) for pair in pairs], axis=0)
+
+
+def impurity_importance(
+    forests: Sequence[Forest], features: int, corrected: bool, trees: slice = slice(None)
+) -> np.ndarray:
+    """The mean fall in impurity over `trees`; if `corrected`, less that of each feature's shadow."""
+    total = np.sum([forest.importance(features * (1 + corrected), trees) for forest in forests], axis=0)
+    return total[:features] - total[features:] if corrected else total
+
+
+def describe(settings: Settings, options: Options) -> str:
+    return (
+        f"{settings.trees:,} trees: mtry {settings.mtry:,}, depth {settings.max_depth or 'unlimited'}, "
+        f"node size {settings.min_node_size}, seed {settings.seed}, {options.measure} importance"
+    )
+
+
+def open_checkpoint(run: Run, settings: Settings, inputs: Mapping[str, Any]) -> None:
+    """Tie the checkpoint to the settings and to `inputs`, which are fingerprints under readable names."""
+    options = run.options
+    chosen = asdict(settings) | {
+        "importance": options.measure,
+        "balance": bool(options.balance),
+        "pcs": int(options.pcs),
+        "partition_by_samples": options.partition_by == "samples",
+    }
+    run.checkpoint.open({flag(name): value for name, value in chosen.items()} | dict(inputs))
+
+
+def fingerprint(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(array.shape).encode())
+        digest.update(np.ravel(array).view(np.uint8).data)
+    return digest.hexdigest()

@@ -1,0 +1,133 @@
+"""What surrounds one fit: its engine, memory, scratch folder, checkpoint, clocks and log."""
+
+import logging
+import shutil
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from weald import _memory
+from weald._errors import InputError, RunError
+from weald._files import StrPath
+from weald._forest.spec import Placement
+from weald._study.checkpoint import Checkpoint
+from weald._study.options import Options
+from weald._study.progress import Report, progress
+from weald.imru import Engine, ThreadsEngine
+
+log = logging.getLogger("weald")
+MIB = 2**20
+LATER_NEEDS = 96 * MIB
+"""What the process takes, besides growing, after its inputs are read: kernels, trees and the report."""
+LEAST_FOR_GROWING = 32 * MIB
+
+
+@dataclass
+class Run:
+    options: Options
+    engine: Engine
+    checkpoint: Checkpoint
+    scratch: Path
+    verbose: bool
+    lines: list[str]
+    """The log so far."""
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    @contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        """Add the block's wall time to `seconds[step]`."""
+        start = time.perf_counter()
+        yield
+        self.seconds[step] += time.perf_counter() - start
+
+    def progress(self, title: str) -> AbstractContextManager[Report]:
+        return progress(title, bar=self.verbose)
+
+    def placement(self) -> Placement:
+        """Where to grow, with the memory that is left at this moment."""
+        by = self.options.partition_by
+        memory = self.spare_memory()
+        return Placement(
+            self.engine, None if by == "samples" else by, self.options.partitions, memory, self.scratch
+        )
+
+    def spare_memory(self) -> int:
+        """The bytes that work may take on top of what this process holds and will need."""
+        held, free = psutil.Process().memory_info().rss, _memory.available()
+        limit, source = held + free * 9 // 10, "this machine or its cgroup has free"
+        if self.options.memory is not None:
+            asked = _memory.parse_size(str(self.options.memory))
+            if asked < limit or self.engine.remote:
+                limit, source = asked, "--memory allows"
+        needed = held + LATER_NEEDS + LEAST_FOR_GROWING
+        if limit < needed:
+            raise InputError(
+                f"This run needs at least {_memory.format_size(needed)} of memory, and {source} "
+                f"{_memory.format_size(limit)}. Give it more, or use fewer variants."
+            )
+        return limit - held - LATER_NEEDS
+
+
+@contextmanager
+def open_run(options: Options, out: StrPath | None = None) -> Iterator[Run]:
+    """Set a fit up, and tidy after it. Write the outputs inside: a good end removes the checkpoint."""
+    if options.resume and out is None:
+        raise InputError("resume needs `out`, the prefix of the interrupted run.")
+    verbose = log.isEnabledFor(logging.INFO)
+    checkpoint = Checkpoint(None if out is None else Path(f"{out}.checkpoint"), options.resume)
+    with ExitStack() as stack:
+        lines = stack.enter_context(recorded_log())
+        scratch = stack.enter_context(_scratch(out))
+        engine = options.engine or stack.enter_context(ThreadsEngine(options.threads))
+        try:
+            yield Run(options, engine, checkpoint, scratch, verbose, lines)
+        except (KeyboardInterrupt, OSError, RunError, MemoryError):
+            _keep_finished_work(checkpoint)
+            raise
+        checkpoint.remove()
+
+
+def _keep_finished_work(checkpoint: Checkpoint) -> None:
+    with suppress(OSError, InputError):  # the disk may be what failed; earlier parts stay whole
+        checkpoint.save()
+    if checkpoint.parts:
+        log.warning("Stopped. Finished trees are in %s: to go on, add --resume.", checkpoint.folder)
+    elif checkpoint.folder is not None:
+        log.warning("Stopped with no trees saved. Run the command again, with or without --resume.")
+
+
+@contextmanager
+def _scratch(out: StrPath | None) -> Iterator[Path]:
+    """A folder beside the outputs, where workers see it. Its fixed name lets a rerun clear a killed run's."""
+    folder = Path(tempfile.mkdtemp(prefix="weald-") if out is None else f"{out}.weald-scratch").absolute()
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def recorded_log() -> Iterator[list[str]]:
+    """Collect every message for the log file, while showing only those that were shown before."""
+    lines: list[str] = []
+    level, shown = log.level, log.getEffectiveLevel()
+
+    def record(entry: logging.LogRecord) -> bool:
+        lines.append(("Warning: " if entry.levelno >= logging.WARNING else "") + entry.getMessage())
+        return entry.levelno >= shown
+
+    log.setLevel(min(shown, logging.INFO))
+    log.addFilter(record)
+    try:
+        yield lines
+    finally:
+        log.removeFilter(record)
+        log.setLevel(level)
