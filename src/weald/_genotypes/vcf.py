@@ -1,0 +1,71 @@
+"""Genotypes from VCF (plain, gzip or BGZF) and BCF."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._genotypes.bgzf import Container, DamageError
+from weald._genotypes.source import Chunk, Samples
+from weald._genotypes.vcf_batches import (
+    Batch,
+    Part,
+    RecordError,
+    binary_batches,
+    place_of,
+    split,
+    text_batches,
+)
+from weald._genotypes.vcf_header import Header, read_header
+from weald._genotypes.vcf_parsing import parse
+
+_COMPRESSED_PART = 2 << 20
+_PLAIN_PART = 32 << 20
+_BATCH = 4 << 20
+
+
+@dataclass(frozen=True)
+class VcfSource:
+    """A `Source` whose parts span `part_bytes` of the file, parsed `batch_bytes` of content at a time."""
+
+    container: Container
+    header: Header
+    dosages: bool
+    part_bytes: int
+    batch_bytes: int = _BATCH
+
+    @property
+    def path(self) -> str:
+        return self.container.path
+
+    @property
+    def samples(self) -> Samples:
+        return Samples(self.header.samples)
+
+    def parts(self) -> list[Part]:
+        return split(self.container, self.header, self.part_bytes)
+
+    def read(self, part: Part) -> Iterator[Chunk]:
+        try:
+            for batch in self._batches(part):
+                for rows in parse(self.header, batch, self.dosages):
+                    yield from rows.chunks()
+        except RecordError as error:
+            place = place_of(self.container, self.header, part, error.offset)
+            raise InputError(f"{self.path}, {place}: {error}") from None
+        except DamageError as error:
+            place = place_of(self.container, self.header, part, None)
+            raise InputError(f"{self.path}, {place}: {error}. Copy or download it again.") from None
+
+    def _batches(self, part: Part) -> Iterator[Batch]:
+        if self.header.binary:
+            return binary_batches(self.container, self.header, self.batch_bytes)
+        return text_batches(self.container, self.header, part, self.batch_bytes)
+
+
+def open_vcf(path: StrPath, *, dosages: bool = False) -> VcfSource:
+    """Read the header of a VCF or BCF file. With `dosages`, DS is kept rather than rounded to calls."""
+    container = Container.open(os.fspath(path))
+    part_bytes = _PLAIN_PART if container.compression == "none" else _COMPRESSED_PART
+    return VcfSource(container, read_header(container), dosages, part_bytes)

@@ -1,0 +1,84 @@
+"""Parsed records at a byte a call, and the chunks made of them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from weald._genotypes.source import MISSING_CODE, Chunk
+from weald._jit import kernel
+
+PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
+HIGHEST_COUNT = MISSING_CODE - 1
+DOSAGE_SLACK = 0.05  # imputation programs round, and print dosages such as 2.001
+DOSAGE_SCALES = (100, 50, 25, 10, 1)  # a record takes the first at which its highest count fits a byte
+
+NO_ALT = "records skipped for having no ALT allele"
+NO_CALLS = "records skipped for having neither GT nor DS"
+HALF_CALLS = "half-calls read as missing"
+ROUNDED = "records whose dosages were rounded to calls"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each variant: where its record begins, its site, a code for each sample, and their scale.
+
+    A scale is as in `Chunk`, except that at scale 0 the codes are not yet packed.
+    """
+
+    offsets: np.ndarray
+    variants: pa.Table
+    codes: np.ndarray
+    scales: np.ndarray
+    notes: Counter[str]
+
+    def merged(self, other: "Rows") -> "Rows":
+        """Both sets of rows, in the order of the file."""
+        offsets = np.concatenate([self.offsets, other.offsets])
+        order = np.argsort(offsets, kind="stable")
+        return Rows(
+            offsets[order],
+            pa.concat_tables([self.variants, other.variants]).take(order),
+            np.concatenate([self.codes, other.codes])[order],
+            np.concatenate([self.scales, other.scales])[order],
+            self.notes + other.notes,
+        )
+
+    def chunks(self) -> Iterator[Chunk]:
+        """A chunk for each run of one scale. Diploid calls fit any scale exactly, so they end no run."""
+        if not self.scales.any():
+            packed = np.empty((len(self.codes), (self.codes.shape[1] + 3) // 4), np.uint8)
+            _pack(self.codes, packed)
+            yield Chunk(self.variants, packed, 0, +self.notes)
+            return
+        scaled = np.flatnonzero(self.scales)
+        changes = scaled[1:][np.diff(self.scales[scaled]) != 0].tolist()
+        for start, stop in pairwise([0, *changes, len(self.scales)]):
+            codes, scales = self.codes[start:stop], self.scales[start:stop]
+            scale, calls = int(scales.max()), codes[scales == 0]
+            codes[scales == 0] = np.where(calls == MISSING_CODE, calls, calls * np.uint8(scale))
+            yield Chunk(self.variants[start:stop], codes, scale, Counter() if start else +self.notes)
+
+
+@kernel
+def _pack(codes: np.ndarray, packed: np.ndarray) -> None:
+    """The two low bits of `MISSING_CODE` are `MISSING_CALL`."""
+    whole = codes.shape[1] // 4
+    for row in range(len(codes)):
+        for byte in range(whole):
+            at = np.uint64(4 * byte)
+            word = (
+                codes[row, at]
+                | codes[row, at + np.uint64(1)] << 8
+                | codes[row, at + np.uint64(2)] << 16
+                | codes[row, at + np.uint64(3)] << 24
+            ) & 0x03030303
+            packed[row, byte] = word | word >> 6 | word >> 12 | word >> 18
+        if whole < packed.shape[1]:
+            last = 0
+            for sample in range(4 * whole, codes.shape[1]):
+                last |= (codes[row, sample] & 3) << 2 * (sample & 3)
+            packed[row, whole] = last
