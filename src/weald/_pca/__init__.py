@@ -1,0 +1,1 @@
+"""Principal components of packed genotypes, and the linkage between variants."""

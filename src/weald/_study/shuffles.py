@@ -1,0 +1,78 @@
+"""Null traits for refits: shuffles that break the link to the variants and keep everything else."""
+
+import numpy as np
+
+from weald._pca.blas import one_blas_thread
+from weald._random import draw, stream
+from weald._study.adjustment import Adjustment
+
+_STRATUM_UNITS = 25
+_MOST_STRATA = 40
+
+
+class Shuffles:
+    """Orders of the samples, each a function of the seed and its number.
+
+    With `groups` (family numbers from 0), a family changes places whole with one of the same size, and its
+    members among themselves. With `likeness`, only samples or families with close values change places.
+    """
+
+    def __init__(
+        self, samples: int, seed: int, groups: np.ndarray | None = None, likeness: np.ndarray | None = None
+    ) -> None:
+        self._key = stream(seed, "shuffles")
+        self._family = np.arange(samples) if groups is None else np.unique(groups, return_inverse=True)[1]
+        sizes = np.bincount(self._family)
+        means = np.zeros(len(sizes)) if likeness is None else np.bincount(self._family, likeness) / sizes
+        self._stratum = sizes * _MOST_STRATA
+        for size in np.unique(sizes):
+            alike = means[sizes == size]
+            count = min(max(len(alike) // _STRATUM_UNITS, 1), _MOST_STRATA)
+            edges = np.sort(alike)[np.arange(1, count) * len(alike) // count]
+            self._stratum[sizes == size] += np.searchsorted(edges, alike, side="right")
+        self._seats = np.lexsort((self._family, self._stratum[self._family]))
+
+    def order(self, number: int) -> np.ndarray:
+        """Sample i takes the trait of sample `order[i]`."""
+        key, family = draw(self._key, number), self._family
+        among, within = draw(draw(key, 0), family), draw(draw(key, 1), np.arange(len(family)))
+        order = np.empty(len(family), np.int64)
+        order[self._seats] = np.lexsort((within, among, self._stratum[family]))
+        return order
+
+
+class ResidualShuffles(Shuffles):
+    """Freedman and Lane's shuffles, among samples whose residuals are expected to be alike.
+
+    A free shuffle would even out a variance that differs by population, as it must when prevalence does,
+    and make the null too tame. So samples are matched on their fitted risk, or their fitted variance.
+    """
+
+    def __init__(
+        self,
+        adjustment: Adjustment,
+        design: np.ndarray,
+        values: np.ndarray,
+        seed: int,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        baseline = adjustment.baseline(design)
+        self._design, self._residuals = design, adjustment.residuals(values, baseline)
+        with one_blas_thread():
+            if adjustment.classes:
+                likeness = baseline.argmax(axis=1) + baseline.max(axis=1)
+                self._variances = (baseline * (1 - baseline)).T[-adjustment.outputs :] + 1e-9
+            else:
+                likeness = design @ np.linalg.lstsq(design, np.abs(self._residuals[0]))[0]
+                self._variances = np.ones_like(self._residuals)
+        super().__init__(len(values), seed, groups, likeness.astype(np.float32))
+
+    def residuals(self, number: int) -> np.ndarray:
+        """Shuffled residuals, [outputs, samples], with the covariates fitted out again as from the real trait."""
+        shuffled, design = np.ascontiguousarray(self._residuals[:, self.order(number)]), self._design
+        with one_blas_thread():
+            for row, variances in zip(shuffled, self._variances, strict=True):
+                row -= variances * (
+                    design @ np.linalg.lstsq((design.T * variances) @ design, design.T @ row)[0]
+                )
+        return shuffled
