@@ -1,0 +1,80 @@
+"""The figures that the page derives from a study's findings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from weald._study.accuracy import error
+from weald._study.findings import Findings
+
+LEVEL = 0.05
+
+
+def floats(table: pa.Table, name: str) -> np.ndarray:
+    """A column with NaN for null, or all NaN where the table lacks it."""
+    if name not in table.column_names:
+        return np.full(len(table), np.nan)
+    return table[name].cast(pa.float64()).to_numpy()
+
+
+def best(ranking: pa.Table, count: int) -> pa.Table:
+    """The most important rows, highest first."""
+    scores = -np.nan_to_num(floats(ranking, "importance"))
+    chosen = np.flatnonzero(scores <= np.partition(scores, min(count, len(scores)) - 1)[:count].max())
+    return ranking.take(chosen[np.argsort(scores[chosen], kind="stable")[:count]])
+
+
+def has_variants(findings: Findings) -> bool:
+    return "chrom" in findings.ranking.column_names
+
+
+def measure_name(findings: Findings) -> str:
+    return f"{findings.importance.capitalize()} importance"
+
+
+@dataclass(frozen=True)
+class Roc:
+    false: np.ndarray
+    true: np.ndarray
+
+    @property
+    def area(self) -> float:
+        return float(np.trapezoid(self.true, self.false))
+
+
+class Scored:
+    """The samples that were out of some tree's bag, and how well they were predicted."""
+
+    def __init__(self, findings: Findings) -> None:
+        scores = np.asarray(findings.out_of_bag, float).reshape(len(findings.observed), -1)
+        known = ~np.isnan(scores).any(axis=1)
+        self.observed, self.scores = np.asarray(findings.observed)[known], scores[known]
+        self.has_classes = findings.labels is not None
+        self.predicted = self.scores.argmax(axis=1) if self.has_classes else self.scores[:, 0]
+
+    def __len__(self) -> int:
+        return len(self.observed)
+
+    @cached_property
+    def error(self) -> float:
+        """The share misclassified, or the mean squared error."""
+        figure = error(self.observed, self.scores)
+        return np.nan if figure is None else figure
+
+    @cached_property
+    def baseline(self) -> float:
+        """The error of always giving the commonest class, or the mean."""
+        if self.has_classes:
+            return 1 - np.bincount(self.observed).max() / len(self)
+        return float(np.var(self.observed))
+
+    def roc(self, label: int) -> Roc | None:
+        """One class against the rest, or None unless both are there. Tied scores make one step."""
+        positive = self.observed == label
+        if positive.all() or not positive.any():
+            return None
+        steps = np.unique(-self.scores[:, label], return_inverse=True)[1]
+        false, true = (np.append(0, np.bincount(steps, side).cumsum()) for side in (~positive, positive))
+        return Roc(false / false[-1], true / true[-1])
