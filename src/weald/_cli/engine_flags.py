@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EngineFlags:
-    """The flags' values, None where not given. `memory` is in bytes."""
+    """The flags' values, None where not given and without a default. `memory` is in bytes."""
 
     threads: int | None = None
     memory: int | None = None
     engine: str | None = None
     scheduler: str | None = None
     partitions: int | None = None
+    cluster_timeout: int = 60
     tls_ca_file: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
@@ -61,6 +62,13 @@ _OPTIONS = [
         metavar="N",
         help="Pieces to cut the work into. Default: chosen from the data and the workers.",
     ),
+    click.option(
+        "--cluster-timeout",
+        type=click.IntRange(1),
+        default=EngineFlags.cluster_timeout,
+        metavar="SECONDS",
+        help=f"The wait for a Dask worker or a silent scheduler. Default: {EngineFlags.cluster_timeout}.",
+    ),
     click.option("--tls-ca-file", type=_FILE, help="The certificate authority of a tls:// scheduler."),
     click.option("--tls-cert", type=_FILE, help="The certificate to show a tls:// scheduler."),
     click.option("--tls-key", type=_FILE, help="Its private key, unless the certificate's file holds it."),
@@ -90,4 +98,24 @@ def open_engine(where: EngineFlags) -> "Engine":
 
     if where.engine == "sequential":
         return imru.SequentialEngine()
+    if where.scheduler is not None:
+        return imru.DaskEngine(where.scheduler, security=_security(where), timeout=where.cluster_timeout)
+    if where.engine == "dask":
+        return imru.DaskEngine(workers=where.threads, memory=where.memory, timeout=where.cluster_timeout)
     return imru.ThreadsEngine(where.threads)
+
+
+def _security(where: EngineFlags) -> Any:
+    """Dask's own TLS settings, with those of the flags in their place."""
+    from weald.imru._dask.engine import require_dask
+
+    require_dask()
+    from distributed import Security
+
+    flags = {
+        "tls_ca_file": where.tls_ca_file,
+        "tls_client_cert": where.tls_cert,
+        "tls_client_key": where.tls_key,
+    }
+    given = {name: path for name, path in flags.items() if path is not None}
+    return Security(require_encryption=True, **given) if given else None

@@ -1,0 +1,109 @@
+"""The engine for a cluster."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from weald._errors import InputError
+from weald._memory import cores
+from weald.imru._engine import Engine, Round
+from weald.imru._job import Job
+
+
+@dataclass
+class Counters:
+    """The driver's part in all rounds so far. Bytes are those of encoded inputs and outputs."""
+
+    rounds: int = 0
+    retries: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    cpu_seconds: float = 0.0
+
+
+class DaskEngine(Engine):
+    """Runs mappers on Dask workers, and rebuilds those whose worker is lost.
+
+    `client_or_address` is a `distributed.Client`, which stays open, or a scheduler's address. Then
+    `workers` is a number of workers to wait for, and `security` a `distributed.Security` to use in
+    place of Dask's configuration.
+
+    Without either, the engine starts `workers` processes of one thread on this machine, by default
+    one a core. `memory` is then the bytes that they and this process have between them.
+
+    After `timeout` seconds without a worker, or without a word from the scheduler, a job fails.
+    """
+
+    def __init__(
+        self,
+        client_or_address: Any = None,
+        workers: int | None = None,
+        *,
+        memory: int | None = None,
+        security: Any = None,
+        timeout: float = 60,
+    ) -> None:
+        require_dask()
+        from weald.imru._dask.cluster import Cluster
+        from weald.imru._dask.connecting import connect, quiet
+        from weald.imru._dask.local import LocalProcesses
+
+        if workers is not None and workers < 1:
+            raise InputError(f"workers must be 1 or more, not {workers}.")
+        if not timeout > 0:
+            raise InputError(f"timeout must be above 0 seconds, not {timeout}.")
+        if security is not None and not isinstance(client_or_address, str):
+            raise InputError("security is for joining a cluster by its address.")
+        if client_or_address is not None and memory is not None:
+            raise InputError("memory is for a local cluster. The workers of another have their own limits.")
+        self._counters = Counters()
+        self._memory = memory
+        with ExitStack() as stack:
+            client, local = client_or_address, None
+            if client is None or isinstance(client, str):
+                stack.enter_context(quiet())
+                if client is None:
+                    workers = workers or cores()
+                    local = stack.enter_context(LocalProcesses(workers))
+                    client = local.address
+                client = stack.enter_context(connect(client, security, timeout))
+            self._cluster = Cluster(client, timeout, local)
+            stack.callback(self._cluster.close)
+            if workers:
+                self._cluster.wait_for_workers(workers)
+            self._stack = stack.pop_all()
+
+    @property
+    def workers(self) -> int:
+        """The threads of all workers. With no worker, this waits for one."""
+        return sum(member.threads for member in self._cluster.wait_for_workers().values())
+
+    @property
+    def remote(self) -> bool:
+        return True
+
+    @property
+    def memory(self) -> int:
+        from weald.imru._dask.vetting import least_memory
+
+        return least_memory(self._cluster, self._memory)
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @contextmanager
+    def _rounds(self, job: Job) -> Iterator[Round]:
+        from weald.imru._dask.driver import Driver
+
+        driver = Driver(job, self._cluster, self._counters)
+        try:
+            yield driver.run_round
+        finally:
+            driver.close()
+
+
+def require_dask() -> None:
+    if find_spec("distributed") is None:
+        raise InputError("The Dask engine is not installed. Add it with: pip install 'weald[dask]'")

@@ -1,0 +1,79 @@
+"""A cluster on this machine, with every port on loopback.
+
+The workers are plain child processes, not Dask's nannies. So a user's script needs no `__main__` guard,
+Ctrl-C reaches the driver alone, and closing does not wait for a busy mapper.
+"""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import dask
+from distributed import LocalCluster
+
+from weald._errors import RunError
+
+_EXIT_SECONDS = 2
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+class LocalProcesses:
+    """A scheduler in this process, and `count` workers. Dask's TLS settings apply if it requires them."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._workers: list[subprocess.Popen[bytes]] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._folder = stack.enter_context(
+                TemporaryDirectory(prefix="weald-", ignore_cleanup_errors=True)
+            )
+            settings = {"temporary-directory": self._folder, "distributed.worker.profile.enabled": False}
+            with dask.config.set(settings):
+                cluster = LocalCluster(
+                    n_workers=0,
+                    host="127.0.0.1",
+                    silence_logs=False,
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                )
+            self.address: str = stack.enter_context(cluster).scheduler_address
+            stack.callback(self._stop_workers)
+            for _ in range(self._count):
+                self._workers.append(self._start_worker())
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def revive(self) -> None:
+        """Replace each worker that has died."""
+        for place, worker in enumerate(self._workers):
+            if worker.poll() is not None:
+                worker.communicate()
+                if worker.returncode == os.EX_UNAVAILABLE:
+                    raise RunError("A local Dask worker cannot start. Its own message is above.")
+                self._workers[place] = self._start_worker()
+
+    def _start_worker(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "weald.imru._dask.local_worker", self.address, self._folder],
+            stdin=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,
+        )
+
+    def _stop_workers(self) -> None:
+        for worker in self._workers:
+            if worker.stdin:
+                worker.stdin.close()
+        for worker in self._workers:
+            with suppress(subprocess.TimeoutExpired):
+                worker.wait(_EXIT_SECONDS)
+            worker.kill()
+            worker.wait()

@@ -1,0 +1,89 @@
+"""Whether workers can take a job, and how much memory they have for it."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import psutil
+
+import weald
+from weald._errors import InputError, RunError, a_few
+from weald.imru._dask.cluster import Cluster
+from weald.imru._dask.host import greet
+from weald.imru._dask.messages import Lost
+
+TRIES = 10
+_USABLE = 0.8  # of a worker's limit: Dask pauses a worker there, and kills it at 0.95
+_NAMED = 20
+
+
+def faults(cluster: Cluster, addresses: Iterable[str], files: Sequence[str]) -> dict[str, str]:
+    """What is wrong with each of these workers that cannot take a job on `files`."""
+    greetings = _greet(cluster, addresses)
+    found = _version_faults(greetings)
+    sizes = [
+        (path, os.path.getsize(path) if os.path.isfile(path) else None)
+        for path in map(os.fspath, files)
+        if "://" not in path
+    ]
+    if sizes:
+        checks = {address: {"step": "check", "files": sizes} for address in greetings if address not in found}
+        found |= {address: fault for address, fault in cluster.ask(checks).items() if fault}
+    return found
+
+
+def refusal(found: Mapping[str, str]) -> InputError:
+    alike = defaultdict(list)
+    for address, fault in sorted(found.items()):
+        alike[fault].append(address)
+    lines = [f"  {a_few(addresses, _NAMED)}: {fault}" for fault, addresses in alike.items()]
+    remedy = f"Each worker needs Weald {weald.__version__}, and the input at the same absolute path."
+    return InputError("\n".join(["Some Dask workers cannot take the job.", *lines, remedy]))
+
+
+def least_memory(cluster: Cluster, budget: int | None) -> int:
+    """The bytes for one thread on the tightest worker. A `budget` is for all of them and the driver."""
+    for _ in range(TRIES):
+        members = cluster.wait_for_workers()
+        try:
+            greetings = _greet(cluster, members)
+            break
+        except Lost:
+            cluster.pause()
+    else:
+        raise RunError("The Dask workers do not answer. Check that the scheduler can reach their ports.")
+    if found := _version_faults(greetings):
+        raise refusal(found)
+    neighbours: Counter[str] = Counter()
+    for member in members.values():
+        neighbours[member.host] += member.threads
+    rooms = []
+    for address, member in members.items():
+        rooms.append(greetings[address]["free"] / neighbours[member.host])
+        if member.memory_limit:
+            rooms.append((_USABLE * member.memory_limit - greetings[address]["used"]) / member.threads)
+    if budget is not None:
+        used = psutil.Process().memory_info().rss + sum(greeting["used"] for greeting in greetings.values())
+        rooms.append((budget - used) / neighbours.total())
+    return max(int(min(rooms)), 1)
+
+
+def _greet(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Any]:
+    async def call(address: str) -> Any:
+        try:
+            return (await cluster.client.run(greet, weald.__version__, workers=[address]))[address]
+        except (ImportError, AttributeError) as error:
+            if cluster.client.status != "running":
+                raise
+            return {"version": None, "error": error}
+
+    return cluster.each(addresses, call)
+
+
+def _version_faults(greetings: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        address: f"has Weald {reply['version']}" if reply["version"] else f"lacks Weald ({reply['error']})"
+        for address, reply in greetings.items()
+        if reply["version"] != weald.__version__
+    }
