@@ -1,0 +1,239 @@
+"""A cohort's genotypes, wherever they are kept."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from weald._errors import InputError
+from weald._genotypes.joining import merged_samples
+from weald._genotypes.packing import HIGHEST_CODE, SamplePicker, pack, row_bytes, unpack
+from weald._genotypes.panel import HeldPanel, Panel, join_variants
+from weald._genotypes.rows import Rows
+from weald._genotypes.source import MISSING_CODE, VARIANTS, Chunk, Samples
+from weald._genotypes.statistics import Stats, variant_stats
+from weald.imru import Engine
+
+_CACHES = ("samples", "variants", "names", "_picker", "_stats")
+
+
+class Genotypes:
+    """ALT allele counts of samples at variants. Make one with `read_genotypes` or `from_codes`.
+
+    Calls that live in files are read when asked for, and a pickle then holds only paths and indices.
+    """
+
+    def __init__(self, panels: Sequence[Panel]) -> None:
+        self._panels = panels
+        self._rows = Rows([piece for panel in panels for piece in panel.pieces], len(panels[0].samples.ids))
+        self._chosen_samples: np.ndarray | None = None
+        self._chosen_variants: np.ndarray | None = None
+        self.notes: Counter[str] = sum((panel.notes for panel in panels), Counter())
+
+    @classmethod
+    def from_codes(
+        cls,
+        codes: ArrayLike,
+        *,
+        samples: Samples | Sequence[str] | None = None,
+        variants: pa.Table | None = None,
+        scale: int = 0,
+    ) -> "Genotypes":
+        """Hold a matrix with one row a variant: ALT counts (times `scale`, unless 0), or 255 for missing.
+
+        Without names, samples are `S0`, `S1` and so on, and variants are `v0`, `v1` at 1:1 A>G, 1:2 A>G.
+        """
+        given = np.asarray(codes)
+        allowed = [*range((HIGHEST_CODE if scale else 2) + 1), MISSING_CODE]
+        if given.ndim != 2 or not np.isin(given, allowed).all():
+            raise InputError(
+                f"Codes must be a matrix of whole numbers from 0 to {allowed[-2]}, with 255 for a missing call."
+            )
+        if not isinstance(samples, Samples):
+            samples = Samples(
+                [f"S{at}" for at in range(given.shape[1])] if samples is None else list(samples)
+            )
+        table = _numbered_variants(len(given)) if variants is None else variants.select(VARIANTS.names)
+        if given.shape != (len(table), len(samples.ids)):
+            raise InputError(
+                f"The codes have the shape {given.shape}, but there are {len(table)} variants (rows) "
+                f"and {len(samples.ids)} samples (columns)."
+            )
+        calls = given.astype(np.uint8, order="C")
+        return cls(
+            [HeldPanel(samples, [Chunk(table.cast(VARIANTS), calls if scale else pack(calls), scale)])]
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Samples, then variants."""
+        return (
+            self._rows.samples if self._chosen_samples is None else len(self._chosen_samples),
+            self._rows.count if self._chosen_variants is None else len(self._chosen_variants),
+        )
+
+    @property
+    def scale(self) -> int:
+        """0 for diploid calls. Otherwise a code is a count or dosage times this."""
+        return self._rows.scale
+
+    @property
+    def ploidy(self) -> int:
+        """The most copies of an ALT allele that any call in the files has, and at least 2."""
+        return self._rows.ploidy
+
+    @property
+    def files(self) -> Sequence[str]:
+        """The files that calls are read from on demand."""
+        return [path for panel in self._panels for path in panel.files]
+
+    @property
+    def on_disk(self) -> bool:
+        return all(panel.files for panel in self._panels)
+
+    @cached_property
+    def samples(self) -> Samples:
+        every = merged_samples([panel.samples for panel in self._panels])
+        if self._chosen_samples is None:
+            return every
+        chosen = self._chosen_samples.tolist()
+        return Samples(
+            [every.ids[at] for at in chosen],
+            every.families and [every.families[at] for at in chosen],
+            every.sexes and [every.sexes[at] for at in chosen],
+        )
+
+    @cached_property
+    def variants(self) -> pa.Table:
+        """The columns `chrom`, `pos`, `id`, `ref` and `alt`."""
+        table = join_variants([panel.variants for panel in self._panels])
+        return table if self._chosen_variants is None else table.take(self._chosen_variants)
+
+    @cached_property
+    def names(self) -> pa.ChunkedArray:
+        """Each variant's ID, or else CHROM_POS_REF_ALT."""
+        return variant_names(self.variants)
+
+    def select(self, *, samples: ArrayLike | None = None, variants: ArrayLike | None = None) -> "Genotypes":
+        """A view of some samples and variants, each given as indices or as a mask. No call is read."""
+        view = copy.copy(self)
+        view._chosen_samples = _narrow(self._chosen_samples, samples, self.shape[0])
+        view._chosen_variants = _narrow(self._chosen_variants, variants, self.shape[1])
+        unchanged = (
+            view._chosen_samples is self._chosen_samples and view._chosen_variants is self._chosen_variants
+        )
+        return self if unchanged else view
+
+    def calls(self, start: int, stop: int) -> np.ndarray:
+        """A new array with a row for each variant in the range, packed as `scale` says."""
+        start, stop, _ = slice(start, stop).indices(self.shape[1])
+        if self._chosen_variants is not None:
+            return self._read(self._chosen_variants[start:stop])
+        if self._chosen_samples is not None:
+            return self._read(np.arange(start, stop))
+        out = np.empty((max(stop - start, 0), self._rows.width), np.uint8)
+        self._rows.fill(start, out)
+        return out
+
+    def codes(self, indices: ArrayLike) -> np.ndarray:
+        """A row for each of these variants and a byte for each sample, which is 255 for a missing call."""
+        rows = _indices(indices, self.shape[1])
+        calls = self._read(rows if self._chosen_variants is None else self._chosen_variants[rows])
+        return calls if self.scale else unpack(calls, self.shape[0])
+
+    def to_numpy(self) -> np.ndarray:
+        """ALT counts as float32, samples by variants, with NaN for a missing call."""
+        values = np.arange(256, dtype=np.float32) / max(self.scale, 1)
+        values[MISSING_CODE] = np.nan
+        out = np.empty(self.shape[::-1], np.float32)
+        for start in range(0, len(out), self._rows.block):
+            stop = min(start + self._rows.block, len(out))
+            out[start:stop] = values[self.codes(np.arange(start, stop))]
+        return out.T
+
+    def stats(self, engine: Engine | None = None) -> Stats:
+        """Frequencies and missing counts for each variant. The first call reads all the calls."""
+        if "_stats" not in vars(self):
+            self._stats = variant_stats(self, engine)
+        return self._stats
+
+    @cached_property
+    def _picker(self) -> SamplePicker:
+        assert self._chosen_samples is not None
+        return SamplePicker(self._chosen_samples, self._rows.samples)
+
+    def _read(self, rows: np.ndarray) -> np.ndarray:
+        if (np.diff(rows) <= 0).any():
+            distinct, places = np.unique(rows, return_inverse=True)
+            return self._read(distinct).take(places, axis=0)
+        out = np.empty((len(rows), row_bytes(self.shape[0], self.scale)), np.uint8)
+        done = 0
+        for block in self._rows.blocks(rows):
+            target = out[done : done + len(block)]
+            if self._chosen_samples is None:
+                target[:] = block
+            elif self.scale:
+                block.take(self._chosen_samples, axis=1, out=target, mode="clip")
+            else:
+                self._picker(block, target)
+            done += len(block)
+        return out
+
+    def __copy__(self) -> "Genotypes":
+        twin = object.__new__(Genotypes)
+        vars(twin).update({name: value for name, value in vars(self).items() if name not in _CACHES})
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        state, chosen = vars(copy.copy(self)), self._chosen_variants
+        if chosen is not None and len(chosen) > self._rows.count // 64 and (np.diff(chosen) > 0).all():
+            mask = np.zeros(self._rows.count, bool)
+            mask[chosen] = True
+            state["_chosen_variants"] = np.packbits(mask).tobytes()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(bits := state["_chosen_variants"], bytes):
+            self._chosen_variants = np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8)))
+
+    def __repr__(self) -> str:
+        return f"<Genotypes of {self.shape[0]:,} samples at {self.shape[1]:,} variants>"
+
+
+def variant_names(variants: pa.Table) -> pa.ChunkedArray:
+    if not variants["id"].null_count:
+        return variants["id"]
+    parts = (variants["chrom"], variants["pos"].cast(pa.string()), variants["ref"], variants["alt"])
+    return pc.coalesce(variants["id"], pc.binary_join_element_wise(*parts, "_"))
+
+
+def _numbered_variants(count: int) -> pa.Table:
+    ids = [f"v{at}" for at in range(count)]
+    return pa.table([["1"] * count, range(1, count + 1), ids, ["A"] * count, ["G"] * count], schema=VARIANTS)
+
+
+def _indices(wanted: ArrayLike, count: int) -> np.ndarray:
+    given = np.asarray(wanted)
+    if given.dtype == bool and given.shape == (count,):
+        return np.flatnonzero(given)
+    if given.ndim != 1 or (
+        given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= count)
+    ):
+        raise InputError(f"Select with indices from 0 to {count - 1}, or with a mask of {count} booleans.")
+    return given.astype(np.int64)
+
+
+def _narrow(chosen: np.ndarray | None, wanted: ArrayLike | None, count: int) -> np.ndarray | None:
+    if wanted is None:
+        return chosen
+    indices = _indices(wanted, count)
+    if len(indices) == count and (np.diff(indices) > 0).all():
+        return chosen
+    return indices if chosen is None else chosen[indices]

@@ -1,0 +1,131 @@
+"""PLINK 2's sample and variant filters, in PLINK 2's order."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError, a_few
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.statistics import missing_by_sample
+from weald.imru import Engine
+
+# A rate that equals its threshold but for rounding passes.
+_SLACK = 2.0**-44
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """`keep` and `remove` are masks over the samples, and `extract` and `exclude` hold variant names."""
+
+    keep: np.ndarray | None = None
+    remove: np.ndarray | None = None
+    extract: Collection[str] | None = None
+    exclude: Collection[str] | None = None
+    mind: float | None = None
+    geno: float | None = None
+    maf: float | None = None
+    mac: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, highest in (("mind", 1), ("geno", 1), ("maf", 0.5), ("mac", math.inf)):
+            value = getattr(self, name)
+            if value is not None and not 0 <= value <= highest:
+                allowed = f"from 0 to {highest}" if math.isfinite(highest) else "0 or more"
+                raise InputError(f"--{name} must be {allowed}, not {value:g}.")
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What one filter did. `what` is "samples" or "variants"."""
+
+    flag: str
+    what: str
+    removed: int
+    left: int
+
+    def __str__(self) -> str:
+        return f"{self.flag} removed {self.removed:,} of {self.removed + self.left:,} {self.what}."
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """The view that is left, the indices of its samples among those given, and what each filter did."""
+
+    genotypes: Genotypes
+    rows: np.ndarray
+    removals: list[Removal]
+
+
+def apply_filters(genotypes: Genotypes, filters: Filters, engine: Engine | None = None) -> Filtered:
+    """Filter by the lists, then by `mind`, and then by `geno`, `maf` and `mac` among the samples left."""
+    variants, samples = _Sieve("variants", genotypes.shape[1]), _Sieve("samples", genotypes.shape[0])
+    if filters.extract is not None:
+        hint = f"It lists {a_few(filters.extract, 3) or 'nothing'}, and the variants are {_first_names(genotypes)}."
+        variants.keep("--extract", _named(genotypes, filters.extract), hint)
+    if filters.exclude is not None:
+        variants.keep("--exclude", ~_named(genotypes, filters.exclude))
+    if filters.keep is not None:
+        samples.keep("--keep", filters.keep)
+    if filters.remove is not None:
+        samples.keep("--remove", ~filters.remove)
+    if filters.mind is not None:
+        view = genotypes.select(samples=samples.left, variants=variants.left)
+        rate = samples.spread(missing_by_sample(view, engine) / view.shape[1])
+        samples.at_most("--mind", filters.mind, rate)
+    view = genotypes.select(samples=samples.left, variants=variants.left)
+    if (filters.geno, filters.maf, filters.mac) != (None, None, None):
+        stats, counted = view.stats(engine), variants.left.copy()
+        rate, maf, mac = (
+            variants.spread(x) for x in (stats.missing / view.shape[0], stats.maf, stats.minor_count)
+        )
+        variants.at_most("--geno", filters.geno, rate)
+        variants.at_least("--maf", filters.maf, maf)
+        variants.at_least("--mac", filters.mac, mac)
+        view = view.select(variants=variants.left[counted])
+    return Filtered(view, np.flatnonzero(samples.left), samples.removals + variants.removals)
+
+
+class _Sieve:
+    """The samples, or the variants, that have passed every filter so far."""
+
+    def __init__(self, what: str, count: int) -> None:
+        self._what = what
+        self.left = np.ones(count, bool)
+        self.removals: list[Removal] = []
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each that is left to a value for each of all."""
+        out = np.zeros(len(self.left))
+        out[self.left] = values
+        return out
+
+    def keep(self, flag: str, passing: np.ndarray, hint: str = "Loosen it, or leave it out.") -> None:
+        before = int(self.left.sum())
+        self.left = self.left & passing
+        after = int(self.left.sum())
+        if not after:
+            earlier = "".join(f" Before it, {removal}" for removal in self.removals[-1:])
+            raise InputError(f"No {self._what} left: {flag} removed all {before:,}. {hint}{earlier}")
+        self.removals.append(Removal(flag, self._what, before - after, after))
+
+    def at_most(self, flag: str, limit: float | None, values: np.ndarray) -> None:
+        if limit is not None:
+            hint = f"The lowest missing rate among them is {values[self.left].min():.3g}."
+            self.keep(f"{flag} {limit:g}", values <= limit * (1 + _SLACK), hint)
+
+    def at_least(self, flag: str, limit: float | None, values: np.ndarray) -> None:
+        if limit is not None:
+            hint = f"The highest among them is {values[self.left].max():g}."
+            self.keep(f"{flag} {limit:g}", values >= limit * (1 - _SLACK), hint)
+
+
+def _named(genotypes: Genotypes, names: Collection[str]) -> np.ndarray:
+    return pc.is_in(genotypes.names, pa.array(list(names), pa.string())).to_numpy()
+
+
+def _first_names(genotypes: Genotypes) -> str:
+    return a_few(genotypes.names[:4].to_pylist(), 3)

@@ -1,0 +1,182 @@
+"""A model's variants, found in other genotypes by place and alleles."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError, a_few
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.packing import HIGHEST_CODE, rescaling
+from weald._genotypes.regions import contigs_of, plain_contig
+from weald._genotypes.source import MISSING_CODE
+
+LEAST_SHARE = 0.5
+
+_ABSENT = -1
+_BASES = ["A", "C", "G", "T"]
+# PLINK numbers the human contigs that have no number.
+_PLINK_NAMES = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
+
+
+@dataclass(frozen=True)
+class Match:
+    """For each wanted variant: its row (-1 if it is absent), and how its alleles were turned to fit.
+
+    `ambiguous` counts the A/T and C/G variants that were found but left out, and so are absent.
+    """
+
+    rows: np.ndarray
+    swapped: np.ndarray
+    flipped: np.ndarray
+    ambiguous: int
+
+    @property
+    def counts(self) -> dict[str, int]:
+        matched = int((self.rows != _ABSENT).sum())
+        return {
+            "wanted": len(self.rows),
+            "matched": matched,
+            "swapped": int(self.swapped.sum()),
+            "flipped": int(self.flipped.sum()),
+            "ambiguous": self.ambiguous,
+            "absent": len(self.rows) - matched - self.ambiguous,
+        }
+
+    def __str__(self) -> str:
+        return (
+            "Matched {matched:,} of the model's {wanted:,} variants ({swapped:,} with REF and ALT swapped, "
+            "{flipped:,} on the other strand); {absent:,} absent, {ambiguous:,} A/T or C/G left out."
+        ).format(**self.counts)
+
+    def codes(
+        self, genotypes: Genotypes, commonest: np.ndarray, scale: int = 0, ploidy: int = 2
+    ) -> np.ndarray:
+        """The wanted variants by the samples of `genotypes`, a byte each, counting the model's ALT allele.
+
+        `commonest`, `scale` and `ploidy` are the model's. `commonest` stands in for whatever is missing.
+        """
+        if genotypes.ploidy > ploidy:
+            raise InputError(
+                f"The genotypes have up to {genotypes.ploidy} copies of an allele, but the model was fitted "
+                f"on at most {ploidy}. Fit a model on samples of the same ploidy."
+            )
+        straight = rescaling(genotypes.scale, scale)
+        highest = min(ploidy * max(scale, 1), HIGHEST_CODE)
+        turned = np.where(straight == MISSING_CODE, straight, highest - np.minimum(straight, highest))
+        out = np.empty((len(self.rows), genotypes.shape[0]), np.uint8)
+        out[:] = commonest[:, None]
+        step = max(1, (1 << 22) // max(1, genotypes.shape[0]))
+        for table, chosen in ((straight, ~self.swapped), (turned, self.swapped)):
+            present = np.flatnonzero(chosen & (self.rows != _ABSENT))
+            for block in np.split(present, range(step, len(present), step)):
+                codes = table.take(genotypes.codes(self.rows[block]))
+                out[block] = np.where(codes == MISSING_CODE, out[block], codes)
+        return out
+
+
+def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST_SHARE) -> Match:
+    """Find each of `wanted` among `found`, both in the `VARIANTS` schema, or refuse if too few are there.
+
+    Alleles are tried as they stand, swapped, on the other strand, and both.
+    """
+    near = np.flatnonzero(pc.is_in(found["pos"], wanted["pos"].combine_chunks()).to_numpy())
+    search = _Search(wanted, found.take(near), contigs_of(found))
+    ref, alt = (pc.utf8_upper(wanted[name]) for name in ("ref", "alt"))
+    other_ref, other_alt = _complement(ref), _complement(alt)
+    single = pc.and_(pc.is_valid(other_ref), pc.is_valid(other_alt)).to_numpy()
+    symmetric = pc.equal(other_ref, alt).fill_null(False).to_numpy()
+
+    exact = search.find(ref, alt, np.ones(len(wanted), bool))
+    swapped = search.find(alt, ref, single)
+    flipped = search.find(other_ref, other_alt, single)
+    both = search.find(other_alt, other_ref, single)
+    # A>AT and AT>A are different variants, unless the file shows that it does not keep REF first.
+    if swapped.any() or both.any() or not (exact & single).any():
+        swapped |= search.find(alt, ref, ~single)
+    swapped, flipped = swapped | both, flipped | both
+
+    matched = search.rows != _ABSENT
+    ambiguous = symmetric & matched & flipped.any()
+    rows = np.full(len(wanted), _ABSENT)
+    rows[matched & ~ambiguous] = near[search.rows[matched & ~ambiguous]]
+    match = Match(rows, swapped & ~ambiguous, flipped, int(ambiguous.sum()))
+    if match.counts["matched"] < least_share * len(wanted):
+        raise InputError(
+            f"{match} That is too few: at least {least_share:.0%} are needed. The model has "
+            f"{_examples(wanted)}, and the genotypes have {_examples(found)}. Check that both use the same "
+            "genome build, or fit on the variants they share."
+        )
+    return match
+
+
+class _Search:
+    """Pairs wanted variants with found ones. A found variant that one way has paired is closed to later ways."""
+
+    def __init__(self, wanted: pa.Table, found: pa.Table, found_contigs: list[str]) -> None:
+        ours, theirs = (
+            {plain_contig(name) for name in names} for names in (contigs_of(wanted), found_contigs)
+        )
+        self._places = _places(wanted, theirs)
+        self._keys = _joined(_places(found, ours), pc.utf8_upper(found["ref"]), pc.utf8_upper(found["alt"]))
+        self._wanted_ids, self._found_ids = wanted["id"], found["id"]
+        self._mapped = pc.greater(wanted["pos"], 0).to_numpy()
+        self._taken = np.zeros(len(found), bool)
+        self.rows = np.full(len(wanted), _ABSENT)
+
+    def find(self, ref: pa.ChunkedArray, alt: pa.ChunkedArray, allowed: np.ndarray) -> np.ndarray:
+        """Pair those still absent, and mark them. Among equals the ID decides, and then the order."""
+        ours, theirs = np.flatnonzero(allowed & (self.rows == _ABSENT)), np.flatnonzero(~self._taken)
+        keys, candidates = _joined(self._places, ref, alt).take(ours), self._keys.take(theirs)
+        by_id = pc.index_in(
+            _joined(keys, self._wanted_ids.take(ours)),
+            _joined(candidates, self._found_ids.take(theirs)).combine_chunks(),
+            skip_nulls=True,
+        )
+        by_order = pc.index_in(_numbered(keys), _numbered(candidates).combine_chunks())
+        first = pc.index_in(keys, candidates.combine_chunks())
+        by_place = pc.if_else(self._mapped[ours], pc.coalesce(by_order, first), None)
+        same_id = pc.equal(self._wanted_ids.take(ours), self._found_ids.take(theirs).take(by_order))
+        hits = pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
+        paired = np.zeros(len(self.rows), bool)
+        paired[ours[hits != _ABSENT]] = True
+        self.rows[paired] = theirs[hits[hits != _ABSENT]]
+        self._taken[self.rows[paired]] = True
+        return paired
+
+
+def _places(variants: pa.Table, other_contigs: set[str]) -> pa.ChunkedArray:
+    contigs = contigs_of(variants)
+    plain = [plain_contig(name) for name in contigs]
+    shared = [name if name in other_contigs else _PLINK_NAMES.get(name, name) for name in plain]
+    chrom = pa.array(shared, pa.string()).take(pc.index_in(variants["chrom"], pa.array(contigs, pa.string())))
+    return _joined(chrom, variants["pos"].cast(pa.string()))
+
+
+def _joined(*columns: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(*columns, "\t")
+
+
+def _numbered(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each key with the number of times that it came before."""
+    before = np.zeros(len(keys), np.int64)
+    first = pc.index_in(keys, keys.combine_chunks()).to_numpy()
+    _, starts = np.unique(first, return_index=True)
+    repeats = np.ones(len(keys), bool)
+    repeats[starts] = False
+    seen: Counter[int] = Counter()
+    for at in np.flatnonzero(repeats):
+        seen[first[at]] += 1
+        before[at] = seen[first[at]]
+    return _joined(keys, pa.array(before).cast(pa.string()))
+
+
+def _complement(alleles: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The other strand's base, or null for an allele that is not one base."""
+    return pa.array(_BASES[::-1]).take(pc.index_in(alleles, pa.array(_BASES)))
+
+
+def _examples(variants: pa.Table) -> str:
+    return a_few(("{chrom}:{pos} {ref}>{alt}".format(**row) for row in variants[:4].to_pylist()), 3)

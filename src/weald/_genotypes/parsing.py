@@ -1,0 +1,171 @@
+"""Parsing sources once, their parts side by side: into memory, or into a store."""
+
+import json
+import operator
+import os
+import shutil
+import tempfile
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from weald._errors import InputError, RunError
+from weald._files import StrPath
+from weald._genotypes.joining import file_order, merged_samples
+from weald._genotypes.panel import HeldPanel, Panel
+from weald._genotypes.regions import Regions
+from weald._genotypes.source import Chunk, Source
+from weald._genotypes.store import TEMPORARY, Part, StorePanel, write_index, write_part
+from weald.imru import Engine
+from weald.imru._once import once
+
+RECEIPT = ".done"
+
+
+@dataclass(frozen=True)
+class _Task:
+    number: int
+    origin: int
+    source: Source
+    part: Any
+    regions: Regions | None
+
+    def chunks(self, contigs: list[str]) -> Iterator[Chunk]:
+        """The part's variants in the regions. The contigs that it has, in or out of them, join `contigs`."""
+        for chunk in self.source.read(self.part):
+            if self.regions is None:
+                yield chunk
+                continue
+            contigs += [name for name in chunk.variants["chrom"].unique().to_pylist() if name not in contigs]
+            inside = self.regions.hold(chunk.variants)
+            yield replace(chunk, variants=chunk.variants.filter(pa.array(inside)), calls=chunk.calls[inside])
+
+
+class Parser:
+    """After parsing with `regions`, `contigs` has all the contigs that were met."""
+
+    def __init__(self, sources: Sequence[Source], regions: Regions | None, engine: Engine) -> None:
+        self._sources, self._engine = sources, engine
+        pairs = [(origin, part) for origin, source in enumerate(sources) for part in source.parts()]
+        self._tasks = [
+            _Task(at, origin, sources[origin], part, regions) for at, (origin, part) in enumerate(pairs)
+        ]
+        self.contigs: list[str] = []
+
+    @property
+    def parts(self) -> int:
+        return len(self._tasks)
+
+    def panels(self, memory: int | None, scratch: StrPath | None) -> list[Panel]:
+        """A panel for each source: in memory if the work is here and they fit, else in a temporary store."""
+        if not self._engine.remote:
+            with suppress(_TooBig):
+                return self._into_memory(memory)
+        try:
+            folder = tempfile.mkdtemp(prefix=".weald-genotypes-", dir=scratch and os.path.abspath(scratch))
+        except OSError as error:
+            raise InputError(f"{scratch}: cannot write temporary files there ({error.strerror}).") from None
+        lease = _Lease(folder)
+        try:
+            self.into_store(folder, salt=0)
+        except BaseException:
+            lease.end()
+            raise
+        return [_TemporaryPanel(folder, origin, lease) for origin in range(len(self._sources))]
+
+    def _into_memory(self, memory: int | None) -> list[Panel]:
+        held: list[list[Chunk]] = [[] for _ in self._sources]
+        for origin, contigs, chunks in self._run(partial(_hold, _Budget(memory)), []):
+            held[origin] += [
+                Chunk(table, calls, scale, Counter(notes)) for table, calls, scale, notes in chunks
+            ]
+            self.contigs += contigs
+        return [HeldPanel(source.samples, chunks) for source, chunks in zip(self._sources, held, strict=True)]
+
+    def into_store(self, folder: str, salt: int) -> None:
+        """Write the parts that `folder` has no receipt for, and then the index."""
+        parts = []
+        for contigs, fields in self._run(partial(_store, folder, salt), [folder]):
+            parts.append(Part(**fields))
+            self.contigs += contigs
+        firsts = {part.source: part.first for part in reversed(parts) if part.first}
+        order = {origin: file_order(*first, self._sources[origin].path) for origin, first in firsts.items()}
+        parts.sort(key=lambda part: order.get(part.source, ()))
+        write_index(folder, merged_samples([source.samples for source in self._sources]), parts)
+
+    def _run(self, work: Any, folders: list[str]) -> list[Any]:
+        if not self._tasks:
+            return []
+        files = [os.path.abspath(source.path) for source in self._sources if os.path.exists(source.path)]
+        return once(self._engine, "read genotypes", self._tasks, work, operator.add, files + folders)
+
+
+class _TooBig(Exception):
+    pass
+
+
+class _Budget:
+    def __init__(self, limit: int | None) -> None:
+        self._limit, self._used, self._lock = limit, 0, threading.Lock()
+
+    def spend(self, size: int) -> None:
+        with self._lock:
+            self._used += size
+        if self._limit is not None and self._used > self._limit:
+            raise _TooBig
+
+
+def _hold(budget: _Budget, task: _Task) -> list[Any]:
+    contigs: list[str] = []
+    chunks = []
+    for chunk in task.chunks(contigs):
+        budget.spend(chunk.calls.nbytes)
+        chunks.append((chunk.variants, chunk.calls, chunk.scale, dict(chunk.notes)))
+    return [(task.origin, contigs, chunks)]
+
+
+def _store(folder: str, salt: int, task: _Task) -> list[Any]:
+    receipt = Path(folder, f"{task.number:06d}{RECEIPT}")
+    with suppress(OSError, ValueError, TypeError):
+        contigs, fields = json.loads(receipt.read_bytes())
+        for file in Part(**fields).files(folder):
+            file.verify()
+        return [(contigs, fields)]
+    contigs = []
+    part = Part(task.number, task.origin, salt + (task.number << 16))
+    try:
+        write_part(folder, part, task.chunks(contigs))
+        receipt.write_text(json.dumps([contigs, asdict(part)]))
+    except OSError as error:
+        raise RunError(f"{folder}: cannot write the store ({error.strerror or error}).") from None
+    return [(contigs, asdict(part))]
+
+
+def tidy(folder: Path) -> None:
+    """Remove what only an unfinished store needs."""
+    for path in [*folder.glob(f"*{RECEIPT}"), *folder.glob(f"*{TEMPORARY}")]:
+        path.unlink()
+
+
+class _Lease:
+    """Removes a folder when nothing refers to it any more, or at exit. A worker's copy does not."""
+
+    def __init__(self, folder: str) -> None:
+        self.end = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object, ()
+
+
+class _TemporaryPanel(StorePanel):
+    def __init__(self, folder: str, source: int, lease: _Lease) -> None:
+        super().__init__(folder, source)
+        self._lease = lease

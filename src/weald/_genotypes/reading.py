@@ -1,0 +1,99 @@
+"""From the paths that a user gives to one cohort."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError, a_few
+from weald._files import StrPath
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.formats import is_genotype_file
+from weald._genotypes.joining import file_order
+from weald._genotypes.opening import Options, open_files
+from weald._genotypes.panel import Panel
+from weald._genotypes.parsing import Parser
+from weald._genotypes.regions import Regions, contigs_of
+from weald._genotypes.source import MISSING_CODE
+from weald.imru import Engine, ThreadsEngine
+
+__all__ = ["is_genotype_file", "read_genotypes"]
+
+_NO_ALT = ["0", "."]
+_ANY_OTHER_ALLELE = ["<NON_REF>", "<*>"]
+
+
+def read_genotypes(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    region: str | None = None,
+    dosages: bool = False,
+    bgen_sample: StrPath | None = None,
+    bgen_ref: Literal["first", "last"] | None = None,
+    engine: Engine | None = None,
+    memory: int | None = None,
+    scratch: StrPath | None = None,
+) -> Genotypes:
+    """Open one or more files with the same samples as one cohort, in natural chromosome order.
+
+    `region` is as in bcftools. `dosages` keeps imputed dosages, which are otherwise rounded to calls.
+    `bgen_sample` names the samples of BGEN files, and `bgen_ref` says which of their alleles is REF.
+
+    PLINK files and stores are read on demand. Other formats are parsed now, on `engine` or on all cores.
+    If the engine is a cluster, or their calls exceed `memory` bytes, those go to a temporary store in the
+    folder `scratch`, which lasts as long as the result.
+    """
+    regions = None if region is None else Regions(region)
+    files = open_files(paths, Options(dosages, bgen_sample, bgen_ref))
+    panels = {path: file for path, file in files.items() if isinstance(file, Panel)}
+    sources = {path: file for path, file in files.items() if not isinstance(file, Panel)}
+    contigs = []
+    if sources:
+        with ThreadsEngine() if engine is None else nullcontext(engine) as running:
+            parser = Parser(list(sources.values()), regions, running)
+            panels.update(zip(sources, parser.panels(memory, scratch), strict=True))
+        contigs = parser.contigs
+    order = sorted(panels, key=lambda path: _place(path, panels[path])) if len(panels) > 1 else panels
+    genotypes = usable_variants([panels[path] for path in order])
+    if regions is not None:
+        contigs += contigs_of(genotypes.variants)
+        genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
+    check_variants(genotypes, files, regions, contigs)
+    return genotypes
+
+
+def _place(path: str, panel: Panel) -> tuple[Any, ...]:
+    table = panel.variants
+    return file_order(table["chrom"][0].as_py(), table["pos"][0].as_py(), path) if len(table) else ()
+
+
+def usable_variants(panels: list[Panel]) -> Genotypes:
+    """Join panels, less the variants without an ALT allele, which PLINK keeps and a VCF reader skips."""
+    genotypes = Genotypes(panels)
+    if not any(panel.keeps_empty_sites for panel in panels):
+        return genotypes
+    alt = genotypes.variants["alt"]
+    suspects = np.flatnonzero(pc.is_in(alt, pa.array(_NO_ALT + _ANY_OTHER_ALLELE)).to_numpy())
+    usable = np.ones(len(alt), bool)
+    step = max(1, (1 << 22) // genotypes.shape[0])
+    for start in range(0, len(suspects), step):
+        rows = suspects[start : start + step]
+        codes = genotypes.codes(rows)
+        named = pc.is_in(alt.take(rows), pa.array(_NO_ALT)).to_numpy()  # some files do call an allele "0"
+        usable[rows] = named & ((codes > 0) & (codes != MISSING_CODE)).any(axis=1)
+    genotypes.notes += Counter({"variants without an ALT allele were skipped": int((~usable).sum())})
+    return genotypes.select(variants=usable)
+
+
+def check_variants(
+    genotypes: Genotypes, paths: Iterable[str], regions: Regions | None, contigs: list[str]
+) -> None:
+    if regions is not None and contigs:
+        regions.check(contigs, genotypes.shape[1])
+    if not genotypes.shape[1]:
+        notes = "".join(f" {count:,} {note}." for note, count in genotypes.notes.items())
+        raise InputError(f"{a_few(paths)}: no variants with genotypes to use.{notes}")

@@ -1,0 +1,61 @@
+"""The calls of several pieces, as one matrix on one scale."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from weald._genotypes.packing import HIGHEST_CODE, dosage_scale, rescaling, row_bytes, unpack
+from weald._genotypes.panel import Piece
+
+# Work goes a block at a time, so that a block is still in the processor's cache for its next step.
+BLOCK_BYTES = 1 << 20
+# To read through a gap this long costs about as much as to start another read.
+_GAP_BYTES = 1 << 16
+
+
+class Rows:
+    """`scale` is the finest of the pieces' scales, unless the highest count would then not fit a byte."""
+
+    def __init__(self, pieces: Sequence[Piece], samples: int) -> None:
+        self._pieces = pieces
+        self._starts = list(accumulate((piece.count for piece in pieces), initial=0))
+        self.count = self._starts[-1]
+        self.samples = samples
+        self.ploidy = max((piece.ceiling for piece in pieces), default=2)
+        finest = max((piece.scale for piece in pieces), default=0)
+        self.scale = finest if finest * self.ploidy <= HIGHEST_CODE else dosage_scale(self.ploidy)
+        self.width = row_bytes(samples, self.scale)
+        self.block = max(1, BLOCK_BYTES // max(self.width, 1))
+
+    def fill(self, start: int, out: np.ndarray) -> None:
+        done = 0
+        while done < len(out):
+            index = bisect_right(self._starts, start + done) - 1
+            count = min(len(out) - done, self._starts[index + 1] - start - done, self.block)
+            self._fill_from(self._pieces[index], start + done - self._starts[index], out[done : done + count])
+            done += count
+
+    def _fill_from(self, piece: Piece, start: int, out: np.ndarray) -> None:
+        if piece.scale == self.scale:
+            piece.fill(start, out)
+            return
+        calls = np.empty((len(out), row_bytes(self.samples, piece.scale)), np.uint8)
+        piece.fill(start, calls)
+        out[:] = rescaling(piece.scale, self.scale).take(
+            calls if piece.scale else unpack(calls, self.samples)
+        )
+
+    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """The calls of strictly ascending `rows`, a block at a time. The next block may overwrite one."""
+        if not len(rows):
+            return
+        buffer = np.empty((min(self.block, int(rows[-1] - rows[0]) + 1), self.width), np.uint8)
+        cuts = (np.diff(rows) * self.width > max(_GAP_BYTES, self.width)) | (
+            np.diff((rows - rows[0]) // self.block) > 0
+        )
+        for run in np.split(rows, np.flatnonzero(cuts) + 1):
+            span = buffer[: run[-1] - run[0] + 1]
+            self.fill(int(run[0]), span)
+            yield span if len(span) == len(run) else span.take(run - run[0], axis=0)
