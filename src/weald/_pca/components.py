@@ -5,21 +5,19 @@ Each round multiplies a thin block of vectors by the samples' relationship matri
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from weald._errors import InputError
+from weald._genotypes.cohort import Genotypes
 from weald._pca.blas import one_blas_thread
 from weald._pca.linkage import places
 from weald._pca.loadings import Loadings
 from weald._pca.stripes import MIN_MAF, STRIPE, Mapper, Share, add
 from weald._random import draw, stream
 from weald.imru import Continue, Done, Engine, Job
-
-if TYPE_CHECKING:
-    from weald._genotypes.cohort import Genotypes
 
 PRUNE_R2 = 0.2
 MOST_COMPONENTS = 100
@@ -46,8 +44,8 @@ class Components:
     def describe(self) -> str:
         count = len(self.eigenvalues)
         return (
-            f"{count} principal component{'s' * (count > 1)} of {len(self.loadings.variants):,} common variants "
-            f"explain{'s' * (count == 1)} {self.explained.sum():.1%} of their variance."
+            f"{count} principal component{'s' * (count > 1)} of {len(self.loadings.variants):,} common "
+            f"variants explain{'s' * (count == 1)} {self.explained.sum():.1%} of their variance."
         )
 
 
@@ -75,8 +73,8 @@ class _Lanczos:
             return Done(self._components(product, self._eigenvalues, reduced))
         if reduced["variants"] < self._count:
             raise InputError(
-                f"{self._count} components were asked for, but only {reduced['variants']} variants are unlinked "
-                f"and have a minor allele frequency of {MIN_MAF} or more. Lower --pcs, or give more variants."
+                f"{self._count} components were asked for, but only {reduced['variants']} variants are "
+                f"unlinked and have a minor allele frequency of {MIN_MAF} or more. Lower --pcs."
             )
         self._images = np.hstack([self._images, product])
         self._rounds_left -= 1
@@ -120,7 +118,7 @@ class _Lanczos:
         return Components(product / lengths, values / len(variants), explained, loadings)
 
 
-def autosomal(genotypes: "Genotypes") -> np.ndarray:
+def autosomal(genotypes: Genotypes) -> np.ndarray:
     """Mark the variants that are off the sex chromosomes and mitochondria, or all if none is."""
     contigs = pc.dictionary_encode(genotypes.variants["chrom"].combine_chunks())
     other = pc.match_substring_regex(contigs.dictionary, NOT_AUTOSOMES).to_numpy(zero_copy_only=False)
@@ -129,7 +127,7 @@ def autosomal(genotypes: "Genotypes") -> np.ndarray:
 
 
 def principal_components(
-    genotypes: "Genotypes",
+    genotypes: Genotypes,
     count: int,
     engine: Engine,
     *,
@@ -145,7 +143,8 @@ def principal_components(
     samples, variants = genotypes.shape
     if count >= samples:
         raise InputError(
-            f"{count} components were asked for, but {samples} samples have at most {samples - 1}. Lower --pcs."
+            f"{count} components were asked for, but {samples} samples have at most {samples - 1}. "
+            "Lower --pcs."
         )
     if not 0 < count <= MOST_COMPONENTS:
         raise InputError(f"--pcs must be from 1 to {MOST_COMPONENTS}, not {count}.")

@@ -9,7 +9,7 @@ A variant becomes two planes of bits, and its calls are read as -1, 0 and 1:
 A product of two calls is then 0 unless both are `outer`, and negative where their `high` bits differ.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,12 @@ import pyarrow.compute as pc
 from numba import types
 from numba.extending import intrinsic
 
-from weald._genotypes.source import MISSING_CALL, MISSING_CODE
+from weald._genotypes.packing import pack
+from weald._genotypes.source import MISSING_CODE
 from weald._jit import inline, kernel, routine
+
+if TYPE_CHECKING:
+    from weald._genotypes.cohort import Genotypes
 
 CONTIG_SHIFT = 42
 _EVEN_BITS = np.uint64(0x5555555555555555)
@@ -27,7 +31,7 @@ _SAMPLES_A_WORD = 64
 
 
 class Planes(NamedTuple):
-    """`bits` is uint64 [variants, 2, words]. `sums` is int64 [variants, 3]: calls, their sum, their squares."""
+    """`bits` is uint64 [variants, 2, words]. `sums` is int64 [variants, 3]: calls, sum and squares."""
 
     bits: np.ndarray
     sums: np.ndarray
@@ -39,27 +43,17 @@ def places(variants: pa.Table) -> np.ndarray:
     return (contigs << CONTIG_SHIFT) + variants["pos"].to_numpy().clip(0, 1 << (CONTIG_SHIFT - 1))
 
 
-def highest_codes(codes: np.ndarray, scale: int) -> np.ndarray:
-    """For rows of a byte a call, the code of a sample that has only ALT alleles: two, or more if seen."""
-    return np.max(codes, axis=1, initial=2 * scale, where=codes != MISSING_CODE).astype(np.int64)
-
-
-def _packed(codes: np.ndarray, scale: int) -> np.ndarray:
-    """Round dosages and polyploid calls to three levels, four samples a byte."""
-    highest = highest_codes(codes, scale).astype(np.uint16)[:, None]
-    rounded = ((4 * codes.astype(np.uint16) + highest) // (2 * highest)).astype(np.uint8)
-    rounded[codes == MISSING_CODE] = MISSING_CALL
-    quads = np.pad(rounded, ((0, 0), (0, -codes.shape[1] % 4))).reshape(len(codes), -1, 4)
-    return quads[..., 0] | quads[..., 1] << 2 | quads[..., 2] << 4 | quads[..., 3] << 6
-
-
-def planes(calls: np.ndarray, samples: int, scale: int) -> Planes:
-    """Rows of `weald._genotypes.source.Chunk.calls`, as planes."""
-    packed = np.ascontiguousarray(_packed(calls, scale) if scale else calls).view()
-    packed.flags.writeable = False  # one kernel then serves mapped files and arrays alike
+def planes(calls: np.ndarray, genotypes: "Genotypes") -> Planes:
+    """Rows of `genotypes.calls` as planes. Dosages and polyploid calls are rounded to three levels."""
+    if genotypes.scale:
+        highest = genotypes.ploidy * genotypes.scale
+        levels = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
+        levels[MISSING_CODE] = MISSING_CODE
+        calls = pack(levels[calls])
+    samples = genotypes.shape[0]
     words = -(-samples // _SAMPLES_A_WORD)
     result = Planes(np.empty((len(calls), 2, words), np.uint64), np.empty((len(calls), 3), np.int64))
-    _split(packed, samples, *result)
+    _split(calls, samples, *result)
     return result
 
 
@@ -149,7 +143,7 @@ def claim(
 def prune(
     bits: np.ndarray, sums: np.ndarray, place: np.ndarray, kept: int, samples: int, r2: float, window: int
 ) -> np.ndarray:
-    """Mark the variants to keep: the first `kept`, then each that is linked to no kept one within `window`."""
+    """Mark those to keep: the first `kept`, then each that is linked to no kept one within `window`."""
     keep = np.zeros(len(bits), np.bool_)
     chosen = np.empty(len(bits), np.int64)
     count = 0

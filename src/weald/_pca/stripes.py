@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from weald._forest.spec import Calls
+from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CALL, MISSING_CODE
 from weald._jit import kernel
 from weald._pca.blas import one_blas_thread
-from weald._pca.linkage import Planes, highest_codes, planes, prune
+from weald._pca.linkage import Planes, planes, prune
 
 STRIPE = 8192
 MIN_MAF = 0.01
@@ -31,7 +31,7 @@ class Share:
     Products are counted in steps of `unit`.
     """
 
-    genotypes: Calls
+    genotypes: Genotypes
     start: int
     places: np.ndarray
     r2: float
@@ -40,14 +40,14 @@ class Share:
     unit: float
 
 
-def _moments(calls: np.ndarray, sums: np.ndarray, scale: int) -> tuple[np.ndarray, np.ndarray]:
+def _moments(calls: np.ndarray, sums: np.ndarray, genotypes: Genotypes) -> tuple[np.ndarray, np.ndarray]:
     """Each variant's mean code, and its ALT frequency."""
     count = np.maximum(sums[:, 0], 1)
-    if not scale:
+    if not genotypes.scale:
         means = (sums[:, 1] + sums[:, 0]) / count
         return means, means / 2
     means = np.sum(calls, axis=1, dtype=np.int64, where=calls != MISSING_CODE) / count
-    return means, means / highest_codes(calls, scale)
+    return means, means / (genotypes.ploidy * genotypes.scale)
 
 
 @kernel
@@ -70,8 +70,8 @@ class _Stripe:
         self._share = share
         self._held: np.ndarray | None = None
         stop = min(offset + STRIPE, len(share.places))
-        self._recent = planes(share.genotypes.calls(0, 1), share.genotypes.shape[0], share.genotypes.scale)
-        self._recent_places = np.full(1, -2 * WINDOW)
+        self._recent = planes(share.genotypes.calls(0, 0), share.genotypes)
+        self._recent_places = np.empty(0, np.int64)
         reads = [self._prune(start, min(start + _READ, stop)) for start in range(offset, stop, _READ)]
         del self._recent
         variants, means, frequencies, calls = map(np.concatenate, zip(*reads, strict=True))
@@ -85,8 +85,8 @@ class _Stripe:
     def _prune(self, start: int, stop: int) -> tuple[np.ndarray, ...]:
         share, (samples, _) = self._share, self._share.genotypes.shape
         calls = share.genotypes.calls(share.start + start, share.start + stop)
-        read = planes(calls, samples, share.genotypes.scale)
-        means, frequencies = _moments(calls, read.sums, share.genotypes.scale)
+        read = planes(calls, share.genotypes)
+        means, frequencies = _moments(calls, read.sums, share.genotypes)
         common = np.minimum(frequencies, 1 - frequencies) >= MIN_MAF
         rows = np.flatnonzero(common & (share.places[start:stop] >= 0))
         if share.r2 < 1:
@@ -110,10 +110,7 @@ class _Stripe:
         if self._held is not None:
             return self._held[rows]
         variants = self.variants[rows]
-        reads = np.split(variants, np.flatnonzero(np.diff(variants // _READ)) + 1)
-        return np.concatenate(
-            [self._share.genotypes.calls(int(v[0]), int(v[-1]) + 1)[v - v[0]] for v in reads]
-        )
+        return self._share.genotypes.select(variants=variants).calls(0, len(variants))
 
     def multiply(self, basis: np.ndarray, last: bool) -> tuple[np.ndarray, np.ndarray, float]:
         """For the standardised calls Z and `basis` B, laid out alike: Z'ZB, ZB, and if `last` Z's squares."""

@@ -101,8 +101,8 @@ class Adjustment:
         adjustment = cls(terms, components, classes, fitted)
         if 1 - adjustment.explained(values, adjustment.baseline(design)) < _NOTHING_LEFT[bool(classes)]:
             raise InputError(
-                f"The trait follows from {a_few(names)} alone, so nothing is left for the variants to explain. "
-                "Leave out the covariate that repeats the trait or, if the trait is ancestry, leave out --pcs."
+                f"The trait follows from {a_few(names)} alone, so nothing is left for the variants. "
+                "Leave out the covariate that repeats the trait or, if the trait is ancestry, --pcs."
             )
         return adjustment
 

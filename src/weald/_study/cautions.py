@@ -6,19 +6,16 @@ adjustment's residuals. So a caution ends when its remedy has worked.
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow.compute as pc
 
 from weald._errors import InputError
+from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
 from weald._pca.blas import one_blas_thread
 from weald._pca.components import autosomal, principal_components
 from weald.imru import SequentialEngine
-
-if TYPE_CHECKING:
-    from weald._genotypes.cohort import Genotypes
 
 _LEVEL = 1e-3
 _LEAST_SHARE = 0.005  # of the trait's variance, below which a link is not worth a warning
@@ -54,7 +51,7 @@ def _evenly(indices: np.ndarray, most: int) -> np.ndarray:
     return indices[np.arange(count) * len(indices) // max(count, 1)]
 
 
-def sketch_ancestry(genotypes: "Genotypes", maf: np.ndarray) -> Ancestry | None:
+def sketch_ancestry(genotypes: Genotypes, maf: np.ndarray) -> Ancestry | None:
     """None where there are too few samples or common variants to tell."""
     samples = genotypes.shape[0]
     chosen = _evenly(np.flatnonzero(autosomal(genotypes) & (maf >= 0.05)), 2 * _SKETCH_VARIANTS)
@@ -114,7 +111,7 @@ def follows_ancestry(responses: np.ndarray, ancestry: Ancestry | None, pcs: int 
     )
 
 
-def _sexes(genotypes: "Genotypes", maf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sexes(genotypes: Genotypes, maf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The samples whose sex is known, and which of them are male: by the file, or else by chrX."""
     given = np.asarray(genotypes.samples.sexes if genotypes.samples.sexes is not None else [], int)
     if given.any():
@@ -127,7 +124,7 @@ def _sexes(genotypes: "Genotypes", maf: np.ndarray) -> tuple[np.ndarray, np.ndar
     return np.arange(len(mixed)), mixed < 0.05
 
 
-def follows_sex(responses: np.ndarray, genotypes: "Genotypes", maf: np.ndarray) -> str | None:
+def follows_sex(responses: np.ndarray, genotypes: Genotypes, maf: np.ndarray) -> str | None:
     known, male = _sexes(genotypes, maf)
     if not len(known):
         return None
@@ -142,9 +139,9 @@ def follows_sex(responses: np.ndarray, genotypes: "Genotypes", maf: np.ndarray) 
 
 
 def missingness_differs(
-    responses: np.ndarray, classes: int, genotypes: "Genotypes", missing: np.ndarray
+    responses: np.ndarray, classes: int, genotypes: Genotypes, missing: np.ndarray
 ) -> str | None:
-    """`missing` counts each variant's missing calls. The variants that lack most are tested, and their sum."""
+    """`missing` counts each variant's missing calls. Those that lack most are tested, and their sum."""
     samples = genotypes.shape[0]
     worst = np.argsort(-missing.astype(np.int64), kind="stable")[:_PROBES]
     probes = np.sort(worst[missing[worst] >= 10])
@@ -162,8 +159,9 @@ def missingness_differs(
     return (
         f"Missing calls {'differ between the classes' if classes else 'follow the trait'}"
         f"{f', clearly so at {marked:,} of the {len(probes):,} variants that lack most' if marked else ''}. "
-        "That often marks a batch. Missing calls are filled at random, so the forest cannot learn from them, "
-        "but the calls that were made may be biased too. Filter with --geno 0.02, or give the batch as a covariate."
+        "That often marks a batch. Missing calls are filled at random, so the forest cannot learn from "
+        "them, but the calls that were made may be biased too. Filter with --geno 0.02, or give the batch "
+        "as a covariate."
     )
 
 
@@ -178,6 +176,6 @@ def unsettled(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:
         return None
     enough = float(f"{trees * (2 * noise / _MOST_NOISE) ** 2:.1g}")
     return (
-        f"The top of the ranking has not settled: with {trees:,} trees, the highest importances are uncertain "
-        f"by about {noise:.0%}, and another seed may order them differently. Try --trees {enough:.0f}."
+        f"The top of the ranking has not settled: with {trees:,} trees, the highest importances are "
+        f"uncertain by about {noise:.0%}, and another seed may reorder them. Try --trees {enough:.0f}."
     )

@@ -15,7 +15,7 @@ _COLLINEAR = 1e-6  # the share of a column's variance that the earlier ones leav
 
 @dataclass(frozen=True)
 class Term:
-    """A number, which is centred and scaled, or a category, which has a column for each level but the first."""
+    """A number, which is centred and scaled, or a category, with a column for each level but the first."""
 
     name: str
     levels: Sequence[str] | None = None
@@ -57,10 +57,10 @@ class Term:
             return ((column.to_numpy() - self.centre) / self.spread)[:, None]
         column = column.cast(pa.string())
         level = pc.index_in(column, pa.array(self.levels, pa.string()))
-        if level.null_count:
+        if unseen := column.filter(level.is_null()).unique().to_pylist():
             raise InputError(
-                f"The covariate {self.name!r} holds {a_few(column.filter(level.is_null()).unique().to_pylist())}, "
-                f"which the model never saw. It knows {a_few(self.levels)}. Correct or remove those samples."
+                f"The covariate {self.name!r} holds {a_few(unseen)}, which the model never saw. "
+                f"It knows {a_few(self.levels)}. Correct or remove those samples."
             )
         return (level.to_numpy()[:, None] == np.arange(1, len(self.levels))).astype(float)
 
@@ -91,7 +91,8 @@ def check_width(terms: Sequence[Term], samples: int) -> None:
         if widest.levels and widest.width > width / 2:
             remedy = (
                 f"{widest.name!r} is read as a category with {len(widest.levels)} levels, such as "
-                f"{a_few(widest.levels, 3)}. Leave it out, merge its levels or, if it is a number, correct its text."
+                f"{a_few(widest.levels, 3)}. Leave it out, merge its levels or, if it is a number, "
+                "correct its text."
             )
         raise InputError(
             f"The covariates and components make {width} columns, and {samples} samples allow at most "

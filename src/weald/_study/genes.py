@@ -30,7 +30,7 @@ class Genes:
     spans: Mapping[str, np.ndarray]
 
     def at(self, loci: pa.Table) -> pa.Array:
-        """For each row of a loci table, the genes within `FLANK` of it, nearest to the lead first, or null."""
+        """For each row of a loci table, the genes within `FLANK`, nearest to the lead first, or null."""
         rows = zip(*(loci[name].to_pylist() for name in ("chrom", "pos", "start", "end")), strict=True)
         return pa.array([self._near(*row) for row in rows], pa.string())
 
@@ -83,7 +83,7 @@ def read_genes(path: StrPath, contigs: Iterable[str]) -> Genes:
         spans[spelt[contig]].append((first, last))
     if not names:
         raise InputError(
-            f"{path}: it holds no genes. Give a GFF3 file with lines of the type 'gene', or a BED file of genes."
+            f"{path}: it holds no genes. Give GFF3 with lines of the type 'gene', or a BED file of genes."
         )
     contigs = list(contigs)
     bare = [contig for contig in contigs if _plain(contig) not in names]

@@ -3,15 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from weald._genotypes.cohort import Genotypes, variant_names
 from weald._pca.linkage import CONTIG_SHIFT, Planes, claim, places, planes
-
-if TYPE_CHECKING:
-    from weald._genotypes.cohort import Genotypes
 
 R2 = 0.1
 WINDOW = 500_000
@@ -47,15 +44,14 @@ class Loci:
         """Another importance of the same variants, summed over these loci."""
         return np.bincount(self.locus_of + 1, importance, len(self) + 1)[1:]
 
-    def table(self, genotypes: "Genotypes") -> pa.Table:
+    def table(self, genotypes: Genotypes) -> pa.Table:
         """The columns that every loci file starts with."""
-        leads = genotypes.select(variants=np.sort(self.lead)) if len(self) else genotypes
-        rows = pa.array(np.argsort(np.argsort(self.lead)))
+        leads = genotypes.variants.take(self.lead)
         return pa.table(
             {
-                "variant": pa.array(leads.names, pa.string()).take(rows),
-                "chrom": leads.variants["chrom"].take(rows),
-                "pos": leads.variants["pos"].take(rows),
+                "variant": variant_names(leads),
+                "chrom": leads["chrom"],
+                "pos": leads["pos"],
                 "start": self.start,
                 "end": self.end,
                 "importance": self.importance,
@@ -72,7 +68,7 @@ def genome_p(importance: np.ndarray, null_highest: Sequence[float] | np.ndarray)
 class Linkage:
     """Gathers loci on one cohort. Keep it between refits: it remembers calls, up to a share of `memory`."""
 
-    def __init__(self, genotypes: "Genotypes", memory: int | None = None) -> None:
+    def __init__(self, genotypes: Genotypes, memory: int | None = None) -> None:
         self._genotypes = genotypes
         place = places(genotypes.variants)
         self._order = np.argsort(place, kind="stable")  # everything below counts variants in this order
@@ -107,7 +103,7 @@ class Linkage:
         return Loci(self._order[leads[ranked]], start, end, sizes[ranked], totals[ranked], locus_of)
 
     def _candidates(self, scores: np.ndarray) -> np.ndarray:
-        """The variants that may lead. Contigs are independent, so each is finished while it is in the cache."""
+        """The variants that may lead. Contigs are independent, so each is finished while cached."""
         count = min(CANDIDATES, len(scores))
         floor = np.partition(scores, -count)[-count]
         top = np.flatnonzero((scores >= floor) & (scores > 0))
@@ -131,12 +127,11 @@ class Linkage:
             if len(self._cache) == self._capacity:
                 self._cache.popitem(last=False)
             calls = self._read(self._order[number * self._step : (number + 1) * self._step])
-            self._cache[number] = planes(calls, self._genotypes.shape[0], self._genotypes.scale)
+            self._cache[number] = planes(calls, self._genotypes)
         self._cache.move_to_end(number)
         return self._cache[number]
 
     def _read(self, variants: np.ndarray) -> np.ndarray:
         if (np.diff(variants) == 1).all():
             return self._genotypes.calls(int(variants[0]), int(variants[-1]) + 1)
-        ascending, rows = np.unique(variants, return_inverse=True)
-        return self._genotypes.select(variants=ascending).calls(0, len(ascending))[rows]
+        return self._genotypes.select(variants=variants).calls(0, len(variants))

@@ -68,7 +68,7 @@ class ResidualShuffles(Shuffles):
         super().__init__(len(values), seed, groups, likeness.astype(np.float32))
 
     def residuals(self, number: int) -> np.ndarray:
-        """Shuffled residuals, [outputs, samples], with the covariates fitted out again as from the real trait."""
+        """Shuffled residuals, [outputs, samples], with the covariates fitted out again."""
         shuffled, design = np.ascontiguousarray(self._residuals[:, self.order(number)]), self._design
         with one_blas_thread():
             for row, variances in zip(shuffled, self._variances, strict=True):

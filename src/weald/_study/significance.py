@@ -73,7 +73,7 @@ def significance(importance: np.ndarray, maf: np.ndarray) -> Significance:
             None,
             None,
             f"p and q are left out: they are judged against the variants that score below zero, and this run "
-            f"has {nulls} where {FEWEST_NULLS} are needed. Give more variants, or test loci with --permutations.",
+            f"has {nulls} where {FEWEST_NULLS} are needed. Give more variants, or use --permutations.",
         )
     p = np.ones(len(scores))
     for band in _bands(scores, np.nan_to_num(maf)):
