@@ -1,0 +1,52 @@
+"""`weald schema`."""
+
+import json
+from typing import Any
+
+import click
+
+from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
+from weald._cli.table_flags import table_flags
+
+
+@click.command("schema")
+@click.argument("table")
+@click.option("--json", "as_json", is_flag=True, help='Print a list of {"name", "type"}.')
+@click.option(
+    "--sample",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="Look at this share of the rows, such as 0.01. Default: every row.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of --sample.")
+@table_flags
+@engine_flags
+def command(
+    table: str,
+    as_json: bool,
+    sample: float | None,
+    seed: int,
+    text_options: dict[str, Any],
+    where: EngineFlags,
+) -> None:
+    """Print the names and types of a table's columns.
+
+    TABLE is a file, a folder of parts, a URL, or - for standard input. A column gets the narrowest of
+    BOOLEAN, INT32, INT64, FP64 and STRING that loses none of its values, or UNKNOWN if it has none.
+
+    \b
+    Example:
+      weald schema traits.csv
+    """
+    from weald._frames import detect_types, open_table
+
+    file = open_table(table, **text_options)
+    with open_engine(where) as engine:
+        types, _ = detect_types(file, engine, partitions=where.partitions, sample=sample, seed=seed)
+    columns = list(zip(file.names, types, strict=True))
+    if as_json:
+        click.echo(json.dumps([{"name": name, "type": kind} for name, kind in columns], indent=2))
+        return
+    shown = [name if name.isprintable() else repr(name) for name in file.names]
+    width = min(max(map(len, shown)), 60)
+    click.echo("\n".join(f"{name:<{width}}  {kind}" for name, kind in zip(shown, types, strict=True)))

@@ -1,0 +1,127 @@
+"""Cutting a part into blocks of whole rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from weald._errors import InputError
+from weald._frames.cells import MAX_LINE, QuoteError, Row, split_rows
+from weald._frames.head import not_utf8, too_long
+from weald._frames.layout import Layout
+from weald._frames.storage import Part
+
+
+class Span(NamedTuple):
+    """Bytes of a part's text. A `stop` of None is the end."""
+
+    part: Part
+    start: int
+    stop: int | None = None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows, ending in a line break, from byte `offset` of a part."""
+
+    part: Part
+    offset: int
+    data: bytes
+    layout: Layout
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of data, each checked and cut to the table's columns."""
+        layout, count = self.layout, len(self.layout.names)
+        try:
+            for row in split_rows(self.data.decode(), layout.delimiter):
+                if not any(map(str.strip, row.cells)) and not (layout.keep_empty_rows and row.cells):
+                    continue
+                if len(row.cells) < count or any(
+                    c.strip() not in layout.na_values for c in row.cells[count:]
+                ):
+                    raise self._ragged(row)
+                del row.cells[count:]
+                yield row
+        except UnicodeDecodeError as error:
+            raise not_utf8(self.part, self.offset + error.start) from None
+        except QuoteError as error:
+            raise InputError(error.message(self.part.name, self.part.line_at(self.offset))) from None
+
+    def place(self, row: int, column: int | None = None) -> str:
+        """The file, line and column of a cell, for a message."""
+        line = self.part.line_at(self.offset) + next(islice(self.rows(), row, None)).line
+        where = f"{self.part.name}, line {line}"
+        return where if column is None else f"{where}, column {column + 1} ({self.layout.names[column]!r})"
+
+    def _ragged(self, row: Row) -> InputError:
+        count, found = len(self.layout.names), len(row.cells)
+        line = self.part.line_at(self.offset) + row.line
+        remedy = (
+            "Leave a missing cell empty or write NA"
+            if found < count
+            else "Put quotes around a cell that holds the delimiter"
+        )
+        return InputError(
+            f"{self.part.name}, line {line}, column {min(found, count) + 1}: "
+            f"expected {count} cells, found {found}. {remedy}. If the table's start or its delimiter "
+            f"({self.layout.delimiter!r}) was mistaken, give --skip-rows or --delimiter."
+        )
+
+
+def cut_blocks(span: Span, layout: Layout, size: int) -> Iterator[Block]:
+    """Blocks of about `size` bytes. The cuts depend only on where the span starts."""
+    offset, pending, wanted = span.start, b"", size
+    with span.part.open(offset) as file:
+        while True:
+            left = wanted if span.stop is None else min(wanted, span.stop - offset)
+            data = pending + file.read(left - len(pending))
+            if len(data) < wanted:
+                if data:
+                    yield Block(span.part, offset, data if data.endswith(b"\n") else data + b"\n", layout)
+                return
+            if end := _end_of_rows(data, layout.delimiter):
+                yield Block(span.part, offset, data[:end], layout)
+                offset, pending, wanted = offset + end, data[end:], max(size, len(data) - end + 1)
+            elif len(data) <= MAX_LINE:
+                pending, wanted = data, min(2 * wanted, MAX_LINE + 1)
+            elif end := _end_of_lines(data):
+                yield Block(span.part, offset, data[:end], layout)  # It holds an open quote, to be reported.
+                return
+            else:
+                raise too_long(span.part, span.part.line_at(offset))
+
+
+def _end_of_lines(data: bytes) -> int:
+    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+
+
+def _end_of_rows(data: bytes, delimiter: str) -> int:
+    """The end of the last line that is not inside quotes, or 0."""
+    end = _end_of_lines(data)
+    if b'"' not in data:
+        return end
+    quotes = np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"'))
+    if quotes % 2 == 0 and not _has_stray_quote(data, end, delimiter):
+        return end
+    whole = 0
+    try:
+        for row in split_rows(data[:end].decode("latin-1"), delimiter.encode().decode("latin-1")):
+            whole = row.end
+    except QuoteError as error:
+        return whole if error.at_end else end
+    return whole
+
+
+def _has_stray_quote(data: bytes, end: int, delimiter: str) -> bool:
+    """Whether the last quote before `end` may open a cell. An inch mark, 5", can make the count even."""
+    last = data.rfind(b'"', 0, end)
+    while last > 0 and data[last - 1] == ord('"'):
+        last -= 1
+    after = data.rfind(b'"', 0, end) + 1
+    before = data[max(last - 64, 0) : max(last, 0)].rstrip(b" ")
+    starts_cell = (
+        not before or before.endswith((delimiter.encode(), b"\n", b"\r")) or data[last - 1] == ord(" ")
+    )
+    return last >= 0 and starts_cell and (after - last) % 2 == 1

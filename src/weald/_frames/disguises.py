@@ -1,0 +1,57 @@
+"""Finding cells such as 007, 0x10 and +5, which pyarrow reads as numbers of another kind than ours.
+
+If the bytes of a block hold more of them than its text columns do, a numeric column has one.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+_STEP = 1 << 19
+_ZERO, _PLUS = b"0+"
+_AFTER_ZERO = np.isin(np.arange(256), list(b"0123456789xX"))
+_DIGITS = np.isin(np.arange(256), list(b"0123456789"))
+
+
+def count_disguised(data: bytes, delimiter: bytes) -> int:
+    """How many cells of `data` start that way, after any quotes, spaces and signs. It may count too many."""
+    text, mark = np.frombuffer(data, np.uint8), delimiter[0]
+    found = [np.zeros(1, np.intp)]
+    for start in range(0, len(text) - 2, _STEP):
+        piece = text[start : start + _STEP + 2]
+        # Nearly always nothing: a zero, after a byte that is no digit or point, before a digit or letter.
+        hits = piece[:-2] < ord(".")
+        if mark >= ord("."):
+            hits |= piece[:-2] == mark
+            hits &= piece[2:] != mark
+        hits &= piece[1:-1] == _ZERO
+        hits &= piece[2:] >= _ZERO
+        found.append(np.flatnonzero(hits) + start + 1)
+    if b"+" in data:
+        found.append(np.flatnonzero(text[1:] == _PLUS) + 1)
+    at = np.concatenate(found)
+    at = at[_is_disguise(text[at], text.take(at + 1, mode="clip"))]
+
+    padding = np.isin(np.arange(256), list(b' \t"+-'.replace(delimiter, b"")))
+    boundary = np.isin(np.arange(256), list(b"\r\n" + delimiter))
+    count = 0
+    for _ in range(16):
+        at = at - 1
+        before = np.where(at < 0, ord("\n"), text[at.clip(0)])
+        count += np.count_nonzero(boundary[before])
+        if not len(at := at[padding[before]]):
+            break
+    return int(count) + len(at)
+
+
+def count_disguised_cells(cells: pa.Array) -> int:
+    """How many of some text cells start that way. It may count too few."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    starts = offsets[:-1][np.diff(offsets) > 1]
+    if not len(starts):
+        return 0
+    data = np.frombuffer(cells.buffers()[2], np.uint8)
+    return int(np.count_nonzero(_is_disguise(data[starts], data[starts + 1])))
+
+
+def _is_disguise(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return ((first == _ZERO) & _AFTER_ZERO[second]) | ((first == _PLUS) & _DIGITS[second])

@@ -1,0 +1,211 @@
+"""How a table is laid out, settled once from its first lines and the caller's options."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError, a_few
+from weald._frames.cells import SPACES, Row
+from weald._frames.head import (
+    META,
+    Head,
+    extent,
+    guess_delimiter,
+    has_header,
+    plain_name,
+    read_head,
+    title_length,
+)
+from weald._frames.kinds import TEXT, guess_decimal, kinds_of_cells
+from weald._frames.options import Options
+from weald._frames.storage import Part
+from weald._frames.writing import ESCAPED
+
+_log = logging.getLogger("weald")
+_SAMPLE_CELLS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """All that a block needs to be read alone.
+
+    Rows have `width` cells, of which those past `names` are empty. `types` has None where the type is to
+    be detected. `text` lists the columns already seen to hold text.
+    """
+
+    names: tuple[str, ...]
+    types: tuple[str | None, ...]
+    text: frozenset[int]
+    width: int
+    header: bool
+    delimiter: str
+    decimal: str
+    na_values: tuple[str, ...]
+    keep_empty_rows: bool
+    fill: bool
+    fill_value: str | None
+    metadata: Mapping[str, Mapping[str, Any]]
+
+
+def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
+    """The layout that the first part shows, and the byte at which its data start."""
+    delimiter = options.delimiter or head.declared_delimiter or guess_delimiter(head.text)
+    title, rows = _without_title(head, delimiter, options)
+    first, *below = [row for row in rows if row.cells and not row.cells[0].startswith(META)]
+    header = options.header
+    if header is None:
+        header = has_header(first.cells, [row.cells for row in below], options.na_values)
+        if not header and options.names is None:
+            _log.info(
+                "%s looks like data, so the columns are C1, C2, ... (or give --header).", head.place(first)
+            )
+    top = rows[: rows.index(below[0]) if below else None] if header else rows[: rows.index(first)]
+    data = [row.cells for row in (below if header else [first, *below])]
+    keep_empty_rows = _is_sparse(data) if options.keep_empty_rows is None else options.keep_empty_rows
+    count = len(first.cells)
+    if header or (head.is_all and rows[-1].end == len(head.text) and not keep_empty_rows):
+        count = min(count, max(extent(cells) for cells in [first.cells, *data])) or count
+    if not header and options.names is not None and count < len(options.names) <= len(first.cells):
+        count = len(options.names)
+    names = _names(head, first, header, count, options)
+    sample = _sample(data, count, options.na_values)
+    decimal = options.decimal or guess_decimal(sample, delimiter)
+    kinds = np.bitwise_or.reduce(kinds_of_cells(sample, decimal).reshape(-1, count), axis=0)
+    layout = Layout(
+        names=names,
+        types=_given_types(head.part.name, names, options),
+        text=frozenset(np.flatnonzero(kinds & TEXT).tolist()),
+        width=max(count, len(data[0])) if data else count,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        na_values=options.na_values,
+        keep_empty_rows=keep_empty_rows,
+        fill=options.fill,
+        fill_value=options.fill_value,
+        metadata=_metadata(head, top, names),
+    )
+    return layout, head.offset_after((title + top)[-1] if title or top else None)
+
+
+def data_start(part: Part, layout: Layout, first: Part) -> int:
+    """Where a later part's data start: after its header, if it repeats the first part's."""
+    head = read_head(part)
+    rows = [row for row in head.rows(layout.delimiter) if row.cells]
+    if not rows or not layout.header:
+        return head.offset
+    cells = [ESCAPED.sub("", cell) for cell in rows[0].cells[: extent(rows[0].cells)]]
+    found = [plain_name(cell or f"C{index + 1}") for index, cell in enumerate(cells)]
+    expected = [plain_name(name) for name in layout.names]
+    if found == expected:
+        return head.offset_after(rows[0])
+    shared = {name for name in set(found) & set(expected) if not name.isdigit()}
+    if 2 * len(shared) >= len(expected):
+        column = next((i for i, (a, b) in enumerate(zip(found, expected, strict=False)) if a != b), None)
+        column = min(len(found), len(expected)) if column is None else column
+        raise InputError(
+            f"{head.place(rows[0])}, column {column + 1}: the header is {a_few(cells, 8)}, but {first.name} "
+            f"has {a_few(layout.names, 8)}. Give every part the same columns in the same order."
+        )
+    return head.offset
+
+
+def find_column(table: str, names: Sequence[str], wanted: str) -> int:
+    """The column called `wanted`: exactly, or else but for letter case, or else spacing and punctuation."""
+    for form in (str, lambda name: name.strip().casefold(), plain_name):
+        key = form(wanted)
+        found = [index for index, name in enumerate(names) if form(name) == key]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"{table}: {wanted!r} could be any of {a_few(names[i] for i in found)}. Give the exact name."
+            )
+    raise InputError(f"{table}: there is no column {wanted!r}. The columns are {a_few(names, 60)}.")
+
+
+def _without_title(head: Head, delimiter: str, options: Options) -> tuple[list[Row], list[Row]]:
+    rows = head.rows(delimiter)
+    if not any(row.cells and not row.cells[0].startswith(META) for row in rows):
+        raise InputError(f"{head.part.name}: the file is empty. A table needs a header or a row of data.")
+    if options.skip_rows is not None or options.header is False:
+        return [], rows
+    length = title_length(rows, options.na_values, delimiter == SPACES)
+    if any(any(row.cells) for row in rows[:length]):
+        _log.info(
+            "%s starts the table; what is above is a title (or give --skip-rows).", head.place(rows[length])
+        )
+    return rows[:length], rows[length:]
+
+
+def _is_sparse(data: list[list[str]]) -> bool:
+    """Where most cells are empty, an empty row is likely data. Elsewhere a spreadsheet left it behind."""
+    filled = [cells for cells in data if any(cells)]
+    if not filled:
+        return False
+    return 3 * sum(len(cells) - cells.count("") for cells in filled) < len(filled) * max(map(extent, filled))
+
+
+def _sample(data: list[list[str]], count: int, na_values: tuple[str, ...]) -> pa.Array:
+    rows = [cells[:count] for cells in data[: max(_SAMPLE_CELLS // count, 1)] if len(cells) >= count]
+    # An apostrophe may come off later, and leave a number.
+    cells = [None if cell in na_values or cell[0] == "'" else cell for cell in chain.from_iterable(rows)]
+    return pa.array(cells, pa.string())
+
+
+def _names(head: Head, first: Row, header: bool, count: int, options: Options) -> tuple[str, ...]:
+    if options.columns not in (None, count):
+        raise InputError(
+            f"{head.place(first)}: {count} columns, but the .mtd sidecar says {options.columns}."
+        )
+    if options.names is not None and not header and len(options.names) != count:
+        raise InputError(f"{head.place(first)}: {count} columns, but {len(options.names)} names were given.")
+    given = first.cells[:count] if header else options.names or [""] * count
+    names = tuple(ESCAPED.sub("", name) or f"C{index + 1}" for index, name in enumerate(given))
+    if len(set(names)) < count:
+        name = next(name for name, times in Counter(names).items() if times > 1)
+        earlier = names.index(name)
+        raise InputError(
+            f"{head.place(first)}, column {names.index(name, earlier + 1) + 1}: duplicate name {name!r}, as "
+            f"in column {earlier + 1}. Rename one, or give --no-header if this line is data."
+        )
+    return names
+
+
+def _given_types(table: str, names: tuple[str, ...], options: Options) -> tuple[str | None, ...]:
+    schema = options.schema
+    if schema is None:
+        return (None,) * len(names)
+    if isinstance(schema, Mapping):
+        exact = set(names)
+        known = {n if n in exact else names[find_column(table, names, n)]: kind for n, kind in schema.items()}
+        return tuple(known.get(name) for name in names)
+    if len(schema) not in (1, len(names)):
+        raise InputError(f"{table}: {len(names)} columns, but the schema has {len(schema)} types.")
+    return schema * (len(names) // len(schema))
+
+
+def _metadata(head: Head, rows: list[Row], names: tuple[str, ...]) -> dict[str, dict[str, Any]]:
+    metadata: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        if not row.cells or not row.cells[0].startswith(META):
+            continue
+        marker, *cells = row.cells
+        key = {META + "MV": "missing_value", META + "ND": "distinct"}.get(marker)
+        if key is None or len(cells) < len(names) or any(cells[len(names) :]):
+            raise InputError(
+                f"{head.place(row)}: a metadata row is {META}MV or {META}ND, then {len(names)} cells."
+            )
+        for column, (name, cell) in enumerate(zip(names, cells, strict=False), 2):
+            if key == "distinct" and not re.fullmatch(r"(-?[0-9]{1,18})?", cell):
+                raise InputError(f"{head.place(row)}, column {column}: {cell!r} is not a count of values.")
+            if cell:
+                metadata.setdefault(name, {})[key] = int(cell) if key == "distinct" else cell
+    return metadata

@@ -1,0 +1,231 @@
+"""From a path, URL, folder or stream to UTF-8 bytes."""
+
+import bz2
+import codecs
+import gzip
+import logging
+import lzma
+import os
+import re
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._files import StrPath
+
+Source = StrPath | IO[bytes] | IO[str]
+
+_log = logging.getLogger("weald")
+_CHUNK = 1 << 20
+_COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zip": rb"PK\x03\x04",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file: what messages call it, where it is, and how its bytes become text."""
+
+    name: str
+    location: str
+    compression: str | None
+    encoding: str
+
+    @property
+    def seekable(self) -> bool:
+        return self.compression is None and self.encoding == "utf-8"
+
+    @contextmanager
+    def open(self, start: int = 0) -> Iterator[IO[bytes]]:
+        """The text as UTF-8, from byte `start` of that text."""
+        with _unpacked(self.name, self.location, self.compression) as file:
+            if self.encoding != "utf-8":
+                file = pa.transcoding_input_stream(file, self.encoding, "utf-8")
+            try:
+                if self.seekable:
+                    file.seek(start)
+                else:
+                    for done in range(0, start, _CHUNK):
+                        file.read(min(_CHUNK, start - done))
+                yield file
+            except UnicodeError:
+                raise InputError(
+                    f"{self.name}: the text is not {self.encoding}. Name its encoding with --encoding."
+                ) from None
+
+    def line_at(self, offset: int) -> int:
+        """The number of the line at byte `offset`. Only messages need it, so it is counted late."""
+        line, last = 1, b""
+        with self.open() as file:
+            for done in range(0, offset, _CHUNK):
+                chunk = file.read(min(_CHUNK, offset - done))
+                line += chunk.count(b"\n") + chunk.count(b"\r") - (last + chunk).count(b"\r\n")
+                last = chunk[-1:]
+        return line
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
+    """The name of `source` for messages, and its files in order."""
+    if not isinstance(source, str | os.PathLike):
+        name = getattr(source, "name", None)
+        name = name if isinstance(name, str) else "the stream"
+        return name, [_spooled(name, source, encoding)]
+    name = os.fspath(source)
+    if name == "-":
+        return "standard input", [_spooled("standard input", sys.stdin.buffer, encoding)]
+    with _explained(name):
+        if is_url(name):
+            places = _places_at_url(name)
+        elif os.path.isdir(name):
+            paths = [os.path.join(name, entry) for entry in sorted(os.listdir(name)) if _is_data(entry)]
+            places = [(path, os.path.abspath(path)) for path in paths]
+        elif os.path.isfile(name):
+            places = [(name, os.path.abspath(name))]
+        else:
+            with open(name, "rb") as pipe:
+                return name, [_spooled(name, pipe, encoding)]
+    if not places:
+        raise InputError(f"{name}: the folder has no data files. Names that start with _ or . are skipped.")
+    return name, [_part(shown, location, encoding) for shown, location in places]
+
+
+def read_sidecar_text(source: Source) -> tuple[str, bytes] | None:
+    """The name and content of the .mtd file beside `source`, if there is one."""
+    if not isinstance(source, str | os.PathLike) or (name := os.fspath(source)) == "-":
+        return None
+    name = name.rstrip("/") + ".mtd"
+    if is_url(name):
+        from fsspec.core import url_to_fs
+
+        # A query string would swallow the suffix, and an archive's URL ends with the archive.
+        if "?" in name or "::" in name:
+            return None
+        with _explained(name):
+            system, path = url_to_fs(name)
+            if not system.isfile(path):
+                return None
+    elif not os.path.isfile(name):
+        return None
+    with _unpacked(name, name, None) as file:
+        return name, file.read(64 * _CHUNK)
+
+
+def _is_data(path: str) -> bool:
+    return not os.path.basename(path).startswith(("_", ".")) and not path.endswith(".mtd")
+
+
+def _places_at_url(url: str) -> list[tuple[str, str]]:
+    from fsspec.core import url_to_fs
+
+    try:
+        system, path = url_to_fs(url)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{url}: cannot open this kind of URL ({error}).") from None
+    if system.isfile(path):
+        return [(url, url)]
+    folder, chain, rest = url.partition("::")
+    entries = sorted(os.path.basename(entry) for entry in system.ls(path, detail=False))
+    urls = [f"{folder.rstrip('/')}/{entry}{chain}{rest}" for entry in entries if _is_data(entry)]
+    return list(zip(urls, urls, strict=True))
+
+
+def _spooled(name: str, stream: IO[Any], encoding: str | None) -> Part:
+    """Copy a stream to a file, which can be read twice and by workers, and goes when its `Part` does."""
+    with ExitStack() as cleanup:
+        with tempfile.NamedTemporaryFile(prefix="weald-", delete=False) as copy:
+            cleanup.callback(os.unlink, copy.name)
+            while chunk := stream.read(_CHUNK):
+                if isinstance(chunk, str):
+                    chunk, encoding = chunk.encode(), "utf-8"
+                copy.write(chunk)
+        part = _part(name, copy.name, encoding)
+        weakref.finalize(part, cleanup.pop_all().close)
+    return part
+
+
+def _part(name: str, location: str, encoding: str | None) -> Part:
+    with _unpacked(name, location, None) as file:
+        magic = file.read(16)
+    compression = next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, magic)), None)
+    if encoding is None:
+        with _unpacked(name, location, compression) as file:
+            encoding = _guess_encoding(name, file.read(4 * _CHUNK))
+    try:
+        "".encode(encoding)
+        encoding = codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"--encoding {encoding!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
+    return Part(name, location, compression, "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding)
+
+
+def _guess_encoding(name: str, start: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    if len(start) == 4 * _CHUNK and (end := max(start.rfind(b"\n"), start.rfind(b"\r"))) > 0:
+        start = start[: end + end % 2]  # Whole characters, in UTF-16 too.
+    match = from_bytes(start, preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(f"{name}: this is not text. Save it as CSV, or name its encoding with --encoding.")
+    if not match.encoding.startswith(("ascii", "utf")):
+        _log.warning("%s: read as %s text. If names look wrong, give --encoding.", name, match.encoding)
+    return match.encoding
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file or folder.") from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"{name}: cannot be read ({cause}).") from None
+        raise InputError(f"{name}: the file is damaged or cut short ({error}). Copy it again.") from None
+
+
+@contextmanager
+def _unpacked(name: str, location: str, compression: str | None) -> Iterator[Any]:
+    with _explained(name), ExitStack() as stack:
+        if is_url(location):
+            import fsspec
+
+            file = stack.enter_context(fsspec.open(location, "rb", expand=False))
+        else:
+            file = stack.enter_context(open(location, "rb"))
+        if compression == "zip":
+            file = stack.enter_context(_only_member(name, zipfile.ZipFile(file)))
+        elif compression == "zstd":
+            file = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
+        elif compression:
+            module: Any = {"gzip": gzip, "bzip2": bz2, "xz": lzma}[compression]
+            file = stack.enter_context(module.open(file))
+        yield file
+
+
+def _only_member(name: str, archive: zipfile.ZipFile) -> IO[bytes]:
+    members = [member for member in archive.namelist() if not member.endswith("/") and _is_data(member)]
+    if len(members) != 1:
+        raise InputError(
+            f"{name}: this is a workbook, or an archive of {len(members)} files. Save the table as CSV."
+        )
+    try:
+        return archive.open(members[0])
+    except RuntimeError as error:
+        raise InputError(f"{name}: cannot be unpacked ({error}). Unpack it first.") from None

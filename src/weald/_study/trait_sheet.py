@@ -1,0 +1,186 @@
+"""A file with one row a sample, joined to the genotypes' samples by ID."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError, a_few
+from weald._frames import TableFile
+from weald._frames.cells import SPACES
+from weald._frames.head import ID_NAMES, plain_name
+from weald._frames.options import gather_options
+from weald._frames.storage import Source, find_parts
+from weald._frames.table_file import lay_out
+from weald._genotypes.source import Samples
+
+_FAM_NAMES = ("FID", "IID", "PAT", "MAT", "SEX")
+_UNNAMED = re.compile(r"(?i)FID|IID|PAT|MAT|SEX|PHENO\d+|C\d+")
+_SHARED = -2
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Some columns' text for the samples `rows`, which ascend. `origins` are their rows in the file."""
+
+    file: TableFile
+    rows: np.ndarray
+    origins: np.ndarray
+    columns: dict[str, list[str | None]]
+    na_values: tuple[str, ...]
+    summary: str
+
+    def place(self, name: str, position: int) -> str:
+        """The file, line and column of a value, for a message."""
+        return place_of(self.file, int(self.origins[position]), self.file.names.index(name))
+
+
+class SampleIndex:
+    """Finds samples by whole ID, or by family and individual ID."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._by_id: dict[str, int] = {}
+        for index, name in enumerate(samples.ids):
+            self._by_id[name] = _SHARED if name in self._by_id else index
+        self._by_pair = {
+            pair: i for i, pair in enumerate(zip(samples.families or (), samples.ids, strict=False))
+        }
+        self.has_families = samples.families is not None and set(samples.families) != {"0"}
+
+    def find(self, family: str | None, name: str) -> int:
+        """The sample's index, -1 if there is none, or less if several families have that ID."""
+        if family is None:
+            return self._by_id.get(name, -1)
+        if self.has_families and (family, name) in self._by_pair:
+            return self._by_pair[family, name]
+        if self.has_families and family != "0":
+            return -1
+        # PLINK writes a sample to a VCF as FID_IID.
+        return self._by_id.get(name, self._by_id.get(f"{family}_{name}", -1))
+
+    def examples(self, with_families: bool) -> str:
+        samples = self._samples
+        if with_families and self.has_families:
+            return a_few(map(" ".join, self._by_pair))
+        return a_few(samples.ids)
+
+
+def open_sheet(path: Source, wanted: Sequence[str], **options: Any) -> TableFile:
+    """Open a file of traits or covariates. One without a header gets PLINK's column names."""
+    settled = gather_options(path, options)
+    name, parts = find_parts(path, settled.encoding)
+    file = lay_out(name, parts, settled)
+    if settled.delimiter is None and re.match(r"(?i)#?FID\s+IID\b", file.names[0]):
+        file = lay_out(name, parts, replace(settled, delimiter=SPACES))
+    if file.layout.header:
+        return file
+    if settled.header is None and not all(map(_UNNAMED.fullmatch, wanted)):
+        # The header may be of numbers, such as years, and look like data.
+        with suppress(InputError):
+            with_header = lay_out(name, parts, replace(settled, header=True))
+            if set(map(plain_name, wanted)) <= set(map(plain_name, with_header.names)):
+                return with_header
+    if any(re.fullmatch(r"C\d+", name) for name in wanted):
+        return file
+    count = len(file.names)
+    is_fam = count >= 6 and file.spans[0].part.name.removesuffix(".gz").endswith((".fam", ".psam"))
+    ids = _FAM_NAMES if is_fam else ("FID", "IID") if count > 2 else ("IID",)
+    names = (*ids, *(f"PHENO{number + 1}" for number in range(count - len(ids))))
+    return replace(file, layout=replace(file.layout, names=names))
+
+
+def id_columns(file: TableFile, id_column: str | None) -> tuple[int | None, int]:
+    """The columns of the family ID, if any, and of the sample ID."""
+    names = [plain_name(name) for name in file.names]
+    if id_column is not None:
+        own = file.find(id_column)
+    else:
+        own = next((names.index(name) for name in ID_NAMES if name in names), 0)
+    return (names.index("fid") if "fid" in names and names[own] == "iid" else None), own
+
+
+def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None) -> Sheet:
+    """Match the file's rows to `samples`, and keep the columns `names`."""
+    family, own = id_columns(file, id_column)
+    na_values = file.layout.na_values
+    file = replace(file, layout=replace(file.layout, na_values=("",)))  # NA can be an ID.
+    wanted = {name: file.names.index(name) for name in names}
+    text = _read_text(file, {own, *wanted.values(), *([] if family is None else [family])})
+    if own in wanted.values():
+        raise InputError(
+            f"{file.name}: {file.names[own]!r} is the column of sample IDs. "
+            "Name another column, or the column of IDs with --id-column."
+        )
+    families = text[family] if family is not None else [None] * len(text[own])
+    keys = {row: key for row, key in enumerate(zip(families, text[own], strict=True)) if key[1]}
+    index = SampleIndex(samples)
+    found = {row: at for row, (fid, iid) in keys.items() if (at := index.find(fid, iid or "")) != -1}
+    if not found:
+        raise _nothing_in_common(file, own, list(keys.values()), index)
+    _check_unique(file, own, keys, found)
+    origins = np.array(sorted(found, key=found.__getitem__))
+    summary = (
+        f"{file.name}: {len(found):,} of its {len(keys):,} samples matched the {len(samples.ids):,} "
+        f"genotyped, by {'FID and IID' if family is not None and index.has_families else repr(file.names[own])}"
+    )
+    columns = {name: [text[column][row] for row in origins.tolist()] for name, column in wanted.items()}
+    return Sheet(file, np.array(sorted(found.values())), origins, columns, na_values, summary)
+
+
+def place_of(file: TableFile, row: int, column: int) -> str:
+    for batch in file.batches():
+        if row < batch.table.num_rows:
+            return batch.place(row, column)
+        row -= batch.table.num_rows
+    return file.name
+
+
+def _read_text(file: TableFile, columns: set[int]) -> dict[int, list[Any]]:
+    text: dict[int, list[Any]] = {column: [] for column in columns}
+    for batch in file.batches():
+        for column, values in text.items():
+            values += batch.table.column(column).to_pylist()
+    return text
+
+
+def _check_unique(file: TableFile, own: int, keys: dict[int, tuple[Any, Any]], found: dict[int, int]) -> None:
+    seen: dict[object, int] = {}
+    for row, key in keys.items():
+        if found.get(row) == _SHARED:
+            raise InputError(
+                f"{place_of(file, row, own)}: several families of the genotypes have a sample {key[1]!r}. "
+                "Give the file columns FID and IID."
+            )
+        if (earlier := seen.setdefault(found.get(row, key), row)) != row:
+            raise InputError(
+                f"{place_of(file, row, own)}: duplicate sample ID {key[1]!r}, also at "
+                f"{place_of(file, earlier, own)}. Keep one row for each sample, or give --id-column."
+            )
+
+
+def _nothing_in_common(
+    file: TableFile, own: int, keys: list[tuple[Any, Any]], index: SampleIndex
+) -> InputError:
+    if not keys:
+        return InputError(f"{file.name}: there are no sample IDs in column {file.names[own]!r}.")
+    matches: Counter[str] = Counter()
+    first: pa.Table = next(file.batches()).table.slice(0, 1000)
+    for name, column in zip(file.names[:50], first.columns, strict=False):
+        matches[name] = sum(index.find(None, cell) != -1 for cell in set(column.drop_null().to_pylist()))
+    best, count = matches.most_common(1)[0]
+    remedy = "IDs are compared as text, so 007 is not 7. If they are in another column, give --id-column."
+    if count and best == file.names[own]:
+        remedy = "The IIDs match but the FIDs do not. Correct the FID column, or remove it."
+    elif count:
+        remedy = f"Column {best!r} holds such IDs: try --id-column {best!r}."
+    return InputError(
+        f"{file.name}: no samples in common with the genotypes. Column {file.names[own]!r} has "
+        f"{a_few(' '.join(filter(None, key)) for key in keys)}; the genotypes have "
+        f"{index.examples(keys[0][0] is not None)}. {remedy}"
+    )

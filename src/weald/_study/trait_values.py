@@ -1,0 +1,147 @@
+"""What the cells of one column mean: missing, numbers or labels. Where that is in doubt, it stops."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._frames.kinds import convert, guess_decimal
+from weald._study.trait_sheet import Sheet
+
+_log = logging.getLogger("weald")
+_MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NONE", "NULL"})
+_DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]?\s?[0-9][0-9.,' ]*(\)|-|%|\s[^\W\d]{1,5}|[cmk]?[mg])?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The flags that settle what a column's cells mean."""
+
+    na_values: Sequence[str] = ()
+    minus_nine: str | None = None
+    label_case: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("minus-nine", self.minus_nine, "missing", "value")
+        check_choice("label-case", self.label_case, "merge", "keep")
+
+
+@dataclass(frozen=True)
+class Column:
+    """The cells that are not missing, their `positions` in the sheet, and each as a number or NaN."""
+
+    sheet: Sheet
+    name: str
+    positions: np.ndarray
+    cells: list[str]
+    numbers: np.ndarray
+
+    @property
+    def is_numeric(self) -> bool:
+        return not np.isnan(self.numbers).any()
+
+    def place(self, index: int) -> str:
+        return self.sheet.place(self.name, int(self.positions[index]))
+
+    def where(self, keep: np.ndarray) -> "Column":
+        cells = [cell for cell, kept in zip(self.cells, keep.tolist(), strict=True) if kept]
+        return Column(self.sheet, self.name, self.positions[keep], cells, self.numbers[keep])
+
+
+def check_choice(flag: str, value: str | None, *choices: str) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"--{flag} is one of {', '.join(choices)}, not {value!r}.")
+
+
+def read_column(sheet: Sheet, name: str, reading: Reading) -> Column:
+    """A column without its missing cells."""
+    given = [reading.na_values] if isinstance(reading.na_values, str) else reading.na_values
+    missing = _MISSING.union(sheet.na_values, map(str, given))
+    present = [(at, cell) for at, cell in enumerate(sheet.columns[name]) if cell and cell not in missing]
+    cells = [cell for _, cell in present]
+    numbers = _numbers(cells, sheet, reading)
+    column = Column(sheet, name, np.array([at for at, _ in present], np.intp), cells, numbers)
+    column = column.where(~np.isin(numbers, _numbers(list(map(str, given)), sheet, reading)))
+    column = _without_minus_nine(column, reading.minus_nine)
+    if not column.cells:
+        raise InputError(f"{sheet.file.name}: column {name!r} is missing for every genotyped sample.")
+    return column
+
+
+def _numbers(cells: list[str], sheet: Sheet, reading: Reading) -> np.ndarray:
+    plain = [c if c.isascii() else unicodedata.normalize("NFKC", c).replace("\u2212", "-") for c in cells]
+    text = pa.array(plain, pa.string())
+    decimal = reading.decimal or guess_decimal(text, sheet.file.layout.delimiter)
+    return convert(text, "FP64", decimal).to_numpy(zero_copy_only=False) + 0.0
+
+
+def _without_minus_nine(column: Column, choice: str | None) -> Column:
+    """PLINK writes -9 for missing. It is taken so among class codes and labels, and asked about elsewhere."""
+    nines = column.numbers == -9
+    if not nines.any() or choice == "value":
+        return column
+    others = np.unique(column.numbers[~nines & ~np.isnan(column.numbers)])
+    if choice is None and len(others) > 2 and not np.isin(others, (0, 1, 2)).all():
+        raise InputError(
+            f"{column.place(int(nines.argmax()))}: -9 is among real values ({others[0]:g} to "
+            f"{others[-1]:g}), and may be PLINK's code for missing or a measurement. "
+            "Give --minus-nine missing or --minus-nine value."
+        )
+    _log.info(
+        "%r: -9 is read as missing, in %s samples (--minus-nine value keeps it).",
+        column.name,
+        f"{nines.sum():,}",
+    )
+    return column.where(~nines)
+
+
+def check_numbers(column: Column, as_labels: str, required: bool = False) -> None:
+    """Refuse words in what is, or is `required` to be, a column of numbers. `as_labels` is a way out."""
+    if np.isinf(column.numbers).any() and (required or column.is_numeric):
+        at = int(np.isinf(column.numbers).argmax())
+        raise InputError(
+            f"{column.place(at)}: {column.cells[at]!r} is not finite. "
+            f"Correct it, or give --na-value {column.cells[at]!r}."
+        )
+    words = np.flatnonzero(np.isnan(column.numbers))
+    if not len(words):
+        return
+    dressed = {column.cells[at] for at in words if _DRESSED_NUMBER.fullmatch(column.cells[at])}
+    numeric = len(column.cells) - len(words) + sum(column.cells[at] in dressed for at in words)
+    distinct = len(np.unique(column.numbers[~np.isnan(column.numbers)])) + len(dressed)
+    if required or 2 * numeric > len(column.cells) or distinct > 10:
+        cell = column.cells[words[0]]
+        remedy = (
+            "Write plain numbers, without units or thousands marks; give --decimal if that is a decimal mark"
+            if cell in dressed
+            else f"Correct it, or give --na-value {cell[:80]!r} if it means missing"
+        )
+        raise InputError(
+            f"{column.place(int(words[0]))}: {cell[:80]!r} is not a number, in a column of numbers. "
+            f"{remedy}. If the values are labels, give {as_labels}."
+        )
+
+
+def labels_of(column: Column, label_case: str | None) -> list[str]:
+    """Each cell's label. Spellings of one number, such as 1 and 1.0, are one label."""
+    if column.is_numeric and np.abs(column.numbers).max() < 2**53:
+        return [repr(number).removesuffix(".0") for number in column.numbers.tolist()]
+    if label_case == "keep":
+        return column.cells
+    counts = Counter(column.cells)
+    spelling: dict[str, str] = {}
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        usual = spelling.setdefault(label.casefold(), label)
+        if usual != label and label_case is None:
+            raise InputError(
+                f"{column.place(column.cells.index(label))}: {label!r} differs from {usual!r} only in letter "
+                "case. Give --label-case merge if they are the same, or --label-case keep if not."
+            )
+    return [spelling[cell.casefold()] for cell in column.cells]
