@@ -18,7 +18,7 @@ from weald._genotypes.vcf_batches import (
     text_batches,
 )
 from weald._genotypes.vcf_header import Header, read_header
-from weald._genotypes.vcf_parsing import parse
+from weald._genotypes.vcf_parsing import BinaryParser, TextParser
 
 _COMPRESSED_PART = 2 << 20
 _PLAIN_PART = 32 << 20
@@ -47,9 +47,10 @@ class VcfSource:
         return split(self.container, self.header, self.part_bytes)
 
     def read(self, part: Part) -> Iterator[Chunk]:
+        parser = (BinaryParser if self.header.binary else TextParser)(self.header, self.dosages)
         try:
             for batch in self._batches(part):
-                for rows in parse(self.header, batch, self.dosages):
+                for rows in parser.parse(batch):
                     yield from rows.chunks()
         except RecordError as error:
             place = place_of(self.container, self.header, part, error.offset)

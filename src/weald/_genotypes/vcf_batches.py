@@ -10,6 +10,8 @@ import numpy as np
 
 from weald._genotypes.bgzf import Container, DamageError
 from weald._genotypes.vcf_header import COLUMNS, Header
+from weald._genotypes.vcf_vectors import word
+from weald._jit import kernel
 
 LONGEST_RECORD = 1 << 30
 PADDING = 256  # kernels load whole vectors, so they read this far past a batch's end
@@ -146,15 +148,22 @@ def binary_batches(container: Container, header: Header, batch_bytes: int) -> It
 
 
 def _whole_records(buffer: _Buffer) -> int:
-    at = 0
-    while at + _LENGTHS.size <= buffer.size:
-        length = _LENGTHS.size + sum(_LENGTHS.unpack_from(buffer.data.data, at))
-        if length > LONGEST_RECORD:
-            raise RecordError(buffer.offset + at, "the record claims over 1 GiB, so it is probably damaged.")
-        if at + length > buffer.size:
-            break
-        at += length
+    at, length = _pass_records(buffer.data, buffer.size)
+    if length > LONGEST_RECORD:
+        raise RecordError(buffer.offset + at, "the record claims over 1 GiB, so it is probably damaged.")
     return at
+
+
+@kernel
+def _pass_records(data: np.ndarray, size: int) -> tuple[int, int]:
+    """Where the first record that is not all there begins, and its length if that is known."""
+    at = 0
+    while at + 8 <= size:
+        length = 8 + word(data, at) + word(data, at + 4)
+        if at + length > size:
+            return at, length
+        at += length
+    return at, 0
 
 
 def place_of(container: Container, header: Header, part: Part, offset: int | None) -> str:

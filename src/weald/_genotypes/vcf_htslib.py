@@ -29,7 +29,10 @@ from weald._genotypes.vcf_rows import (
     Rows,
 )
 
+_DS_IGNORED = "records read from GT because DS does not have one value for each ALT"
 _GENOTYPE = re.compile(r"[/|]?(\d+|\.)([/|](\d+|\.))*")
+_EMPTY_VALUE = re.compile(rb"(?<![^:,\t])(?![^:,\t])")
+_EMPTY_AFTER_GT = re.compile(rb"(?<=[:,])(?![^:,\t])")
 Alleles = tuple[int | None, ...]
 
 
@@ -71,9 +74,16 @@ def read_records(header: Header, records: Sequence[tuple[int, bytes]], dosages: 
 
 
 def _line_for_htslib(line: bytes) -> bytes:
-    """QUAL, FILTER and INFO do not bear on the calls, so nothing in them is a reason to refuse a file."""
-    columns = line.split(b"\t", 8)
-    return b"\t".join([*columns[:5], b".\t.\t.", *columns[8:]]) + b"\n"
+    """Blank QUAL, FILTER and INFO, which do not bear on the calls, and put a dot for each empty value.
+
+    htslib would read an empty DS as 0.
+    """
+    columns = line.split(b"\t", len(COLUMNS))
+    if len(columns) > len(COLUMNS):
+        columns[5:8] = [b"."] * 3
+        empty = _EMPTY_AFTER_GT if columns[-2].startswith(b"GT") else _EMPTY_VALUE
+        columns[-1] = empty.sub(b".", columns[-1])
+    return b"\t".join(columns) + b"\n"
 
 
 def _check_line(line: bytes, samples: int) -> None:
@@ -83,7 +93,7 @@ def _check_line(line: bytes, samples: int) -> None:
     if b"\0" in line:
         raise _UnusableError("the line holds a zero byte, so the file is damaged. Copy or download it again.")
     found, expected = line.count(b"\t") + 1, len(COLUMNS) + samples
-    if found != expected and found != len(COLUMNS) - 1:
+    if found != expected:
         raise _UnusableError(
             f"the line has {found:,} tab-separated columns, but the header has {expected:,}. "
             "The file is truncated or was badly edited."
@@ -91,8 +101,8 @@ def _check_line(line: bytes, samples: int) -> None:
     chrom, position, _, ref, _ = line.split(b"\t", 4)
     if not position.isdigit():
         raise _UnusableError(f"POS is {_shown(position)}. It must be a whole number, in digits alone.")
-    if not chrom or not ref or found != expected:
-        raise _UnusableError("CHROM, REF or the samples' columns are missing. Mend or remove the line.")
+    if not chrom or not ref:
+        raise _UnusableError("CHROM or REF is empty. Mend or remove the line.")
 
 
 def _shown(text: bytes) -> str:
@@ -144,7 +154,7 @@ def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) 
             counts[:, sample] = [
                 called.count(alt + 1) * (2 if len(called) == 1 else 1) for alt in range(alts)
             ]
-    doses = _doses(record, genotypes, samples)
+    doses = _doses(record, genotypes, samples, notes)
     given = ~np.isnan(doses)
     notes[HALF_CALLS] += sum(
         None in alleles and any(allele is not None for allele in alleles) and not dosed
@@ -165,6 +175,7 @@ def _genotypes(record: Any, samples: int) -> list[Alleles]:
     keys = list(record.format)
     if "GT" not in keys:
         return [(None,)] * samples
+    record.info.clear()
     for key in keys:
         if key not in ("GT", "DS"):
             del record.format[key]
@@ -178,7 +189,7 @@ def _alleles(text: str) -> Alleles:
     return tuple(int(part) if part.isdigit() else None for part in re.split("[/|]", text.lstrip("/|")))
 
 
-def _doses(record: Any, genotypes: list[Alleles], samples: list[str]) -> np.ndarray:
+def _doses(record: Any, genotypes: list[Alleles], samples: list[str], notes: Counter[str]) -> np.ndarray:
     """DS for each ALT and sample, NaN where there is none. A haploid's is doubled, as its call is."""
     doses = np.full((len(record.alts), len(samples)), np.nan)
     if "DS" not in record.format:
@@ -187,6 +198,9 @@ def _doses(record: Any, genotypes: list[Alleles], samples: list[str]) -> np.ndar
         values = _numbers(record.samples[sample]["DS"])
         if all(map(math.isnan, values)):
             continue
+        if len(values) != len(doses) and "GT" in record.format:
+            notes[_DS_IGNORED] += 1
+            return np.full_like(doses, np.nan)
         if len(values) != len(doses):
             raise _UnusableError(
                 f"sample {samples[sample]!r} has {len(values)} DS values, but ALT lists {len(doses)}. "

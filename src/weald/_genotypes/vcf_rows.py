@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from weald._genotypes.source import MISSING_CODE, Chunk
+from weald._genotypes.vcf_vectors import byte, put_byte, word
 from weald._jit import kernel
 
 PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
@@ -66,19 +67,14 @@ class Rows:
 @kernel
 def _pack(codes: np.ndarray, packed: np.ndarray) -> None:
     """The two low bits of `MISSING_CODE` are `MISSING_CALL`."""
-    whole = codes.shape[1] // 4
+    samples, width = codes.shape[1], packed.shape[1]
     for row in range(len(codes)):
-        for byte in range(whole):
-            at = np.uint64(4 * byte)
-            word = (
-                codes[row, at]
-                | codes[row, at + np.uint64(1)] << 8
-                | codes[row, at + np.uint64(2)] << 16
-                | codes[row, at + np.uint64(3)] << 24
-            ) & 0x03030303
-            packed[row, byte] = word | word >> 6 | word >> 12 | word >> 18
-        if whole < packed.shape[1]:
-            last = 0
-            for sample in range(4 * whole, codes.shape[1]):
-                last |= (codes[row, sample] & 3) << 2 * (sample & 3)
-            packed[row, whole] = last
+        for place in range(samples // 4):
+            four = word(codes, row * samples + 4 * place) & 0x03030303
+            four |= four >> 6
+            put_byte(packed, row * width + place, four | four >> 12)
+        last, sample = 0, samples & ~3
+        while sample < samples:
+            last |= (byte(codes, row * samples + sample) & 3) << 2 * (sample & 3)
+            put_byte(packed, row * width + width - 1, last)
+            sample += 1
