@@ -2,9 +2,13 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from difflib import get_close_matches
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -21,6 +25,21 @@ _MODULES = {
     "view": "view",
     "convert": "convert",
 }
+_SYNONYMS = {"train": "fit", "importance": "fit", "gwas": "fit", "score": "predict", "test": "predict"}
+_PASTED_DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, with which a batch system ends a job. It unwinds as Ctrl-C does."""
+
+
+class _Messages(logging.Handler):
+    """Looks standard error up for each message, so that a progress bar can make room for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # nobody is reading; the work goes on
+            prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
 class _Commands(click.Group):
@@ -29,6 +48,16 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"weald._cli.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        for word in args:
+            if word.startswith(_PASTED_DASHES) and not os.path.exists(word):
+                ctx.fail(f"{word!r} starts with a dash from a word processor. Type it again, with --.")
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            guesses = get_close_matches(args[0].lower(), [*_MODULES, *_SYNONYMS], 1)
+            hint = f"Did you mean {_SYNONYMS.get(guesses[0], guesses[0])!r}? " if guesses else ""
+            ctx.fail(f"No such command {args[0]!r}. {hint}The commands are {', '.join(_MODULES)}.")
+        return super().resolve_command(ctx, args)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -44,7 +73,7 @@ def weald() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. Expected errors are caught here and nowhere else."""
-    log, handler = logging.getLogger("weald"), logging.StreamHandler(sys.stderr)
+    log, handler = logging.getLogger("weald"), _Messages()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
@@ -53,8 +82,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except click.ClickException as error:
         error.show()
         return 2
-    except (click.Abort, KeyboardInterrupt):
-        return 130
+    except (click.Abort, KeyboardInterrupt) as error:
+        return 143 if isinstance(error.__cause__ or error, _Terminated) else 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -64,9 +93,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (RunError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         return 1
+    except MemoryError:
+        click.echo("Error: out of memory. Give the run more, or set --memory below what is free.", err=True)
+        return 1
     finally:
         log.removeHandler(handler)
 
 
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
 def run() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
     sys.exit(main())

@@ -71,5 +71,5 @@ def _saved_runs(name: str, features: Features, task: Task, run: Run) -> list[Gro
         return [Grown.checked(arrays, count, task.target.classes) for arrays in run.checkpoint.runs(name)]
     except ValueError as error:
         raise InputError(
-            f"{run.checkpoint.folder}: the checkpoint is damaged: {error}. Leave out --resume to start afresh."
+            f"{run.checkpoint.folder}: it is damaged: {error}. Leave out --resume to start afresh."
         ) from None

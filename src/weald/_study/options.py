@@ -2,13 +2,16 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._forest.spec import Settings
+from weald._frames.options import NA_VALUES
 from weald.imru import Engine
 
 _CHOICES = {
@@ -32,20 +35,36 @@ _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0}
 _FOR_GENOTYPES = (
     *("pheno", "pheno_name", "covar", "covar_name", "pcs", "families", "permutations", "genes"),
     *("keep", "remove", "extract", "exclude", "maf", "mac", "geno", "mind", "region", "dosages"),
+    *("bgen_sample", "bgen_ref", "covar_categorical", "coding", "case_label", "minus_nine", "label_case"),
 )
+TEXT_OPTIONS = ("header", "delimiter", "decimal", "encoding", "skip_rows", "na_values")
+_LISTS = ("covar_name", "covar_categorical", "na_values")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The flags of `weald fit`, with underscores for dashes. None leaves the choice to Weald."""
+    """The flags of `weald fit`, with underscores for dashes. None leaves the choice to Weald.
+
+    `memory` is a number of bytes, or text such as "8G".
+    """
 
     pheno: Any = None
     pheno_name: str | None = None
     label: str | None = None
     descriptor: str | None = None
     id_column: str | None = None
-    encoding: str | None = None
     task: Literal["classification", "regression"] | None = None
+    coding: Literal["12", "01"] | None = None
+    case_label: str | None = None
+    minus_nine: Literal["missing", "value"] | None = None
+    label_case: Literal["merge", "keep"] | None = None
+
+    header: bool | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    na_values: Sequence[str] = ()
 
     trees: int = 1000
     mtry: int | float | str | None = None
@@ -60,7 +79,8 @@ class Options:
     permutations: int = 0
     genes: StrPath | None = None
     covar: Any = None
-    covar_name: str | Sequence[str] | None = None
+    covar_name: Sequence[str] = ()
+    covar_categorical: Sequence[str] = ()
     pcs: int = 0
 
     keep: StrPath | None = None
@@ -73,6 +93,8 @@ class Options:
     mind: float | None = None
     region: str | None = None
     dosages: bool = False
+    bgen_sample: StrPath | None = None
+    bgen_ref: Literal["first", "last"] | None = None
 
     engine: Engine | None = None
     threads: int | None = None
@@ -82,6 +104,9 @@ class Options:
     resume: bool = False
 
     def __post_init__(self) -> None:
+        for name in _LISTS:
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value or ()))
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {getattr(self, name)!r}.")
@@ -96,6 +121,7 @@ class Options:
         if self.mtry is not None:
             _parse_mtry(self.mtry)
         self._check_input_kind()
+        self._check_combinations()
 
     def _check_input_kind(self) -> None:
         if self.label is not None and self.descriptor is not None:
@@ -109,13 +135,39 @@ class Options:
         if self.on_table and self.partition_by == "variants":
             raise InputError("--partition-by variants is for genotypes. Split a table by trees or samples.")
 
+    def _check_combinations(self) -> None:
+        if self.covar_categorical and self.covar is None and not self.covar_name:
+            raise InputError("--covar-categorical needs covariates. Give --covar or --covar-name.")
+        if self.partition_by == "samples" and not self.on_table:
+            asked = [
+                flag(name) for name in ("permutations", "pcs", "covar", "covar_name") if name in self.given()
+            ]
+            asked += [] if self.measure == "impurity" else [f"--importance {self.measure}"]
+            if asked:
+                raise InputError(
+                    f"--partition-by samples cannot do {', '.join(asked)}. Partition by variants."
+                )
+
     @property
     def on_table(self) -> bool:
         return self.label is not None or self.descriptor is not None
 
     @property
     def measure(self) -> str:
-        return self.importance or ("impurity" if self.on_table else "corrected")
+        plain = self.on_table or self.partition_by == "samples"
+        return self.importance or ("impurity" if plain else "corrected")
+
+    @property
+    def text_options(self) -> dict[str, Any]:
+        """Those given of the keyword arguments that say how a text table is written."""
+        given = {name: value for name, value in self.given().items() if name in TEXT_OPTIONS}
+        return given | ({"na_values": (*NA_VALUES, *self.na_values)} if self.na_values else {})
+
+    def sheet_options(self) -> dict[str, Any]:
+        """The keyword arguments that reading a trait and reading covariates share."""
+        return self.text_options | {
+            name: getattr(self, name) for name in ("id_column", "minus_nine", "label_case")
+        }
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -126,8 +178,12 @@ class Options:
             if (value is not None if default is None else value != default)
         }
 
-    def settings(self, features: int, classes: int) -> Settings:
+    def settings(self, features: int, classes: int, adjusted: bool = False) -> Settings:
         """The forest's settings, with the defaults for this input and task filled in."""
+        if adjusted and self.criterion is not None:
+            raise InputError(
+                "--criterion does not apply with --covar or --pcs: the trees then fit residuals."
+            )
         if not classes and self.criterion is not None:
             raise InputError("--criterion is for classes, and this is a regression, which reduces variance.")
         if not classes and self.balance:
@@ -137,14 +193,29 @@ class Options:
             trees=int(self.trees),
             mtry=resolve_mtry(default if self.mtry is None else self.mtry, features),
             max_depth=int(self.max_depth),
-            min_node_size=int(self.min_node_size or (1 if classes else 5)),
+            min_node_size=int(self.min_node_size or (1 if classes and not adjusted else 5)),
             criterion=self.criterion or "gini",
             seed=int(self.seed),
         )
 
 
+def refuse_unknown(given: Iterable[str], known: Sequence[str], function: str) -> None:
+    for name in given:
+        if name not in known:
+            guesses = get_close_matches(name, known, 1)
+            hint = f"Did you mean {guesses[0]!r}?" if guesses else f"The options are {', '.join(known)}."
+            raise TypeError(f"{function}() has no option {name!r}. {hint}")
+
+
+def as_paths(inputs: Any) -> Any:
+    """One path, or a collection of them, as a list. Data in memory stays as it is."""
+    if isinstance(inputs, str | os.PathLike):
+        return [inputs]
+    return list(inputs) if isinstance(inputs, tuple | set | Iterator) else inputs
+
+
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--na-value" if name == "na_values" else "--" + name.replace("_", "-")
 
 
 def _parse_mtry(value: int | float | str) -> int | float | None:

@@ -14,6 +14,7 @@ from weald._study.accuracy import error
 from weald._study.growing import grow_forests
 from weald._study.options import Options, flag
 from weald._study.run import Run
+from weald._study.significance import significance
 
 log = logging.getLogger("weald")
 
@@ -58,7 +59,7 @@ def rank(
     measure = run.options.measure
     tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
     shadowed = [replace(task, shadows=True, stream=len(tasks) + task.stream) for task in tasks]
-    log.info("Growing %s", describe(settings, run.options))
+    log.info("Growing %s.", describe(settings, run.options))
     with run.timed("grow"):
         grown = grow_forests(features, tasks + shadowed if measure == "corrected" else tasks, run)
         plain, measured = grown[: len(tasks)], [each.forest for each in grown[-len(tasks) :]]
@@ -101,6 +102,29 @@ def impurity_importance(
     return total[:features] - total[features:] if corrected else total
 
 
+def halves(ranking: Ranking) -> list[np.ndarray]:
+    """The impurity importances of each half of the trees, or nothing if there are not two halves."""
+    features, middle = len(ranking.importance), ranking.settings.trees // 2
+    if not (middle and ranking.measured):
+        return []
+    corrected = ranking.measure == "corrected"
+    return [
+        impurity_importance(ranking.measured, features, corrected, half) for half in np.s_[:middle, middle:]
+    ]
+
+
+def tested(ranking: Ranking, maf: np.ndarray, methods: list[str]) -> dict[str, np.ndarray]:
+    """The columns `p` and `q` of corrected importance. If there can be none, `methods` is told why."""
+    if ranking.measure != "corrected":
+        return {}
+    found = significance(impurity_importance(ranking.measured, 2 * len(maf), False), maf)
+    if found.p is not None and found.q is not None:
+        return {"p": found.p, "q": found.q}
+    log.info("%s", found.reason)
+    methods.append(str(found.reason))
+    return {}
+
+
 def describe(settings: Settings, options: Options) -> str:
     return (
         f"{settings.trees:,} trees: mtry {settings.mtry:,}, depth {settings.max_depth or 'unlimited'}, "
@@ -114,6 +138,7 @@ def open_checkpoint(run: Run, settings: Settings, inputs: Mapping[str, Any]) -> 
     chosen = asdict(settings) | {
         "importance": options.measure,
         "balance": bool(options.balance),
+        "permutations": int(options.permutations),
         "pcs": int(options.pcs),
         "partition_by_samples": options.partition_by == "samples",
     }

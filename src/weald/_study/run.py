@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
+import pyarrow as pa
 
 from weald import _memory
 from weald._errors import InputError, RunError
@@ -59,19 +60,24 @@ class Run:
 
     def spare_memory(self) -> int:
         """The bytes that work may take on top of what this process holds and will need."""
-        held, free = psutil.Process().memory_info().rss, _memory.available()
-        limit, source = held + free * 9 // 10, "this machine or its cgroup has free"
-        if self.options.memory is not None:
-            asked = _memory.parse_size(str(self.options.memory))
-            if asked < limit or self.engine.remote:
-                limit, source = asked, "--memory allows"
-        needed = held + LATER_NEEDS + LEAST_FOR_GROWING
-        if limit < needed:
-            raise InputError(
-                f"This run needs at least {_memory.format_size(needed)} of memory, and {source} "
-                f"{_memory.format_size(limit)}. Give it more, or use fewer variants."
-            )
-        return limit - held - LATER_NEEDS
+        return spare_memory(self.options.memory)
+
+
+def spare_memory(memory: int | str | None) -> int:
+    """The bytes left under `memory`, and under what the machine and its cgroup have free."""
+    pa.default_memory_pool().release_unused()
+    held = psutil.Process().memory_info().rss
+    limit, source = held + _memory.available() * 9 // 10, "this machine or its cgroup has"
+    asked = _memory.parse_size(memory) if isinstance(memory, str) else memory
+    if asked is not None and asked < limit:
+        limit, source = asked, "--memory allows"
+    needed = held + LATER_NEEDS + LEAST_FOR_GROWING
+    if limit < needed:
+        raise InputError(
+            f"This run needs at least {_memory.format_size(needed)} of memory, and {source} "
+            f"{_memory.format_size(limit)}. Give it more, or use fewer variants."
+        )
+    return limit - held - LATER_NEEDS
 
 
 @contextmanager
@@ -121,7 +127,11 @@ def recorded_log() -> Iterator[list[str]]:
     level, shown = log.level, log.getEffectiveLevel()
 
     def record(entry: logging.LogRecord) -> bool:
-        lines.append(("Warning: " if entry.levelno >= logging.WARNING else "") + entry.getMessage())
+        is_warning = entry.levelno >= logging.WARNING
+        line = "Warning: " * is_warning + entry.getMessage()
+        if is_warning and line in lines:  # a file that is read twice warns once
+            return False
+        lines.append(line)
         return entry.levelno >= shown
 
     log.setLevel(min(shown, logging.INFO))

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from weald._study.accuracy import accuracy
+from weald._study.cautions import unsettled
 from weald._study.findings import Findings
-from weald._study.model import Model
-from weald._study.ranking import Ranking
+from weald._study.model import Fitted
+from weald._study.ranking import Ranking, halves, tested
 from weald._version import __version__
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Study:
     """`samples` names the rows of `findings.observed`. `details` are further entries for the summary."""
 
     findings: Findings
-    model: Model
+    model: Fitted
     samples: Sequence[str]
     details: Mapping[str, Any] = field(default_factory=dict)
 
@@ -77,6 +78,14 @@ def table_study(
     **rest: Any,
 ) -> Study:
     """The study of a table. `rest` are further fields of `Findings`, such as `filtered` and `methods`."""
-    table = pa.table({"feature": pa.array(bins.names, pa.string()), "importance": ranking.importance})
+    methods = list(rest.pop("methods", ()))
+    tests = tested(ranking, np.zeros(len(bins.names)), methods)
+    table = pa.table(
+        {"feature": pa.array(bins.names, pa.string()), "importance": ranking.importance, **tests}
+    )
+    warnings = list(rest.pop("warnings", ()))
+    if (pair := halves(ranking)) and (warning := unsettled(pair[0], pair[1], ranking.settings.trees)):
+        warnings.append(warning)
+    rest |= {"methods": methods, "warnings": warnings}
     findings = findings_of(ranking, table, trait=trait, labels=labels, observed=observed, **rest)
-    return Study(findings, Model(trait, labels, ranking.forests, columns=bins), samples)
+    return Study(findings, Fitted(trait, labels, ranking.forests, columns=bins), samples)

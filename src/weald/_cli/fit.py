@@ -1,0 +1,144 @@
+"""`weald fit`."""
+
+import os
+import shlex
+from typing import Any
+
+import click
+
+from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
+from weald._cli.filter_flags import filter_flags
+from weald._cli.genotype_flags import genotype_flags
+from weald._cli.sheet_flags import sheet_flags
+
+_LISTS = ("--covar-name", "--covar-categorical")
+_GIVE_FILE = "Give the genotype file itself, with no flag, as in: weald fit cohort.bed ..."
+_OTHER_TOOLS = {
+    **dict.fromkeys(["--bfile", "--pfile", "--vcf", "--bcf", "--bed", "--bgen", "--input-file"], _GIVE_FILE),
+    **dict.fromkeys(["--n-estimators", "--num-trees", "--rf-n-trees"], "Did you mean --trees?"),
+    **dict.fromkeys(["--trait", "--phenoCol", "--feature-column"], "Did you mean --pheno-name?"),
+    "--max-features": "Did you mean --mtry?",
+    "--chr": "Did you mean --region?",
+}
+
+
+class _Fit(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["command"] = shlex.join(["weald", "fit", *args])
+        try:
+            return super().parse_args(ctx, _one_name_a_flag(args))
+        except click.NoSuchOption as error:
+            if error.option_name in _OTHER_TOOLS:
+                ctx.fail(f"No such option {error.option_name}. {_OTHER_TOOLS[error.option_name]}")
+            raise
+
+
+def _one_name_a_flag(args: list[str]) -> list[str]:
+    """Let `--covar-name age sex` list names, as in PLINK, up to the next flag or existing file."""
+    words: list[str] = []
+    for word in args:
+        if len(words) > 1 and words[-2] in _LISTS and not word.startswith("-") and not os.path.isfile(word):
+            words.append(words[-2])
+        words.append(word)
+    return words
+
+
+def _choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+@click.command("fit", cls=_Fit, short_help="Grow a forest and rank the variants, or a table's columns.")
+@click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...|TABLE")
+@click.option("--out", required=True, metavar="PREFIX", help="The start of the output files' names.")
+@click.option("--pheno", metavar="FILE", help="The traits: CSV, TSV or PLINK-style, a row a sample.")
+@click.option("--pheno-name", metavar="COLUMN", help="The trait's column in that file.")
+@click.option("--label", metavar="COLUMN", help="For a table: the column to predict.")
+@click.option("--descriptor", metavar="TEXT", help='For a table: the columns\' roles, as in "I 2 N C L".')
+@click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt.")
+@click.option(
+    "--task",
+    type=_choice("classification", "regression"),
+    help="Default: classes for text or two distinct values, and otherwise regression.",
+)
+@click.option(
+    "--coding", type=_choice("12", "01"), help="12: 1 control, 2 case, 0 missing. 01: 0 control, 1 case."
+)
+@click.option("--case-label", metavar="TEXT", help="Which of two classes is the case.")
+@click.option("--trees", type=int, metavar="N", help="Trees in the forest. Default: 1000.")
+@click.option(
+    "--mtry",
+    metavar="X",
+    help="Candidates for a split: a count, a fraction such as 0.1, or sqrt. "
+    "Default: 0.1 for genotypes; for a table sqrt, or a third in regression.",
+)
+@click.option("--max-depth", type=int, metavar="N", help="Default: 0, which is unlimited.")
+@click.option(
+    "--min-node-size",
+    type=int,
+    metavar="N",
+    help="A node with N samples or fewer is not split. Default: 1, or 5 in regression.",
+)
+@click.option("--criterion", type=_choice("gini", "entropy"), help="For classes. Default: gini.")
+@click.option("--seed", type=int, metavar="N", help="The same seed gives the same forest. Default: 1.")
+@click.option("--balance", is_flag=True, help="Give each tree as many samples of a rare class as of others.")
+@click.option(
+    "--families",
+    metavar="COLUMN",
+    help="Resample whole families, as named in this column of --pheno. FID takes them from a PLINK set.",
+)
+@click.option(
+    "--importance",
+    type=_choice("impurity", "corrected", "permutation"),
+    help="Default: corrected for genotypes, which gives p and q, and impurity for a table.",
+)
+@click.option("--permutations", type=int, metavar="N", help="Refits on a shuffled trait, for p_genome.")
+@click.option("--genes", metavar="FILE", help="Name the genes at each locus, from GFF3 or BED.")
+@click.option("--covar", metavar="FILE", help="Adjust for the covariates in this file.")
+@click.option(
+    "--covar-name",
+    multiple=True,
+    metavar="COLUMN...",
+    help="The covariates, from --covar or else --pheno. Default: every column of --covar.",
+)
+@click.option(
+    "--covar-categorical", multiple=True, metavar="COLUMN...", help="Covariates whose numbers are categories."
+)
+@click.option("--pcs", type=int, metavar="K", help="Adjust for K principal components of ancestry.")
+@filter_flags
+@genotype_flags
+@sheet_flags
+@engine_flags
+@click.option(
+    "--partition-by",
+    type=_choice("trees", "variants", "samples"),
+    help="Default: trees or variants, by the data's size. samples is an approximation for tall tables.",
+)
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
+def command(
+    inputs: tuple[str, ...], out: str, where: EngineFlags, text_options: dict[str, Any], **flags: Any
+) -> None:
+    """Grow a random forest for a trait, rank the variants by importance, and gather them into loci.
+
+    GENOTYPES are VCF, BCF, PLINK (.bed or .pgen), BGEN or TFRecord files with the same samples, or a
+    store from `weald import`. With --label or --descriptor the input is a table.
+
+    Writes PREFIX.html (the report), .importance.tsv, .loci.tsv, .oob.tsv, .summary.json, .model and .log.
+
+    \b
+    Examples:
+      weald fit cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+      weald fit chr*.vcf.gz --pheno traits.csv --pheno-name case \\
+          --covar-name age sex --pcs 4 --permutations 100 --out case
+      weald fit tumours.csv --label subtype --out subtype
+    """
+    from dataclasses import replace
+
+    from weald._fitting import run_fit
+    from weald._study.options import Options
+
+    given = {name: value for name, value in (flags | text_options).items() if value is not None}
+    options = Options(threads=where.threads, memory=where.memory, partitions=where.partitions, **given)
+    with open_engine(where) as engine:
+        run_fit(
+            list(inputs), replace(options, engine=engine), out, click.get_current_context().meta["command"]
+        )

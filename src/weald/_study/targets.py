@@ -1,0 +1,85 @@
+"""What the forests are grown on: the trait, or what covariates leave of it, and shuffles of either."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from weald._errors import a_few
+from weald._forest.spec import Target
+from weald._pca.components import Components, principal_components
+from weald._study.adjustment import Adjustment
+from weald._study.cautions import responses_of
+from weald._study.inputs import Cohort
+from weald._study.run import Run
+from weald._study.shuffles import ResidualShuffles, Shuffles
+
+log = logging.getLogger("weald")
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """An adjustment with the cohort that it was fitted on."""
+
+    adjustment: Adjustment
+    components: Components | None
+    design: np.ndarray
+    baseline: np.ndarray
+
+    @classmethod
+    def fit(cls, cohort: Cohort, run: Run) -> Self:
+        components = None
+        if run.options.pcs:
+            placement = {"partitions": run.options.partitions, "memory": run.spare_memory()}
+            components = principal_components(cohort.genotypes, run.options.pcs, run.engine, **placement)
+            log.info("%s", components.describe())
+        scores = None if components is None else components.scores
+        adjustment = Adjustment.fit(cohort.values, cohort.classes, cohort.covariates, scores)
+        design = adjustment.design(cohort.covariates, scores)
+        baseline = adjustment.baseline(design)
+        log.info(
+            "Adjusted for %s, which explain %.1f%% of the trait's variance.",
+            a_few((term.name for term in adjustment.terms), 12),
+            100 * adjustment.explained(cohort.values, baseline),
+        )
+        return cls(adjustment, components, design, baseline)
+
+
+@dataclass(frozen=True)
+class Targets:
+    cohort: Cohort
+    adjusted: Adjusted | None
+    balance: bool
+
+    def responses(self) -> np.ndarray:
+        """As numbers, one row an output."""
+        if self.adjusted is None:
+            return responses_of(self.cohort.values, self.cohort.classes)
+        return self.adjusted.adjustment.residuals(self.cohort.values, self.adjusted.baseline)
+
+    def real(self) -> list[Target]:
+        """One for each forest."""
+        return self._targets(self.cohort.values, self.responses() if self.adjusted else None)
+
+    def shuffled(self, count: int, seed: int) -> Iterator[list[Target]]:
+        """The same, for each of `count` null refits."""
+        values, groups = self.cohort.values, self.cohort.families
+        if self.adjusted is None:
+            plain = Shuffles(len(values), seed, groups)
+            return (self._targets(values[plain.order(i)], None) for i in range(count))
+        shuffles = ResidualShuffles(self.adjusted.adjustment, self.adjusted.design, values, seed, groups)
+        return (self._targets(values[shuffles.order(i)], shuffles.residuals(i)) for i in range(count))
+
+    def scores(self, predicted: np.ndarray) -> np.ndarray:
+        """From the forests' predictions to the trait's."""
+        if self.adjusted is None:
+            return predicted
+        return self.adjusted.adjustment.combine(self.adjusted.baseline, predicted)
+
+    def _targets(self, values: np.ndarray, residuals: np.ndarray | None) -> list[Target]:
+        groups, strata = self.cohort.families, values if self.balance else None
+        if residuals is None:
+            return [Target(values, self.cohort.classes, groups=groups, strata=strata)]
+        return [Target(row, groups=groups, strata=strata) for row in residuals]
