@@ -55,18 +55,18 @@ class DispatchingReader(Reader):
 
 
 class DispatchingWriter(Writer):
-    """Write TFRecords of `record_type` if the file's name holds `.tfrecord`, and the native format otherwise."""
+    """Write TFRecords if the file's name holds `.tfrecord`, and otherwise the format of `native_writer`."""
 
     record_type: ClassVar[Any]
 
     def __init__(self, path: StrPath, header: Any = None, *, compression_type: str | None = None) -> None:
         super().__init__(path, header)
         check_compression_type(compression_type)
-        sink: Writer
-        if is_tfrecord(path):
-            sink = TFRecordWriter(path, self.record_type, header=header, compression_type=compression_type)
-        else:
+        self.is_native = not is_tfrecord(path)
+        if self.is_native:
             sink = self.native_writer(path)
+        else:
+            sink = TFRecordWriter(path, self.record_type, header=header, compression_type=compression_type)
         self._sink = self._resources.enter_context(sink)
 
     @abstractmethod

@@ -14,6 +14,7 @@ from weald.records._reader import Reader
 from weald.records._text import (
     TextWriter,
     bad_line,
+    header_text,
     parse_lines,
     read_lines,
     real_number,
@@ -153,4 +154,4 @@ class GffWriter(DispatchingWriter):
     record_type = GffRecord
 
     def native_writer(self, path: StrPath) -> Writer:
-        return TextWriter(path, gff_line, gff_header_text(self.header or GffHeader()))
+        return TextWriter(path, gff_line, header_text(path, gff_header_text, self.header or GffHeader()))

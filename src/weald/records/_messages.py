@@ -27,7 +27,8 @@ _GENOMICS = {
         formats:5:VcfFormatInfo[] sample_names:6:string[] extras:7:VcfExtra[]
         structured_extras:8:VcfStructuredExtra[]""",
     "VcfFilterInfo": "id:1:string description:2:string",
-    "VcfInfo": "id:1:string number:2:string type:3:string description:4:string source:5:string version:6:string",
+    "VcfInfo": """id:1:string number:2:string type:3:string description:4:string source:5:string
+        version:6:string""",
     "VcfFormatInfo": "id:1:string number:2:string type:3:string description:4:string",
     "VcfStructuredExtra": "key:1:string fields:2:VcfExtra[]",
     "VcfExtra": "key:1:string value:2:string",

@@ -24,6 +24,12 @@ def is_tfrecord(path: StrPath) -> bool:
     return ".tfrecord" in name.lower() and not NATIVE_SUFFIX.search(name)
 
 
+def format_suffix(path: StrPath) -> str:
+    """The suffix that names a native format, in lower case and whatever the compression, or else ''."""
+    match = NATIVE_SUFFIX.search(Path(path).name)
+    return match[1].lower() if match else ""
+
+
 def local_file(path: StrPath) -> str:
     """Check that `path` is a readable file, and spell it so that htslib cannot take it for a URL."""
     if not os.path.exists(path) and "://" in os.fspath(path):

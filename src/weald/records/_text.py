@@ -138,6 +138,13 @@ def text_output(path: Path, compressed: bool) -> Iterator[Callable[[str], object
         yield lambda text: file.write(text.encode())
 
 
+def header_text(path: StrPath, render: Callable[[Any], str], header: Any) -> str:
+    try:
+        return render(header)
+    except ValueError as error:
+        raise InputError(f"{path}: cannot write the header: {error}.") from None
+
+
 def wants_gzip(path: StrPath) -> bool:
     return Path(path).suffix.lower() in (".gz", ".bgz")
 

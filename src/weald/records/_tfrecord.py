@@ -93,8 +93,9 @@ def _counted(shard: str, payloads: Iterator[bytes], expected: int) -> Iterator[b
         yield payload
     if count != expected:
         raise InputError(
-            f"{shard}: it ends after record {count:,}, but {expected:,} were written, so it is cut or changed. "
-            f"Copy it again or, if the change is meant, empty the 'records' list in {header_place(shard)[0]}."
+            f"{shard}: it ends after record {count:,}, but {expected:,} were written, so it is cut or "
+            "changed. Copy it again or, if the change is meant, empty the 'records' list in "
+            f"{header_place(shard)[0]}."
         )
 
 

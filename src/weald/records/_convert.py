@@ -1,0 +1,79 @@
+"""Converting between native files and TFRecords, or from either to its own kind."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald.records._bed import columns_needed
+from weald.records._formats import FORMATS, checked_format, format_by_suffix, messages, open_whole
+from weald.records._htslib import log
+from weald.records._messages import BedHeader
+from weald.records._paths import expand_shards, format_suffix, is_tfrecord, shard_names
+from weald.records._vcf_header import completed
+from weald.records._vcf_text import UndeclaredError
+
+
+def convert(
+    source: StrPath,
+    target: StrPath,
+    *,
+    format: str | None = None,
+    header: StrPath | None = None,
+    ref_path: StrPath | None = None,
+    num_fields: int = 0,
+    compression_type: str | None = None,
+) -> int:
+    """Copy the records of `source` to `target`, whose name picks its format, and give their number.
+
+    `header` names a file to take the header from, for TFRecords that have no header file beside them.
+    """
+    name = checked_format(source, format, likely=format_by_suffix(target))
+    _check_target(source, target, name)
+    options: dict[str, Any] = {"vcf": {"exact_likelihoods": True}, "sam": {"ref_path": ref_path}}.get(
+        name, {}
+    )  # type: ignore[assignment]
+    options["compression_type"] = compression_type
+    with open_whole(source, name, header, ref_path, num_fields) as reader:
+        kept = reader.header if is_tfrecord(target) else _native_header(source, name, reader)
+        try:
+            return _copy(reader, name, target, kept, options)
+        except InputError as error:
+            if not isinstance(error.__cause__, UndeclaredError):
+                raise
+        log.warning(f"{source} uses contigs, filters or keys that its header lacks. {target} declares them.")
+        return _copy(reader, name, target, completed(kept, reader.iterate()), options)
+
+
+def _check_target(source: StrPath, target: StrPath, name: str) -> None:
+    known = FORMATS[name]
+    suffixes = [suffix for suffix in known.suffixes if suffix != "gtf"]
+    if not is_tfrecord(target) and format_suffix(target) not in suffixes:
+        endings = ", ".join(f".{suffix}" for suffix in [*suffixes[:3], "tfrecord"])
+        raise InputError(
+            f"{target}: {source} holds {known.record_type} records. End the name with {endings}."
+        )
+    inputs = {os.path.realpath(path) for path in (expand_shards(source) if is_tfrecord(source) else [source])}
+    if any(os.path.realpath(Path(path)) in inputs for path in shard_names(target)):
+        raise InputError(f"{target}: that would replace the input. Choose another name.")
+
+
+def _native_header(source: StrPath, name: str, reader: Any) -> Any:
+    if reader.header is None and name == "bed":
+        return BedHeader(num_fields=max(map(columns_needed, reader.iterate()), default=3))
+    if reader.header is None and name in ("vcf", "sam"):
+        raise InputError(
+            f"{source}: TFRecords hold no header, and there is no header file beside these. "
+            f"Name a {name.upper()} file that has the right header (--header)."
+        )
+    return reader.header
+
+
+def _copy(reader: Any, name: str, target: StrPath, header: Any, options: dict[str, Any]) -> int:
+    count = 0
+    with FORMATS[name].writer(target, header=header, **options) as writer:
+        for record in messages(reader):
+            writer.write(record)
+            count += 1
+    return count
