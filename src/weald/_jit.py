@@ -54,12 +54,21 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile, on first use, a function that Python calls. It may allocate arrays."""
-    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+def _cached(function: Callable[..., Any], **options: bool) -> Any:
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder can be written: compile on every run
         compiled._cache = _Cache(function)
     return compiled
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile, on first use, a function that Python calls. It may allocate arrays."""
+    return _cached(function)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """As `kernel`, for one that neither makes nor returns arrays, and so need not count references."""
+    return _cached(function, _nrt=False)
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
@@ -28,6 +28,28 @@ class Calls(Protocol):
 
 
 @dataclass(frozen=True)
+class PackedCalls:
+    """Calls held in an array, at two bits each."""
+
+    packed: np.ndarray
+    shape: tuple[int, int]
+    scale: int = 0
+    files: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> Self:
+        """Pack uint8 `codes`, one row a variant: 0, 1, 2, or 3 for a missing call."""
+        packed = np.zeros((len(codes), -(-codes.shape[1] // 4)), np.uint8)
+        for place in range(4):
+            every_fourth = codes[:, place::4]
+            packed[:, : every_fourth.shape[1]] |= every_fourth << 2 * place
+        return cls(packed, (codes.shape[1], len(codes)))
+
+    def calls(self, start: int, stop: int) -> np.ndarray:
+        return self.packed[start:stop]
+
+
+@dataclass(frozen=True)
 class Columns:
     """Binned columns: `codes` is uint8, one row a column. Codes of a `categorical` one have no order."""
 
@@ -45,6 +67,11 @@ class Features:
     @property
     def variants(self) -> int:
         return 0 if self.genotypes is None else self.genotypes.shape[1]
+
+    @property
+    def packed(self) -> int:
+        """How many features are two-bit calls. The rest, a byte a sample, go through histograms."""
+        return self.variants if self.genotypes is not None and self.genotypes.scale == 0 else 0
 
     @property
     def count(self) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,8 +35,25 @@ class Forest:
     def join(cls, forests: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(forest, f.name) for forest in forests]) for f in fields(cls)))
 
+    @cached_property
+    def _starts(self) -> tuple[np.ndarray, np.ndarray]:
+        nodes = np.concatenate([[0], np.cumsum(self.sizes, dtype=np.int64)])
+        return nodes, np.searchsorted(np.flatnonzero(self.cut < 0), nodes)
+
+    def part(self, start: int, stop: int) -> Self:
+        """Trees `start` to `stop`."""
+        nodes, sets = (slice(starts[start], starts[min(stop, len(self))]) for starts in self._starts)
+        return type(self)(
+            self.sizes[start:stop], self.feature[nodes], self.cut[nodes], self.value[nodes], self.sets[sets]
+        )
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: np.ascontiguousarray(getattr(self, name), dtype) for name, dtype in _DTYPES.items()}
+
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `arrays`."""
+        return cls(**{name: arrays[name] for name in _DTYPES})
 
     @classmethod
     def checked(cls, arrays: Mapping[str, np.ndarray], features: int, classes: int) -> Self:
@@ -43,7 +61,7 @@ class Forest:
         for name, dtype in _DTYPES.items():
             if name not in arrays or arrays[name].dtype != dtype or arrays[name].ndim != 1 + (name == "sets"):
                 raise ValueError(f"the array {name!r} is absent or of the wrong kind")
-        forest = cls(**{name: arrays[name] for name in _DTYPES})
+        forest = cls.of(arrays)
         sizes, splits = forest.sizes.astype(np.int64), forest.feature != LEAF
         if (sizes < 1).any() or not sizes.sum() == len(splits) == len(forest.cut) == len(forest.value):
             raise ValueError("the trees' sizes disagree with their nodes")
@@ -68,7 +86,7 @@ class Forest:
 
     def used(self) -> np.ndarray:
         """The features that some split uses, in ascending order."""
-        return np.flatnonzero(np.bincount(self.feature[self.feature != LEAF]))
+        return np.unique(self.feature[self.feature != LEAF]).astype(np.int64)
 
     def importance(self, features: int, trees: slice = slice(None)) -> np.ndarray:
         """Each feature's fall in impurity, as a mean over `trees`. It is on ranger's scale."""

@@ -1,0 +1,87 @@
+"""Each node's candidates: exactly `mtry` features, every one with the same chance.
+
+A unit is a block or a column. With shadows there are twice as many, the permuted ones second. Each worker
+makes the whole draw, and keeps the units that it holds.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from weald._forest.keys import BLOCK_STEP, COLUMN_SHARE, COLUMNS, FIRST_BLOCK, below, draw
+from weald._forest.vectors import pointer
+from weald._jit import inline, kernel
+
+
+@inline
+def _columns_drawn(key: Any, mtry: int, packed: int, columns: int) -> Any:
+    """The columns' share of `mtry`, rounded up or down at random."""
+    return (mtry * columns + below(key, COLUMN_SHARE, packed + columns)) // (packed + columns)
+
+
+@kernel
+def draw_blocks(
+    searches: Any,
+    mtry: int,
+    packed: int,
+    columns: int,
+    sizes: Any,
+    steps: Any,
+    held: Any,
+    picks: Any,
+    ends: Any,
+) -> None:
+    """Walk the blocks from a random one, by one of `steps`, until they hold enough variants.
+
+    Each step is coprime to the number of blocks. Only `take` lanes of the last block count.
+    """
+    at, size, is_held, out = 0, pointer(sizes, 0), pointer(held, 0), pointer(picks, 0)
+    for node in range(len(searches)):
+        search = searches[node]
+        wanted = mtry - _columns_drawn(search.key, mtry, packed, columns) if columns else mtry
+        block = below(search.key, FIRST_BLOCK, len(sizes))
+        step = steps[below(search.key, BLOCK_STEP, len(steps))]
+        search.partial = -1
+        while wanted > 0:
+            out[at] = block
+            at += is_held[block]
+            if wanted < size[block]:
+                search.partial, search.take = block, wanted
+            wanted -= size[block]
+            block += step - (len(sizes) if block + step >= len(sizes) else 0)
+        ends[node] = at
+
+
+@kernel
+def draw_columns(keys: Any, mtry: int, packed: int, columns: int, held: Any, picks: Any, ends: Any) -> None:
+    """Floyd's sampling without replacement."""
+    at, drawn_by = 0, np.full(columns, -1, np.int32)
+    for node in range(len(keys)):
+        key = draw(keys[node], COLUMNS)
+        for last in range(columns - _columns_drawn(keys[node], mtry, packed, columns), columns):
+            column = below(key, last, last + 1)
+            column = last if drawn_by[column] == node else column
+            drawn_by[column], picks[at] = node, column
+            at += held[column]
+        ends[node] = at
+
+
+@kernel
+def by_unit(picks: Any, ends: Any, units: int, queue: Any) -> Any:
+    """List in `queue` the nodes that picked each unit, and return where each unit's list starts."""
+    starts = np.zeros(units + 2, np.int64)
+    counts, cursors, picked, out = (
+        pointer(starts, 2),
+        pointer(starts, 1),
+        pointer(picks, 0),
+        pointer(queue, 0),
+    )
+    for at in range(ends[-1]):
+        counts[picked[at]] += 1
+    for unit in range(units):
+        counts[unit] += cursors[unit]
+    for node in range(len(ends)):
+        for at in range(ends[node - 1] if node else 0, ends[node]):
+            out[cursors[picked[at]]] = node
+            cursors[picked[at]] += 1
+    return starts[:-1]

@@ -1,0 +1,196 @@
+"""Growing forests, as one IMRU job: the driver's side."""
+
+import logging
+import operator
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from weald._errors import InputError
+from weald._forest.grown import Grown
+from weald._forest.holding import share
+from weald._forest.mappers import TreesMapper, VariantsMapper, Watch, Work, task_message, trees_per_deal
+from weald._forest.rows import MAX_SAMPLES
+from weald._forest.sizing import Sizes, choose_sizes
+from weald._forest.spec import Features, Placement, Task
+from weald._forest.splits import Splits, better
+from weald.imru import Continue, Done, Job
+
+log = logging.getLogger("weald")
+MAX_CLASSES = 1_000
+Batch = tuple[int, int, int]  # a task's number, a first tree and a count
+
+
+def grow(
+    features: Features,
+    tasks: Sequence[Task],
+    placement: Placement,
+    on_progress: Callable[[float, int], None] | None = None,
+) -> Iterator[tuple[int, Grown]]:
+    """Yield a task's number with its next run of finished trees, in order, until all are grown.
+
+    The tasks share their samples and seed. `on_progress` gets the trees done, which may be a fraction,
+    and their total; it may be called from any thread.
+    """
+    backlog = _Backlog(features, tasks)
+    if not backlog.trees:
+        return
+    sizes = choose_sizes(features, tasks[backlog.next_task], placement)
+    log.debug("Growing with %s", sizes)
+    progress = _Progress(backlog.trees, on_progress)
+    work = Work(uuid.uuid4().hex, features, sizes, Watch(progress.advance))
+    by_trees = sizes.by == "trees"
+    job = Job(
+        name="forest",
+        partitions=range(sizes.partitions),
+        load=partial(TreesMapper if by_trees else VariantsMapper, work),
+        reduce=operator.add if by_trees else _best_of,
+        update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes),
+        files=() if features.genotypes is None else features.genotypes.files,
+        max_rounds=2**62,
+    )
+    try:
+        with closing(placement.engine.run(job)) as results:
+            for batches in results:
+                for number, runs in groupby(batches, operator.itemgetter(0)):
+                    grown = Grown.join([Grown.of(arrays) for _, arrays in runs])
+                    progress.finish(len(grown.forest))
+                    yield number, grown
+    finally:
+        work.watch.stopped = True
+
+
+def _check(features: Features, task: Task) -> None:
+    """Kernels check no bounds."""
+    target, settings, samples = task.target, task.settings, len(task.target.values)
+    if samples > MAX_SAMPLES:
+        raise InputError(
+            f"{samples:,} samples are more than the {MAX_SAMPLES:,} that a tree can take. "
+            "Use --partition-by samples."
+        )
+    if target.classes > MAX_CLASSES:
+        raise InputError(
+            f"The trait has {target.classes:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "If it is a measurement, use --task regression."
+        )
+    lengths = [len(array) for array in (target.weights, target.groups, target.strata) if array is not None]
+    lengths += [] if features.genotypes is None else [features.genotypes.shape[0]]
+    lengths += [] if features.columns is None else [features.columns.codes.shape[1]]
+    if not samples or set(lengths) != {samples}:
+        raise ValueError("the features and the target must have the same samples, and some")
+    if target.classes and not 0 <= target.values.min() <= target.values.max() < target.classes:
+        raise ValueError("a class number is out of range")
+    if not 1 <= settings.mtry <= features.count or settings.min_node_size < 1:
+        raise ValueError("mtry or the node size is out of range")
+
+
+class _Backlog:
+    """The trees still to grow, in spans that lie within one task and one deal of the blocks."""
+
+    def __init__(self, features: Features, tasks: Sequence[Task]) -> None:
+        self.tasks = tasks
+        self._spans: deque[Batch] = deque()
+        for number, task in enumerate(tasks):
+            _check(features, task)
+            first, deal = task.first_tree, trees_per_deal(features, task)
+            while first < task.settings.trees:
+                count = min(deal - first % deal, task.settings.trees - first)
+                self._spans.append((number, first, count))
+                first += count
+        self.trees = sum(count for _, _, count in self._spans)
+
+    @property
+    def next_task(self) -> int:
+        return self._spans[0][0]
+
+    @property
+    def next_span(self) -> int:
+        return self._spans[0][2]
+
+    def take(self, trees: int) -> list[Batch]:
+        batches = []
+        self.trees -= trees
+        while trees:
+            number, first, count = self._spans.popleft()
+            if count > trees:
+                self._spans.appendleft((number, first + trees, count - trees))
+            batches.append((number, first, min(count, trees)))
+            trees -= batches[-1][2]
+        return batches
+
+
+def _even_part(whole: int, most: int) -> int:
+    """The first of the fewest equal parts of `whole` that are no larger than `most`."""
+    return -(-whole // -(-whole // most))
+
+
+class _ByTrees:
+    """Each round, every mapper grows its own batches."""
+
+    def __init__(self, backlog: _Backlog, sizes: Sizes) -> None:
+        self._backlog, self._sizes = backlog, sizes
+
+    def start(self) -> Continue:
+        return Continue(self._next())
+
+    def update(self, reduced: list[Any]) -> Continue | Done:
+        return Continue(self._next(), reduced) if self._backlog.trees else Done(reduced)
+
+    def _next(self) -> dict[str, Any]:
+        backlog, parts = self._backlog, self._sizes.partitions
+        trees = _even_part(
+            backlog.next_span if self._sizes.one_deal else backlog.trees, parts * self._sizes.trees
+        )
+        batches = [backlog.take(len(share(trees, index, parts))) for index in range(parts)]
+        numbers = {number for own in batches for number, _, _ in own}
+        return {"batches": batches, "tasks": {str(n): task_message(backlog.tasks[n]) for n in numbers}}
+
+
+class _ByVariants:
+    """Each round is one level of a batch. The driver only passes the winning splits back out."""
+
+    def __init__(self, backlog: _Backlog, sizes: Sizes) -> None:
+        self._backlog, self._sizes, self._number = backlog, sizes, 0
+
+    def start(self) -> Continue:
+        return Continue(self._next())
+
+    def update(self, reduced: dict[str, Any]) -> Continue | Done:
+        if "splits" in reduced:
+            return Continue(reduced, remembers=True)
+        result = [(self._number, reduced["grown"])]
+        return Continue(self._next(), result) if self._backlog.trees else Done(result)
+
+    def _next(self) -> dict[str, Any]:
+        backlog = self._backlog
+        ((self._number, *trees),) = backlog.take(_even_part(backlog.next_span, self._sizes.trees))
+        return {"task": task_message(backlog.tasks[self._number]), "trees": trees}
+
+
+def _best_of(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    if "splits" not in first:
+        return first
+    return {"splits": list(better(Splits(*first["splits"]), Splits(*second["splits"])))}
+
+
+class _Progress:
+    """Mappers in this process report as they go; remote ones count only when their trees arrive."""
+
+    def __init__(self, total: int, report: Callable[[float, int], None] | None) -> None:
+        self._total, self._report, self._lock = total, report, threading.Lock()
+        self._finished, self._reached = 0, 0.0
+
+    def advance(self, trees: float) -> None:
+        with self._lock:
+            self._reached = min(max(self._reached + trees, self._finished), self._total)
+            if self._report:
+                self._report(self._reached, self._total)
+
+    def finish(self, trees: int) -> None:
+        self._finished += trees
+        self.advance(0)

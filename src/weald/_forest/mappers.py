@@ -1,0 +1,146 @@
+"""The workers' side of growing a forest. Both mappers drive the same frontier and the same search."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from weald._forest.blocks import Blocks
+from weald._forest.frontier import Frontier
+from weald._forest.holding import HeldBlocks, HeldColumns, share
+from weald._forest.search import Search
+from weald._forest.sizing import Sizes
+from weald._forest.spec import Features, Settings, Target, Task
+from weald._forest.splits import Splits
+
+
+class Stopped(Exception):
+    """Nobody waits for this mapper any longer."""
+
+
+class Watch:
+    """Lets mappers in the driver's process report progress and be stopped. Elsewhere it does nothing."""
+
+    def __init__(self, advance: Callable[[float], None] | None = None) -> None:
+        self.advance = advance or (lambda trees: None)
+        self.stopped = False
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Stopped
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Watch, ()
+
+
+@dataclass(frozen=True)
+class Work:
+    """What every mapper of a job is given. `name` is unique to the job."""
+
+    name: str
+    features: Features
+    sizes: Sizes
+    watch: Watch
+
+
+def task_message(task: Task) -> dict[str, Any]:
+    return vars(task) | {"target": dict(vars(task.target)), "settings": asdict(task.settings)}
+
+
+def _task(message: dict[str, Any]) -> Task:
+    return Task(
+        **message | {"target": Target(**message["target"]), "settings": Settings(**message["settings"])}
+    )
+
+
+def trees_per_deal(features: Features, task: Task) -> int:
+    """A batch of trees must not span two deals of the blocks."""
+    settings = task.settings
+    return Blocks(features.packed, settings.mtry, settings.seed).trees_per_deal if features.packed else 2**31
+
+
+class _Mapper:
+    def __init__(self, work: Work, index: int, part: int, parts: int) -> None:
+        self._work, self._index, self._share = work, index, (part, parts)
+        self._dealt: tuple[Blocks, int] | None = None
+        self._blocks: HeldBlocks | None = None
+        self._columns: HeldColumns | None = None
+
+    def _begin(self, task: Task, first: int, count: int) -> tuple[Frontier, Search]:
+        work, features, seed = self._work, self._work.features, task.settings.seed
+        if self._columns is None:
+            units = share(features.count - features.packed, *self._share)
+            self._columns = HeldColumns(work.name, features, seed, units, work.sizes.resident)
+        dealt = Blocks(features.packed, task.settings.mtry, seed), first // trees_per_deal(features, task)
+        if dealt != self._dealt:
+            self._dealt, self._blocks = dealt, None
+            if features.packed and features.genotypes is not None:
+                units, room = share(len(dealt[0]), *self._share), (work.sizes.resident, work.sizes.streamed)
+                self._blocks = HeldBlocks(work.name, features.genotypes, *dealt, units, *room)
+        assert self._dealt is not None
+        frontier, held = Frontier(task, first, count), (self._blocks, self._columns)
+        return frontier, Search(features, frontier, self._dealt[0], *held, work.sizes.jobs, work.watch.check)
+
+
+class _Pace:
+    """Reports a batch's progress, guessing the levels still to come from the largest open node."""
+
+    def __init__(self, watch: Watch, frontier: Frontier, count: int) -> None:
+        self._watch, self._frontier, self._left = watch, frontier, float(count)
+
+    def level_done(self) -> None:
+        frontier = self._frontier
+        sizes, settings = frontier.nodes.sizes, frontier.task.settings
+        levels = 2 * (int(sizes.max(initial=0)) // settings.min_node_size).bit_length()
+        if settings.max_depth:
+            levels = min(levels, settings.max_depth - frontier.depth + 1)
+        step = self._left / max(levels, 2) if len(sizes) else self._left
+        self._left -= step
+        self._watch.advance(step)
+
+
+class TreesMapper(_Mapper):
+    """Holds every feature, and grows whole batches: its own list from each round's input."""
+
+    def __init__(self, work: Work, index: int) -> None:
+        super().__init__(work, index, 0, 1)
+
+    def __call__(self, message: dict[str, Any]) -> list[Any]:
+        batches = message["batches"][self._index]
+        return [
+            (number, self._grow(_task(message["tasks"][str(number)]), *trees)) for number, *trees in batches
+        ]
+
+    def _grow(self, task: Task, first: int, count: int) -> Any:
+        frontier, search = self._begin(task, first, count)
+        pace = _Pace(self._work.watch, frontier, count)
+        while len(frontier.nodes.keys):
+            frontier.split(search.run())
+            pace.level_done()
+        return frontier.finish().arrays()
+
+
+class VariantsMapper(_Mapper):
+    """Holds a share of the features. Each round it applies the last level's splits and searches the next.
+
+    Once no node is open, the first mapper alone hands back the trees, so the driver keeps no rows.
+    """
+
+    def __init__(self, work: Work, index: int) -> None:
+        super().__init__(work, index, index, work.sizes.partitions)
+        self._growing: tuple[Frontier, Search, _Pace] | None = None
+
+    def __call__(self, message: dict[str, Any]) -> dict[str, Any]:
+        if "task" in message:
+            self._growing = None
+            frontier, search = self._begin(_task(message["task"]), *message["trees"])
+            watch = self._work.watch if self._index == 0 else Watch()
+            self._growing = frontier, search, _Pace(watch, frontier, message["trees"][1])
+        else:
+            assert self._growing is not None
+            frontier, search, pace = self._growing
+            frontier.split(Splits(*message["splits"]))
+            pace.level_done()
+        if len(frontier.nodes.keys):
+            return {"splits": list(search.run())}
+        self._growing = None
+        return {"grown": frontier.finish().arrays() if self._index == 0 else None}
