@@ -16,7 +16,22 @@ from vcf.twin import REFUSED, by_htslib, by_kernels
 FORMATS = ["GT", "GT", "GT", "GT:AD:DP", "GT:DP:PID:GP", "GT:DS", "GT:GP:DS", "DS", "DP", "DP:GT"]
 SPLINTERS = [
     *(bytes([code]) for code in b"\t\t\n\r\0 ::,,..//||0112399-+eE#<>=;*\x01\x7f\x80\xff"),
-    *(b"", b"", b"", b"nan", b"inf", b"1e-3", b"GT", b"DS", b":DS", b"\t0/1", b"9" * 20, "é".encode()),
+    *(
+        b"",
+        b"",
+        b"",
+        b"nan",
+        b"inf",
+        b"1e-3",
+        b"GT",
+        b"DS",
+        b":DS",
+        b":DP",
+        b":GT",
+        b"\t0/1",
+        b"9" * 20,
+        "é".encode(),
+    ),
 ]
 BYTES = [
     0,

@@ -20,6 +20,7 @@ META = """\
 ##contig=<ID=007>
 ##FILTER=<ID=q10,Description="Low quality">
 ##INFO=<ID=AF,Number=A,Type=Float,Description="Frequency">
+##INFO=<ID=END,Number=1,Type=Integer,Description="End">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
 ##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">
 ##FORMAT=<ID=AD,Number=R,Type=Integer,Description="Depths">

@@ -4,6 +4,7 @@ import gzip
 import struct
 
 from vcf.making import plain_values, read
+
 from weald._errors import InputError
 from weald._genotypes.vcf import open_vcf
 from weald._genotypes.vcf_batches import RecordError

@@ -94,7 +94,7 @@ def index_records(
 @routine
 def _describe_site(data: np.ndarray, record: Any, end: int, keys: np.ndarray, alts: np.ndarray) -> bool:
     at, once = record.start, np.int64(1)
-    record.chrom, record.pos = word(data, at + 8), word(data, at + 12) + 1
+    record.chrom, record.pos = word(data, at + 8), (word(data, at + 12) + 1) & 0xFFFFFFFF
     infos, alleles = word(data, at + 24) & 0xFFFF, word(data, at + 24) >> 16
     record.alts = max(alleles - 1, 1)
     if record.pos > 1 << 31 or word(data, at + 16) >> 31 or alleles == 0 or record.alts > MOST_ALTS:

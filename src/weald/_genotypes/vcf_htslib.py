@@ -115,6 +115,8 @@ def _diagnosis(header: Header, raw: bytes) -> str:
         return "htslib cannot decode the record, so the file is damaged. Write it again."
     columns = raw.split(b"\t")
     keys = columns[len(COLUMNS) - 1].decode(errors="replace").split(":")
+    if len(set(keys)) < len(keys):
+        return "FORMAT names a field twice. Mend the line."
     for sample, column in zip(header.samples, columns[len(COLUMNS) :], strict=True):
         fields = column.split(b":")
         if len(fields) > len(keys):
@@ -145,11 +147,13 @@ def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) 
     counts = np.full((alts, len(samples)), np.nan)
     for sample, alleles in enumerate(genotypes):
         called = [allele for allele in alleles if allele is not None]
-        if max(called, default=0) > alts or len(alleles) > HIGHEST_COUNT:
+        if max(called, default=0) > alts:
             raise _UnusableError(
-                f"sample {samples[sample]!r} has allele {max(called, default=0)} at ploidy {len(alleles)}, but "
-                f"ALT lists {alts} and the highest ploidy is {HIGHEST_COUNT}. Mend or remove the record."
+                f"sample {samples[sample]!r} has allele {max(called)}, but ALT lists only {alts}. "
+                "Mend or remove the record."
             )
+        if len(alleles) > HIGHEST_COUNT:
+            raise _UnusableError(f"sample {samples[sample]!r} is above the highest ploidy, {HIGHEST_COUNT}.")
         if len(called) == len(alleles):
             counts[:, sample] = [
                 called.count(alt + 1) * (2 if len(called) == 1 else 1) for alt in range(alts)
@@ -172,11 +176,10 @@ def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) 
 
 def _genotypes(record: Any, samples: int) -> list[Alleles]:
     """Take GT from htslib's own text: pysam shows an allele that ALT lacks as merely missing."""
-    keys = list(record.format)
-    if "GT" not in keys:
+    if "GT" not in record.format:
         return [(None,)] * samples
     record.info.clear()
-    for key in keys:
+    for key in set(record.format):
         if key not in ("GT", "DS"):
             del record.format[key]
     field = list(record.format).index("GT")

@@ -108,10 +108,11 @@ class TextParser(Parser):
             kind = kinds.get(type_name, UNSUPPORTED)
             keys[key] = kind if keys.get(key, kind) == kind else UNSUPPORTED
         self.keys = np.array(list(keys.items()), np.int64)
+        self.seen = np.empty(vcf_text.MOST_FIELDS, np.int64)
         self.cells = np.empty(4 * (self.samples + LANES), np.uint8)
 
     def _index(self, batch: Batch, at: int) -> tuple[int, int, int]:
-        return vcf_text.index_lines(batch.data, at, batch.size, self.keys, self.records, self.alts)
+        return vcf_text.index_lines(batch.data, at, batch.size, self.keys, self.seen, self.records, self.alts)
 
     def _quick(self, data: np.ndarray, records: np.ndarray, codes: np.ndarray) -> None:
         vcf_text.quick_calls(data, records, codes, self.cells, self.samples)

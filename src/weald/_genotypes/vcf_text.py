@@ -44,9 +44,9 @@ from weald._genotypes.vcf_vectors import (
 )
 from weald._jit import inline, kernel, routine
 
+MOST_FIELDS = 30  # their types share one integer
 LONGEST_KEY = 8  # a FORMAT key is known by its bytes, as one integer, from the last eight
 _GT, _DS = int.from_bytes(b"GT"), int.from_bytes(b"DS")
-_MOST_FIELDS = 30
 _NEWLINE, _ZERO, _SLASH, _BAR, _HASH, _A, _Z = b"\n0/|#Az"
 _BLANK_BYTES = np.isin(np.arange(256), list(b" \t\r"))
 _NAME_BYTES = np.isin(np.arange(256), list(f"{ascii_letters}{digits}_.-+|*/#:".encode()))
@@ -63,11 +63,18 @@ def _find(data: np.ndarray, at: int, low: int, high: int) -> int:
 
 @kernel
 def index_lines(
-    data: np.ndarray, at: int, size: int, keys: np.ndarray, records: np.ndarray, alts: np.ndarray
+    data: np.ndarray,
+    at: int,
+    size: int,
+    keys: np.ndarray,
+    seen: np.ndarray,
+    records: np.ndarray,
+    alts: np.ndarray,
 ) -> tuple[int, int, int]:
     """Describe lines until `records` or `alts` is full, and give how many of each, and the next line.
 
-    `keys` has a row for each FORMAT key: its number and its type. A tab is written at each line's end.
+    `keys` has a row for each FORMAT key: its number and its type. `seen` is room for one line's keys.
+    A tab is written at each line's end.
     """
     count = rows = 0
     while at < size and count < len(records) and rows + MOST_ALTS <= len(alts):
@@ -79,7 +86,7 @@ def index_lines(
             put_byte(data, end, TAB)
             record = records[count]
             record.start, record.end, record.row = at, end, rows
-            if _describe_site(data, record, alts) and _describe_format(data, record, keys):
+            if _describe_site(data, record, alts) and _describe_format(data, record, keys, seen):
                 record.state = QUICK if record.gt == 0 and record.ds < 0 and record.alts <= 9 else THOROUGH
             else:
                 record.state, record.alts = DECLINED, 0
@@ -129,11 +136,11 @@ def _describe_site(data: np.ndarray, record: Any, alts: np.ndarray) -> bool:
 
 
 @routine
-def _describe_format(data: np.ndarray, record: Any, keys: np.ndarray) -> bool:
+def _describe_format(data: np.ndarray, record: Any, keys: np.ndarray, seen: np.ndarray) -> bool:
     at = record.calls
     record.gt = record.ds = -1
     record.kinds = 0
-    for field in range(_MOST_FIELDS):
+    for field in range(len(seen)):
         if not _A <= byte(data, at) <= _Z:
             return False
         key, kind = 0, TEXT
@@ -143,7 +150,11 @@ def _describe_format(data: np.ndarray, record: Any, keys: np.ndarray) -> bool:
         for known in range(len(keys)):
             if keys[known, 0] == key:
                 kind = keys[known, 1]
-        if kind == UNSUPPORTED or (key == _GT and record.gt >= 0) or (key == _DS and record.ds >= 0):
+        for earlier in range(field):
+            if seen[earlier] == key:
+                return False
+        seen[field] = key
+        if kind == UNSUPPORTED:
             return False
         if key == _GT:
             record.gt = field

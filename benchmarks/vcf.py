@@ -1,0 +1,106 @@
+"""VCF and BCF to genotypes, against `plink2 --make-pgen`, each a whole process on the same threads."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from common import WORK, as_vcf, cohort, measure, table
+
+READ = """
+import sys
+from weald._genotypes.reading import read_genotypes
+from weald.imru import ThreadsEngine
+
+with ThreadsEngine(int(sys.argv[2])) as engine:
+    print(*read_genotypes(sys.argv[1], engine=engine).shape)
+"""
+FIELDS = [
+    ("GT", 1, "String"),
+    ("AD", "R", "Integer"),
+    ("DP", 1, "Integer"),
+    ("GQ", 1, "Integer"),
+    ("PL", "G", "Integer"),
+]
+
+
+def as_bcf(prefix: Path) -> Path:
+    path, partial = Path(f"{prefix}.bcf"), f"{prefix}_partial"
+    if not path.exists():
+        measure(["plink2", "--bfile", prefix, "--export", "bcf", "id-paste=iid", "--out", partial])
+        Path(f"{partial}.bcf").replace(path)
+    return path
+
+
+def sequenced_call(rng: np.random.Generator, count: int) -> bytes:
+    """GT:AD:DP:GQ:PL for one sample, with the values that a caller might give at a depth near 30."""
+    depth = int(rng.poisson(30))
+    alt = int(rng.binomial(depth, [0.01, 0.5, 0.99][count]))
+    likelihoods = [abs(other - count) * int(rng.integers(60, 600)) for other in range(3)]
+    quality = min(99, sorted(likelihoods)[1])
+    genotype = ["0/0", "0/1", "1/1"][count]
+    return f"{genotype}:{depth - alt},{alt}:{depth}:{quality}:{','.join(map(str, likelihoods))}".encode()
+
+
+def five_fields(work: Path, samples: int, variants: int) -> Path:
+    path, partial = work / f"five_fields_{samples}x{variants}.vcf.gz", work / "five_fields_partial"
+    if path.exists():
+        return path
+    rng = np.random.default_rng(1)
+    calls = np.array([[sequenced_call(rng, count) for _ in range(4096)] for count in range(3)], object)
+    header = ["##fileformat=VCFv4.2", "##contig=<ID=1>"]
+    header += ['##FORMAT=<ID={0},Number={1},Type={2},Description="{0}">'.format(*field) for field in FIELDS]
+    columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+    header.append("\t".join([*columns, *(f"s{number}" for number in range(samples))]))
+    with (
+        partial.open("wb") as file,
+        subprocess.Popen(["bgzip", "-@2", "-l2"], stdin=subprocess.PIPE, stdout=file) as bgzip,
+    ):
+        bgzip.stdin.write("\n".join([*header, ""]).encode())
+        for number in range(1, variants + 1):
+            row = calls[rng.binomial(2, rng.uniform(0.02, 0.5), samples), rng.integers(4096, size=samples)]
+            site = b"1\t%d\tv%d\tA\tG\t50\tPASS\t.\tGT:AD:DP:GQ:PL\t" % (100 * number, number)
+            bgzip.stdin.write(site + b"\t".join(row.tolist()) + b"\n")
+    if bgzip.returncode:
+        raise SystemExit("bgzip failed")
+    return partial.replace(path)
+
+
+def compare(path: Path, shape: tuple[int, int], options: argparse.Namespace) -> tuple[float, float]:
+    """The best time of each program, taking turns, after one run that compiles and warms the disk cache."""
+    ours = [sys.executable, "-c", READ, path, options.threads]
+    peer = ["plink2", "--bcf" if path.suffix == ".bcf" else "--vcf", path, "--make-pgen"]
+    peer += ["--threads", options.threads, "--out", options.work / "vcf_peer"]
+    if (found := tuple(map(int, measure(ours)[2].split()))) != shape:
+        raise SystemExit(f"{path}: read {found} samples and variants, but it has {shape}")
+    times = [(measure(ours)[0], measure(peer)[0]) for _ in range(options.repeats)]
+    return min(time for time, _ in times), min(time for _, time in times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, default=WORK)
+    parser.add_argument("--samples", type=int, default=5000)
+    parser.add_argument("--variants", type=int, default=100_000)
+    parser.add_argument("--five-field-variants", type=int, default=10_000)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    samples, fewer = options.samples, options.five_field_variants
+    prefix = cohort(options.work, samples, options.variants)
+    rows = []
+    for name, path, variants, target in [
+        ("BGZF VCF, GT", as_vcf(prefix), options.variants, "0.6"),
+        ("BGZF VCF, GT:AD:DP:GQ:PL", five_fields(options.work, samples, fewer), fewer, "1.0"),
+        ("BCF, GT", as_bcf(prefix), options.variants, "none"),
+    ]:
+        ours, peer = compare(path, (samples, variants), options)
+        rows.append(
+            [name, f"{samples:,} x {variants:,}", f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.2f}", target]
+        )
+    table(["file", "samples x variants", "Weald (s)", "PLINK 2 (s)", "ratio", "target, at most"], rows)
+
+
+if __name__ == "__main__":
+    main()
