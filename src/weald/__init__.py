@@ -14,8 +14,8 @@ _HOMES = {
     "ForestClassifier": "weald._study.estimators",
     "ForestRegressor": "weald._study.estimators",
     "detect_schema": "weald._frames",
-    "fit": "weald._study.fit",
-    "load_model": "weald._study.model",
+    "fit": "weald._fitting",
+    "load_model": "weald._study.predict",
     "read_frame": "weald._frames",
     "read_genotypes": "weald._genotypes.reading",
 }

@@ -13,6 +13,7 @@ from weald._jit import inline, lean_kernel, routine
 
 CODES = 256
 # By chance alone, the best set of k categories scores about 1 + 0.7 (k - 2) times a fixed split.
+# Among more than two classes the order serves only one, and the excess is smaller.
 _CHANCE_PER_CATEGORY = 0.7
 
 
@@ -160,7 +161,7 @@ def _beyond_chance(
             others += h.totals[k] > 0
             impurity += float(h.totals[k]) * (size - h.totals[k]) / (2 if mode == TWO_CLASSES else 1)
     fixed = (others * 0.7213475204444817 if mode == ENTROPY else impurity / size) * squares / size  # 1 / ln 4
-    chance = np.sqrt(1 + _CHANCE_PER_CATEGORY * (found - 2) / np.sqrt(others)) - 1
+    chance = np.sqrt(1 + _CHANCE_PER_CATEGORY * (found - 2) * 3 / (2 * others + 1)) - 1
     root = max(np.sqrt(np.float64(score)) - chance * np.sqrt(fixed), 0.0)
     return np.float32(root * root)
 

@@ -18,7 +18,7 @@ _PIECE_CODES = 2**24
 
 
 class Piece(NamedTuple):
-    """Consecutive units from `first`: blocks with their lanes, or columns with whether each is categorical."""
+    """Units from `first` on: blocks with their lanes, or columns with whether each is categorical."""
 
     first: int
     values: np.ndarray

@@ -1,0 +1,97 @@
+"""Where and how a forest is grown changes nothing in it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from forest_cases import calls, grown, target
+
+from weald._forest import growing
+from weald._forest.grown import Grown
+from weald._forest.permuting import permutation_importance
+from weald._forest.sizing import Sizes, TooLittleMemory, choose_sizes
+from weald._forest.spec import Columns, Features, PackedCalls, Placement, Settings, Task
+from weald.imru import SequentialEngine, ThreadsEngine
+
+
+@pytest.fixture(
+    scope="module", params=[(0, 0), (2, 0), (4, 0), (2, 1)], ids=["measured", "two", "four", "bytes"]
+)
+def problem(request):
+    (classes, scale), rng = request.param, np.random.default_rng(5)
+    codes = calls(rng, 1500, 90, missing=0.02)
+    genotypes = (
+        PackedCalls(np.where(codes == 3, 255, codes), (90, 1500), 1) if scale else PackedCalls.of(codes)
+    )
+    features = Features(genotypes, Columns(rng.integers(0, 9, (30, 90), np.uint8), np.arange(30) % 2 == 0))
+    task = Task(
+        target(rng, codes, classes),
+        Settings(110, 40 if scale else 400, min_node_size=8),
+        shadows=classes == 2,
+    )
+    return features, task, grown(features, task)
+
+
+def assert_identical(one, other):
+    for name, array in one.arrays().items():
+        np.testing.assert_array_equal(array, other.arrays()[name], name)
+
+
+@pytest.mark.parametrize(
+    ("by", "partitions"), [("trees", 3), ("variants", 1), ("variants", 3), ("variants", 8)]
+)
+@pytest.mark.parametrize("engine", [SequentialEngine(), ThreadsEngine(2)], ids=["sequential", "threads"])
+def test_engines_and_partitions(problem, engine, by, partitions):
+    features, task, expected = problem
+    assert_identical(grown(features, task, engine, by=by, partitions=partitions), expected)
+
+
+@pytest.mark.parametrize("by", ["trees", "variants"])
+@pytest.mark.parametrize("resident", [0, 40_000])
+def test_streamed_in_small_batches_with_a_short_queue(problem, monkeypatch, by, resident):
+    features, task, expected = problem
+    sizes = Sizes(by, 2, trees=37, jobs=500, resident=resident, streamed=40_000, one_deal=True)
+    monkeypatch.setattr(growing, "choose_sizes", lambda *_: sizes)
+    assert_identical(grown(features, task, ThreadsEngine(2)), expected)
+
+
+def test_going_on_from_any_tree(problem):
+    features, task, expected = problem
+    rest = grown(features, replace(task, first_tree=43))
+    assert rest.forest.digest() == expected.forest.part(43, 110).digest()
+
+
+def test_several_tasks_arrive_in_order_with_progress(problem):
+    features, task, expected = problem
+    tasks, seen = [replace(task, stream=1), replace(task, first_tree=110), task], []
+    runs = list(growing.grow(features, tasks, Placement(ThreadsEngine(2)), lambda *pair: seen.append(pair)))
+    assert [number for number, _ in runs] == sorted(number for number, _ in runs)
+    assert_identical(Grown.join([run for number, run in runs if number == 2]), expected)
+    assert (
+        Grown.join([run for number, run in runs if number == 0]).forest.digest() != expected.forest.digest()
+    )
+    assert seen == sorted(seen)
+    assert seen[-1] == (220, 220)
+
+
+def test_permutation_importance(problem):
+    features, task, _ = problem
+    task = replace(task, shadows=False)
+    forest = grown(features, task).forest
+    whole = permutation_importance(features, task, forest, Placement(SequentialEngine()))
+    cramped = permutation_importance(features, task, forest, Placement(ThreadsEngine(2), memory=100_000))
+    assert whole.any()
+    np.testing.assert_array_equal(whole, cramped)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 16])
+def test_the_memory_that_a_refusal_asks_for_is_enough(threads):
+    features = Features(PackedCalls(np.empty((0, 0), np.uint8), (10_000, 1_000_000)))
+    task = Task(target(np.random.default_rng(0), np.zeros((1, 10_000)), 2), Settings(1000, 100_000))
+    with pytest.raises(TooLittleMemory, match="needs at least") as refusal:
+        choose_sizes(features, task, Placement(ThreadsEngine(threads), memory=2**20))
+    tight = choose_sizes(features, task, Placement(ThreadsEngine(threads), memory=refusal.value.needed))
+    assert tight.by == "variants"
+    assert 0 < tight.streamed < refusal.value.needed / threads
+    roomy = choose_sizes(features, task, Placement(ThreadsEngine(threads), memory=2**34))
+    assert (roomy.by, roomy.streamed) == ("trees", 0)
