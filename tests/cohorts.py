@@ -44,7 +44,7 @@ def write_vcf(path, codes, samples=None, variants=None, ploidy=2):
     rows = variants or variant_rows(len(codes))
     texts = {count: "/".join("0" * (ploidy - count) + "1" * count) for count in range(ploidy + 1)}
     texts[MISSING] = "/".join("." * ploidy)
-    columns = "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT".split()
+    columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
     lines = [
         "##fileformat=VCFv4.2",
         *(f"##contig=<ID={chrom}>" for chrom in dict.fromkeys(row[0] for row in rows)),

@@ -53,7 +53,7 @@ class Genotypes:
         allowed = [*range((HIGHEST_CODE if scale else 2) + 1), MISSING_CODE]
         if given.ndim != 2 or not np.isin(given, allowed).all():
             raise InputError(
-                f"Codes must be a matrix of whole numbers from 0 to {allowed[-2]}, with 255 for a missing call."
+                f"Codes must be a matrix of whole numbers from 0 to {allowed[-2]}, or 255 for missing."
             )
         if not isinstance(samples, Samples):
             samples = Samples(
@@ -129,6 +129,20 @@ class Genotypes:
             view._chosen_samples is self._chosen_samples and view._chosen_variants is self._chosen_variants
         )
         return self if unchanged else view
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> "Genotypes":
+        """`genotypes[samples]` or `genotypes[samples, variants]`: `select`, as scikit-learn spells it."""
+        keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) > 2 or any(np.isscalar(key) for key in keys):
+            raise TypeError("Index genotypes with slices, index arrays or masks: samples, then variants.")
+        samples, variants = (
+            None if key is ... else np.arange(count)[key] if isinstance(key, slice) else key
+            for key, count in zip((*keys, ...), self.shape, strict=False)
+        )
+        return self.select(samples=samples, variants=variants)
 
     def calls(self, start: int, stop: int) -> np.ndarray:
         """A new array with a row for each variant in the range, packed as `scale` says."""

@@ -64,7 +64,8 @@ def apply_filters(genotypes: Genotypes, filters: Filters, engine: Engine | None 
     """Filter by the lists, then by `mind`, and then by `geno`, `maf` and `mac` among the samples left."""
     variants, samples = _Sieve("variants", genotypes.shape[1]), _Sieve("samples", genotypes.shape[0])
     if filters.extract is not None:
-        hint = f"It lists {a_few(filters.extract, 3) or 'nothing'}, and the variants are {_first_names(genotypes)}."
+        listed, there = a_few(filters.extract, 3) or "nothing", a_few(genotypes.names[:4].to_pylist(), 3)
+        hint = f"It lists {listed}, and the variants are {there}."
         variants.keep("--extract", _named(genotypes, filters.extract), hint)
     if filters.exclude is not None:
         variants.keep("--exclude", ~_named(genotypes, filters.exclude))
@@ -125,7 +126,3 @@ class _Sieve:
 
 def _named(genotypes: Genotypes, names: Collection[str]) -> np.ndarray:
     return pc.is_in(genotypes.names, pa.array(list(names), pa.string())).to_numpy()
-
-
-def _first_names(genotypes: Genotypes) -> str:
-    return a_few(genotypes.names[:4].to_pylist(), 3)

@@ -18,6 +18,7 @@ _HEAD_BYTES = 4096
 _PGEN_MODES = (0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
 _MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen"}
 _SUFFIXES = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf", ".bed", ".pgen", ".bgen")
+_NOT_FINISHED = "its import did not finish. Run `weald import` again to go on."
 _KNOWN = "VCF, BCF, a PLINK .bed or .pgen, BGEN, TFRecords of variants, or a store from `weald import`"
 
 
@@ -64,10 +65,12 @@ def _is_tfrecord_name(path: str) -> bool:
 
 
 def _is_store(path: str) -> bool:
-    return Path(path, STORE_INDEX).is_file() or any(Path(path).glob("*.calls"))
+    return os.path.isfile(os.path.join(path, STORE_INDEX)) or any(Path(path).glob("000000.calls"))
 
 
 def _format_of(path: str) -> Format:
+    if os.path.isdir(path) and Path(path).suffix == UNFINISHED:
+        raise InputError(f"{path}: {_NOT_FINISHED}")
     if _is_store(path):
         return Format.STORE
     if found := _by_content(path):
@@ -82,10 +85,7 @@ def _format_of(path: str) -> Format:
 def _fault(path: str) -> str:
     suffix = Path(path).suffix.lower()
     if not os.path.exists(path):
-        unfinished = os.path.isdir(path + UNFINISHED)
-        return (
-            "its import did not finish. Run `weald import` again to go on." if unfinished else "no such file."
-        )
+        return _NOT_FINISHED if os.path.isdir(f"{Path(path)}{UNFINISHED}") else "no such file."
     if os.path.isdir(path):
         return f"this folder is not a store. Give {_KNOWN}."
     if not os.path.isfile(path):
@@ -98,7 +98,7 @@ def _fault(path: str) -> str:
         return f"give only the {_MAIN_FILES[suffix]} file. Weald finds this one beside it."
     if suffix in _SUFFIXES:
         note = " (A BED file of intervals holds no genotypes.)" if suffix == ".bed" else ""
-        return f"it does not start as a {suffix} file of genotypes does, so it is damaged or something else.{note}"
+        return f"it does not start as a {suffix} file of genotypes does, so it may be damaged.{note}"
     return f"not a genotype file. Give {_KNOWN}."
 
 

@@ -113,7 +113,7 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
 
 
 class _Search:
-    """Pairs wanted variants with found ones. A found variant that one way has paired is closed to later ways."""
+    """Pairs wanted variants with found ones. What one search has paired is closed to later ones."""
 
     def __init__(self, wanted: pa.Table, found: pa.Table, found_contigs: list[str]) -> None:
         ours, theirs = (

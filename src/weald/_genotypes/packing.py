@@ -29,12 +29,21 @@ def dosage_scale(ploidy: int) -> int:
 
 def pack(codes: np.ndarray) -> np.ndarray:
     """Two bits a call from a byte a call. Anything above 2 is missing."""
-    padded = np.zeros((len(codes), 4 * row_bytes(codes.shape[1], 0)), np.uint8)
-    np.minimum(codes, MISSING_CALL, out=padded[:, : codes.shape[1]], casting="unsafe")
-    words = padded.view("<u4")
-    words |= words >> 6
-    words |= words >> 12
-    return words.astype(np.uint8)
+    calls = np.empty((len(codes), row_bytes(codes.shape[1], 0)), np.uint8)
+    _pack(np.ascontiguousarray(codes, np.uint8), calls)
+    return calls
+
+
+@kernel
+def _pack(codes: np.ndarray, calls: np.ndarray) -> None:
+    fours = np.zeros(calls.shape[1], np.uint32)
+    singles = fours.view(np.uint8)
+    for row in range(len(codes)):
+        for at in range(codes.shape[1]):
+            singles[at] = min(codes[row, at], np.uint8(MISSING_CALL))
+        for at in range(len(fours)):
+            pairs = fours[at] | fours[at] >> np.uint32(6)
+            calls[row, at] = np.uint8(pairs | pairs >> np.uint32(12))
 
 
 def unpack(calls: np.ndarray, samples: int) -> np.ndarray:
@@ -177,7 +186,7 @@ def _hash(words: np.ndarray, keys: np.ndarray) -> Any:
 def count_calls(
     calls: np.ndarray, samples: int, keys: np.ndarray, counts: np.ndarray, hashes: np.ndarray
 ) -> None:
-    """For each row, count the four two-bit values and take a hash. `keys` holds an odd number for each word."""
+    """For each row, count the four two-bit values and take a hash. `keys` has an odd number a word."""
     words = np.zeros(len(keys), np.uint64)
     word_bytes = words.view(np.uint8)
     for row in range(len(calls)):

@@ -1,0 +1,44 @@
+"""`weald import`"""
+
+import logging
+from typing import Any
+
+import click
+
+from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
+from weald._cli.genotype_flags import genotype_flags
+
+
+@click.command("import")
+@click.argument("genotypes", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="STORE", help="The store to make: a folder.")
+@click.option(
+    "--resume/--restart",
+    default=True,
+    help="Go on from an interrupted import of the same files, or start afresh. Default: go on.",
+)
+@genotype_flags
+@engine_flags
+def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options: Any) -> None:
+    """Parse genotypes once, into a store that opens at once.
+
+    GENOTYPES are VCF, BCF, PLINK .bed or .pgen, BGEN or TFRecord files with the same samples. Every command
+    takes the store in their place.
+
+    \b
+    Example:
+      weald import chr*.vcf.gz --out cohort.weald
+      weald fit cohort.weald --pheno traits.csv --pheno-name height --out height
+    """
+    from weald._genotypes.importing import import_genotypes
+
+    log = logging.getLogger("weald")
+    try:
+        with open_engine(where) as engine:
+            store = import_genotypes(genotypes, out, engine=engine, **options)
+    except KeyboardInterrupt:
+        log.warning("Stopped. Run the same command again to go on.")
+        raise
+    for note, count in store.notes.items():
+        log.info("%s %s.", f"{count:,}", note)
+    log.info("Wrote %s: %s samples, %s variants.", out, *(f"{count:,}" for count in store.shape))

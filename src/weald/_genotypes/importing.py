@@ -1,0 +1,185 @@
+"""Making a store, in a folder beside it that takes its name only when all is written."""
+
+import fcntl
+import hashlib
+import logging
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.formats import STORE_INDEX, UNFINISHED
+from weald._genotypes.opening import Options, open_files
+from weald._genotypes.packing import row_bytes
+from weald._genotypes.panel import Panel
+from weald._genotypes.parsing import RECEIPT, Parser, tidy
+from weald._genotypes.reading import check_variants, usable_variants
+from weald._genotypes.regions import Regions
+from weald._genotypes.source import Chunk, Samples, Source
+from weald._genotypes.store import TEMPORARY, StorePanel
+from weald._version import __version__
+from weald.imru import Engine, ThreadsEngine
+from weald.records._paths import expand_shards
+
+_PART_BYTES = 1 << 25
+_CHUNK_BYTES = 1 << 21
+_INPUTS = "inputs.sha256"
+
+_log = logging.getLogger("weald")
+
+
+def import_genotypes(
+    paths: StrPath | Iterable[StrPath],
+    out: StrPath,
+    *,
+    region: str | None = None,
+    dosages: bool = False,
+    bgen_sample: StrPath | None = None,
+    bgen_ref: Literal["first", "last"] | None = None,
+    engine: Engine | None = None,
+    resume: bool = True,
+) -> Genotypes:
+    """Parse genotypes into a store at `out`, replacing an older store, and open it.
+
+    With `resume`, the parts that an interrupted import of the same inputs finished are kept. The other
+    arguments are those of `read_genotypes`.
+    """
+    store, options = Path(os.path.abspath(out)), Options(dosages, bgen_sample, bgen_ref)
+    regions = None if region is None else Regions(region)
+    _check_replaceable(store)
+    files = open_files(paths, options)
+    key = hashlib.sha256(repr((__version__, region, options, _identities(files))).encode()).hexdigest()
+    with (
+        _draft(store, key, resume) as draft,
+        ThreadsEngine() if engine is None else nullcontext(engine) as running,
+    ):
+        sources = [
+            _PanelSource.of(path, file) if isinstance(file, Panel) else file for path, file in files.items()
+        ]
+        parser = Parser(sources, regions, running)
+        if finished := len(list(draft.glob(f"*{RECEIPT}"))):
+            _log.info(
+                "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
+            )
+        parser.into_store(str(draft), salt=int(key[:8], 16))
+        check_variants(Genotypes([StorePanel(str(draft))]), files, regions, parser.contigs)
+        _publish(draft, store)
+    return Genotypes([StorePanel(str(store))])
+
+
+def _identities(files: dict[str, Panel | Source]) -> list[object]:
+    """What tells these inputs from others, or from themselves after a change."""
+    identities: list[object] = []
+    for path, file in files.items():
+        for name in file.files if isinstance(file, Panel) else expand_shards(path):
+            status = os.stat(name)
+            identities.append((os.path.abspath(name), status.st_size, status.st_mtime_ns))
+    return identities
+
+
+def _is_ours(path: Path) -> bool:
+    is_part = path.name[:6].isdigit() and path.suffix in (".calls", ".variants", TEMPORARY, RECEIPT)
+    return is_part or path.name in (STORE_INDEX, _INPUTS) or path.name.startswith(".weald-")
+
+
+def _check_replaceable(folder: Path) -> None:
+    if folder.is_symlink() or (
+        folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir())))
+    ):
+        raise InputError(
+            f"{folder}: something other than a store is there. Choose another name for the store."
+        )
+
+
+@contextmanager
+def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
+    """The locked folder of the unfinished store. Bad input removes it, and any other end leaves it."""
+    draft = Path(f"{store}{UNFINISHED}")
+    _check_replaceable(draft)
+    try:
+        draft.mkdir(exist_ok=True)
+        inputs = (draft / _INPUTS).open("a+")
+    except OSError as error:
+        raise InputError(
+            f"{store.parent}: cannot write there ({error.strerror}). Create the folder, or choose another."
+        ) from None
+    with inputs:
+        try:
+            fcntl.flock(inputs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"{store}: another import is writing it. Wait, or choose another name."
+            ) from None
+        except OSError:  # some cluster file systems have no locks
+            pass
+        inputs.seek(0)
+        if not resume or inputs.read() != key:
+            for path in draft.glob("[0-9]*"):
+                path.unlink()
+            inputs.truncate(0)
+            inputs.write(key)
+            inputs.flush()
+        try:
+            yield draft
+        except InputError:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise
+
+
+def _publish(draft: Path, store: Path) -> None:
+    """An older store first moves into the new one, and is removed from there."""
+    _check_replaceable(store)
+    if store.exists():
+        shutil.rmtree(draft / ".weald-old", ignore_errors=True)
+        store.rename(draft / ".weald-old")
+    draft.rename(store)
+    tidy(store)
+    (store / _INPUTS).unlink()
+    for leftover in store.glob(".weald-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class _PanelSource:
+    """A file that is read by range, in parts. A part brings its variants, so no worker parses the .bim."""
+
+    path: str
+    genotypes: Genotypes
+
+    @classmethod
+    def of(cls, path: str, panel: Panel) -> "_PanelSource":
+        return cls(path, usable_variants([panel]))
+
+    @property
+    def samples(self) -> Samples:
+        return self.genotypes.samples
+
+    def _rows_in(self, size: int) -> int:
+        return max(1, size // row_bytes(self.genotypes.shape[0], self.genotypes.scale))
+
+    def parts(self) -> list[tuple[int, pa.Table]]:
+        variants, step = self.genotypes.variants, self._rows_in(_PART_BYTES)
+        starts = range(0, max(len(variants), 1), step)
+        # A slice would be pickled with the whole table behind it.
+        return [
+            (start, variants.take(np.arange(start, min(start + step, len(variants))))) for start in starts
+        ]
+
+    def read(self, part: tuple[int, pa.Table]) -> Iterator[Chunk]:
+        (first, variants), step = part, self._rows_in(_CHUNK_BYTES)
+        for start in range(0, max(len(variants), 1), step):
+            table = variants[start : start + step]
+            calls = self.genotypes.calls(first + start, first + start + len(table))
+            yield Chunk(
+                table, calls, self.genotypes.scale, Counter() if first + start else self.genotypes.notes
+            )

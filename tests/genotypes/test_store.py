@@ -1,0 +1,156 @@
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cohorts import random_codes, variant_rows, write_plink, write_vcf
+
+from weald._errors import InputError
+from weald._genotypes import checked, importing, parsing, store
+from weald._genotypes.importing import import_genotypes
+from weald._genotypes.reading import read_genotypes
+
+CODES = random_codes(100, 40, missing=0.1)
+KILLED_AT_THE_FOURTH_PART = """
+import os, signal, sys
+from weald._genotypes import importing, store
+from weald.imru import SequentialEngine
+importing._PART_BYTES, add = 200, store.Part.add
+die = lambda: os.kill(os.getpid(), signal.SIGKILL)
+store.Part.add = lambda part, chunk: die() if part.number == 3 else add(part, chunk)
+importing.import_genotypes(*sys.argv[1:], engine=SequentialEngine())
+"""
+
+
+@pytest.fixture
+def bed(tmp_path, monkeypatch):
+    """A file that imports in five parts."""
+    monkeypatch.setattr(importing, "_PART_BYTES", 200)
+    monkeypatch.setattr(importing, "_CHUNK_BYTES", 70)
+    return write_plink(tmp_path / "a", CODES, families=["f"] * 40, sexes=[1, 2] * 20)
+
+
+def everything(path):
+    genotypes = read_genotypes(path)
+    return genotypes.codes(range(genotypes.shape[1])).tolist(), genotypes.variants, genotypes.samples
+
+
+def test_a_store_holds_what_its_input_did(tmp_path, bed, cli):
+    status, _, messages = cli("import", bed, "--out", f"{tmp_path}/store/")
+    assert (status, messages) == (0, f"Wrote {tmp_path}/store/: 40 samples, 100 variants.\n")
+    assert everything(tmp_path / "store") == everything(bed)
+    assert {path.suffix for path in (tmp_path / "store").iterdir()} == {".calls", ".variants", ".weald"}
+    assert cli("import", tmp_path / "store", "--region", "1:1-3000", "--out", tmp_path / "store")[0] == 0
+    assert everything(tmp_path / "store")[0] == CODES[:3].tolist()
+    assert {path.name for path in tmp_path.iterdir()} == {"a.bed", "a.bim", "a.fam", "store"}
+
+
+def test_a_store_of_version_1_opens():
+    genotypes = read_genotypes(Path(__file__).parents[1] / "stored" / "store-1")
+    assert genotypes.codes([0, 1, 2]).tolist() == [[0, 1, 255], [2, 2, 0], [4, 3, 255]]
+    assert (genotypes.names.to_pylist(), genotypes.samples.ids) == (
+        ["v0", "v1", "2_5_C_T"],
+        ["S0", "S1", "S2"],
+    )
+
+
+def test_a_store_from_a_newer_version_is_refused(tmp_path, bed, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "VERSION", store.VERSION + 1)
+        import_genotypes(bed, tmp_path / "store")
+    with pytest.raises(InputError, match="newer version"):
+        read_genotypes(tmp_path / "store")
+
+
+def test_a_killed_import_goes_on_from_its_sound_parts(tmp_path, bed, cli):
+    out, draft = tmp_path / "store", tmp_path / "store.partial"
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_AT_THE_FOURTH_PART, bed, out]).returncode
+        == -signal.SIGKILL
+    )
+    for unfinished in (out, draft):
+        with pytest.raises(InputError, match="did not finish"):
+            read_genotypes(unfinished)
+    os.utime(draft / "000000.calls", (1, 1))
+    (draft / "000001.calls").write_bytes(bytes(204))
+    status, _, messages = cli("import", bed, "--out", out)
+    assert status == 0
+    assert "finished 3 of 5 parts" in messages
+    assert (out / "000000.calls").stat().st_mtime == 1
+    assert everything(out) == everything(bed)
+    assert len(list(out.iterdir())) == 11
+
+
+def test_a_full_disk_keeps_the_old_store_and_changed_inputs_start_afresh(tmp_path, bed, cli, monkeypatch):
+    def fill_up(folder, part, chunks):
+        if part.number == 4:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        store.write_part(folder, part, chunks)
+
+    import_genotypes(bed, tmp_path / "store", region="1:1000")
+    with monkeypatch.context() as patch:
+        patch.setattr(parsing, "write_part", fill_up)
+        status, _, messages = cli("import", bed, "--out", tmp_path / "store")
+    assert (status, "No space left" in messages) == (1, True)
+    assert everything(tmp_path / "store")[0] == CODES[:1].tolist()
+    write_plink(tmp_path / "a", CODES[::-1])
+    assert import_genotypes(bed, tmp_path / "store").codes(range(100)).tolist() == CODES[::-1].tolist()
+
+
+def test_damage_to_any_file_is_noticed(tmp_path, bed, monkeypatch):
+    monkeypatch.setattr(checked, "_BLOCK", 64)
+    import_genotypes(bed, tmp_path / "store")
+    assert everything(tmp_path / "store") == everything(bed)
+    for path in sorted((tmp_path / "store").iterdir())[-3:]:
+        whole = path.read_bytes()
+        flips = [
+            whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :]
+            for at in (0, len(whole) // 2, len(whole) - 1)
+        ]
+        for data in [*flips, whole[:-1], None]:
+            path.unlink() if data is None else path.write_bytes(data)
+            with pytest.raises(InputError, match=path.name):
+                everything(tmp_path / "store")
+        path.write_bytes(whole)
+    shutil.copy(tmp_path / "store" / "000001.calls", tmp_path / "store" / "000002.calls")
+    with pytest.raises(InputError, match="checksum"):
+        everything(tmp_path / "store")
+
+
+def test_bad_input_leaves_nothing_and_other_files_are_never_replaced(tmp_path, bed, cli):
+    vcf = write_vcf(tmp_path / "cut.vcf", CODES)
+    vcf.write_bytes(vcf.read_bytes()[:-30])
+    before = sorted(tmp_path.iterdir())
+    for path, out, cause in [
+        (vcf, tmp_path / "store", "cut.vcf"),
+        (bed, tmp_path, "other than a store"),
+        (bed, bed, "other than a store"),
+        (bed, tmp_path / "absent" / "store", "cannot write there"),
+    ]:
+        status, _, messages = cli("import", path, "--out", out)
+        assert (status, cause in messages, sorted(tmp_path.iterdir())) == (2, True, before)
+
+
+def test_two_imports_cannot_write_one_store(tmp_path, bed):
+    with importing._draft(tmp_path / "store", "", True), pytest.raises(InputError, match="another import"):
+        import_genotypes(bed, tmp_path / "store")
+
+
+def test_workers_on_a_cluster_parse_and_count(tmp_path, bed, monkeypatch):
+    pytest.importorskip("distributed")
+    from weald.imru import DaskEngine
+
+    monkeypatch.setattr("weald._genotypes.statistics.BLOCK_BYTES", 200)
+    paths = [write_vcf(tmp_path / "b.vcf.gz", CODES[::-1], variants=variant_rows(100, "2")), bed]
+    expected = read_genotypes(paths)
+    with DaskEngine(workers=2) as engine:
+        parsed = read_genotypes(paths, engine=engine, scratch=tmp_path)
+        for genotypes in (parsed, import_genotypes(paths, tmp_path / "store", engine=engine)):
+            assert genotypes.on_disk
+            assert genotypes.stats(engine).fingerprint == expected.stats().fingerprint
+            assert np.array_equal(genotypes.codes(range(200)), np.vstack([CODES, CODES[::-1]]))
