@@ -2,8 +2,11 @@
 
 Without an effect a variant and its copy can change places, so the negative scores mirror the null
 (Janitza, Celik and Boulesteix 2018). Two things are added. The mirror is taken among variants of like
-allele frequency, since the spread depends on it. And beyond the last few mirrored scores the null
-goes on as a fitted power law, so that a strong variant is not held at one over their number.
+allele frequency, since the spread depends on it. And its top is replaced by a fitted tail, so that a
+strong variant is not held at one over the number of scores.
+
+The tail is a power law as far as null variants reach: a slightly better variant wins many more splits.
+Past that it is exponential: a variant that wins whenever it is drawn gains only with its chi-square.
 """
 
 from dataclasses import dataclass
@@ -14,6 +17,8 @@ FEWEST_NULLS = 200
 _BAND_NULLS = 400
 _MOST_BANDS = 20
 _TAIL_SHARE = 0.1
+_MOST_TAIL = 100
+_LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,19 @@ def _bands(scores: np.ndarray, maf: np.ndarray) -> list[np.ndarray]:
     return np.split(order, np.searchsorted(maf[order], edges))
 
 
-def _band_p(scores: np.ndarray) -> np.ndarray:
+def _band_p(scores: np.ndarray, rarest: float) -> np.ndarray:
+    """`rarest` is the p-value that the highest null variant of the whole run is expected to have."""
     nulls = np.sort(-scores[scores < 0])
     mirrored = np.concatenate([-nulls[::-1], np.zeros(np.count_nonzero(scores == 0)), nulls])
     p = (1 + len(mirrored) - np.searchsorted(mirrored, scores)) / (1 + len(mirrored))
-    tail = int(_TAIL_SHARE * len(nulls))
-    threshold = nulls[-tail - 1]
-    shape = np.log(nulls[-tail:] / threshold).mean()
+    count = min(int(_TAIL_SHARE * len(nulls)), _MOST_TAIL)
+    threshold, start = nulls[-count - 1], (count + 1) / (len(mirrored) + 1)
+    spread = max(np.log(nulls[-count:] / threshold).mean(), _LEAST_SPREAD)  # Hill's estimate
+    bend = threshold * (start / rarest) ** spread
     beyond = scores > threshold
-    p[beyond] = (
-        (tail + 1) / (len(mirrored) + 1) * (1 + np.log(scores[beyond] / threshold) / shape / tail) ** -tail
-    )
+    distance = np.log(np.minimum(scores[beyond], bend) / threshold) + np.maximum(scores[beyond] / bend - 1, 0)
+    # This is exp(-distance / spread), averaged over the spreads that so few scores leave open.
+    p[beyond] = start * (1 + distance / spread / count) ** -count
     return p
 
 
@@ -77,6 +84,6 @@ def significance(importance: np.ndarray, maf: np.ndarray) -> Significance:
         )
     p = np.ones(len(scores))
     for band in _bands(scores, np.nan_to_num(maf)):
-        p[band] = _band_p(scores[band])
+        p[band] = _band_p(scores[band], 1 / len(scores))
     p = np.maximum(p, np.finfo(float).tiny)
     return Significance(p, q_values(p))
