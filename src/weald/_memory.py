@@ -11,7 +11,7 @@ from weald._errors import InputError
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
-_SIZE = re.compile(r"(\d{1,20}\.?\d*|\.\d+)\s*(?:([KMGT])(?:I?B)?|(B))?", re.IGNORECASE | re.ASCII)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?|\.\d+)\s*(?:([KMGT])(?:I?B)?|(B))?", re.IGNORECASE | re.ASCII)
 _UNITS = "BKMGT"
 # The limit, the use, and the keys of memory.stat for file cache, in cgroup versions 2 and 1.
 _MEMORY_FILES = (

@@ -11,7 +11,7 @@ from typing import Any
 
 from distributed import Client
 
-from weald._errors import InputError, RunError, a_few
+from weald._errors import InputError, RunError
 from weald.imru._dask.local import LocalProcesses
 from weald.imru._dask.messages import Lost, opened
 
@@ -35,7 +35,7 @@ class Cluster:
             raise InputError(
                 "DaskEngine needs an address, or a distributed.Client that is open and blocking."
             )
-        self.client = client
+        self.client: Any = client
         self.closed = False
         self._address = client.scheduler.address
         self._timeout = timeout
@@ -95,20 +95,25 @@ class Cluster:
         addresses = list(addresses)
         needed = {*addresses, *through}
 
+        async def call_one(address: str) -> Any:
+            try:
+                return await call(address)
+            except Exception as error:  # a closing client, scheduler or worker fails in many ways
+                raise Lost(f"the connection to {address} broke") from error
+
         async def call_all() -> list[Any]:
-            return await asyncio.gather(*map(call, addresses))
+            return await asyncio.gather(*map(call_one, addresses))
 
         pending = self.start(call_all())
         try:
             while not concurrent.futures.wait([pending], _POLL_SECONDS).done:
                 if gone := needed - self.members().keys():
-                    raise Lost(f"{a_few(sorted(gone))} left the cluster")
+                    raise Lost(f"{min(gone)} left the cluster")
         finally:
             pending.cancel()
-        try:
-            return dict(zip(addresses, pending.result(), strict=True))
-        except Exception as error:  # a closing client or scheduler fails in many ways
-            raise Lost(f"the connection to {a_few(addresses)} broke") from error
+        if pending.cancelled():
+            raise Lost("the connection to the scheduler closed")
+        return dict(zip(addresses, pending.result(), strict=True))
 
     async def send(self, address: str, request: Any) -> Any:
         """On many clusters a client can reach only the scheduler, which then passes the request on."""

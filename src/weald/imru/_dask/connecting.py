@@ -36,11 +36,17 @@ def connect(address: str, security: Any, timeout: float) -> Iterator[Client]:
     security = security or Security()
     if "://" not in address:
         address = f"{'tls' if security.tls_ca_file else 'tcp'}://{address}"
-    if address.startswith("tls://") and not security.tls_ca_file:
+    if address.startswith("tls://") and not (security.tls_ca_file and security.tls_client_cert):
         raise InputError(
             f"{address}: a TLS scheduler needs certificates. Give --tls-ca-file, --tls-cert and --tls-key, "
             "or set distributed.comm.tls in Dask's configuration."
         )
+    try:
+        security.get_connection_args("client")
+    except OSError as error:
+        raise InputError(
+            f"{address}: cannot use the TLS files ({error}). They must be in PEM form."
+        ) from error
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
             client = Client(

@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from distributed import Future
+from distributed import Future, get_worker
 from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
 
 from weald._errors import RunError
 from weald.imru._dask.cluster import Cluster
 from weald.imru._dask.engine import Counters
-from weald.imru._dask.host import hold, round_request
+from weald.imru._dask.host import round_request
 from weald.imru._dask.messages import Failed, Lost
 from weald.imru._dask.share import Recipe
 from weald.imru._dask.spreading import Plan, spread
@@ -42,6 +42,7 @@ class Driver:
         self._settled: set[str] = set()  # workers that are vetted, and known to have their part of the plan
         self._unfit: set[str] = set()
         self._holds: dict[str, Future] = {}
+        self._keys: dict[str, str] = {}
 
     def run_round(self, step: Continue) -> Any:
         started = time.process_time()
@@ -113,15 +114,21 @@ class Driver:
             return self._place()
         threads = {address: member.threads for address, member in members.items()}
         before, self._plan = self._plan, spread(len(self._job.partitions), threads, self._plan)
-        self._holds = {address: held for address, held in self._holds.items() if address in members}
+        self._holds = {
+            address: held for address, held in self._holds.items() if address in members and not held.done()
+        }
         changed = [
             address
             for address in self._plan.keys() | self._holds.keys()
             if address not in self._settled or self._plan.get(address) != before.get(address)
         ]
+        for address in changed:
+            if address not in self._holds:
+                self._keys[address] = f"weald-{uuid4().hex}"
         self._cluster.ask({address: self._assignment(address) for address in changed})
-        for address in self._plan.keys() - self._holds.keys():
-            self._hold(address)
+        for address in changed:
+            if address not in self._holds:
+                self._hold(address)
         self._settled = set(members)
         return True
 
@@ -131,13 +138,19 @@ class Driver:
             "step": "assign",
             "token": self._token,
             "name": self._job.name,
+            "key": self._keys[address],
             "attempt": self._attempt,
             "recipe": to_serialize(self._recipe),
             "partitions": to_serialize(self._pickled(own)),
         }
 
     def _hold(self, address: str) -> None:
-        key = f"weald-{uuid4().hex}"
+        """Tell the scheduler that the worker is not idle, and the worker that the driver lives."""
+
+        def hold(token: str) -> None:  # nested, so sent by value: the scheduler need not have Weald
+            get_worker().extensions["weald"].hold(token)
+
+        key = self._keys[address]
         try:
             self._holds[address] = self._cluster.client.submit(hold, self._token, key=key, workers=[address])
         except Exception as error:

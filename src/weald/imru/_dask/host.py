@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import psutil
-from distributed import Worker, get_worker, secede
+from distributed import Worker, secede
 from distributed.protocol import to_serialize
 
 import weald
@@ -15,6 +16,7 @@ from weald.imru._dask.messages import Lost, opened, sealed
 from weald.imru._dask.share import Nodes, Share
 
 _POLL_SECONDS = 0.25
+_HOLD_ARRIVAL_SECONDS = 15
 
 
 def greet(version: str, dask_worker: Worker) -> dict[str, Any]:
@@ -25,66 +27,76 @@ def greet(version: str, dask_worker: Worker) -> dict[str, Any]:
     return {"version": weald.__version__, "free": available(), "used": psutil.Process().memory_info().rss}
 
 
-def hold(token: str) -> None:
-    """The Dask task that stands for a job on one worker, and frees its mappers if the driver dies.
-
-    It also shows the scheduler that the worker is not idle. It takes none of the worker's threads.
-    """
-    worker = get_worker()
-    host = worker.extensions["weald"]
-    if share := host.shares.get(token):
-        key = worker.get_current_task()
-        secede()
-        while not share.closed.wait(_POLL_SECONDS):
-            task = worker.state.tasks.get(key)
-            if task is None or task.state == "cancelled":
-                worker.loop.add_callback(host.free, token)
-                return
-
-
 def packed(nodes: Nodes) -> list[Any]:
     return [[*span, to_serialize(data)] for span, data in nodes.items()]
 
 
 class _Host:
     def __init__(self, worker: Worker) -> None:
-        self.shares: dict[str, Share] = {}
+        self._shares: dict[str, Share] = {}
         self._worker = worker
+        self._watches: dict[str, asyncio.Task[None]] = {}
 
     async def handle(self, request: dict[str, Any]) -> dict[str, Any]:
         steps: dict[str, Any] = {
             "check": self._check,
             "assign": self._assign,
             "round": self._round,
-            "free": self.free,
+            "free": self._free,
         }
         arguments = {key: value for key, value in request.items() if key != "step"}
         return await sealed(steps[request["step"]](**arguments), self._worker.address)
 
-    async def free(self, token: str) -> None:
-        if share := self.shares.pop(token, None):
-            share.close()
+    def hold(self, token: str) -> None:
+        """The body of the Dask task that stands for a job here. It takes none of the worker's threads."""
+        if share := self._shares.get(token):
+            secede()
+            share.closed.wait()
 
     def close(self) -> None:
         """Dask calls this as the worker stops."""
-        while self.shares:
-            self.shares.popitem()[1].close()
+        for token in list(self._shares):
+            self._drop(token)
+
+    async def _free(self, token: str) -> None:
+        self._drop(token)
+
+    def _drop(self, token: str) -> None:
+        if share := self._shares.pop(token, None):
+            share.close()
+            self._watches.pop(token).cancel()
+
+    async def _watch(self, token: str, key: str) -> None:
+        """Free a job when its hold is gone or never comes: the scheduler drops those of a dead driver."""
+        deadline = time.monotonic() + _HOLD_ARRIVAL_SECONDS
+        while True:
+            task = self._worker.state.tasks.get(key)
+            if task is not None and task.state != "cancelled":
+                deadline = 0
+            elif task is not None or time.monotonic() > deadline:
+                return self._drop(token)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _check(self, files: Sequence[tuple[str, int | None]]) -> str | None:
         return await asyncio.to_thread(_fault_in, files)
 
-    async def _assign(self, token: str, name: str, attempt: int, recipe: bytes, partitions: bytes) -> None:
-        if token not in self.shares:
-            self.shares[token] = Share(name, self._worker.address, self._worker.state.nthreads)
-        await self.shares[token].assign(attempt, recipe, partitions)
+    async def _assign(
+        self, token: str, name: str, key: str, attempt: int, recipe: bytes, partitions: bytes
+    ) -> None:
+        if token not in self._shares:
+            self._shares[token] = Share(name, self._worker.address, self._worker.state.nthreads)
+        if token in self._watches:
+            self._watches[token].cancel()
+        self._watches[token] = asyncio.create_task(self._watch(token, key))
+        await self._shares[token].assign(attempt, recipe, partitions)
 
     async def _round(
         self, token: str, attempt: int, number: int, message: bytes, past: Any, route: Sequence[str]
     ) -> list[Any]:
         """Run a round on the workers of `route`, of which this is the first."""
-        if token not in self.shares:
+        if token not in self._shares:
             raise Lost(f"{self._worker.address} no longer has the job")
-        share = self.shares[token]
+        share = self._shares[token]
         if len(route) == 1 and len(nodes := await share.outputs(attempt, number, message, past)) == 1:
             return packed(nodes)
         request = round_request(token, attempt, number, message, past)

@@ -18,6 +18,8 @@ from weald._errors import RunError
 
 _EXIT_SECONDS = 2
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Left alone, glibc hands each message's buffers back to the kernel, and page faults double a round's cost.
+_KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 
 
 class LocalProcesses:
@@ -61,10 +63,11 @@ class LocalProcesses:
                 self._workers[place] = self._start_worker()
 
     def _start_worker(self) -> "subprocess.Popen[bytes]":
+        path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "weald.imru._dask.local_worker", self.address, self._folder],
             stdin=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=_KEEP_BUFFERS | dict(os.environ) | _ONE_THREAD | path,
             start_new_session=True,
         )
 

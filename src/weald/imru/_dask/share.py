@@ -15,6 +15,7 @@ from weald.imru._dask.messages import Lost, users_code
 from weald.imru._tree import Span, Tree
 
 Nodes = dict[Span, bytes]
+_NOT_BUILT: tuple[Any, int] = (None, -1)
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Share:
 
     def _map(self, index: int, tree: Tree, number: int, message: bytes, past: Sequence[bytes] | None) -> None:
         recipe, mappers = self.recipe, self._mappers
-        mapper, expected = mappers.pop(index, (None, None))
+        mapper, expected = mappers.pop(index, _NOT_BUILT)
         if expected != number and past is None:
             raise Lost(f"the mapper of partition {index} has to be rebuilt")
         with self._blame(f"in partition {index}"):

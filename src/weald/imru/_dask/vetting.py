@@ -71,19 +71,20 @@ def least_memory(cluster: Cluster, budget: int | None) -> int:
 
 def _greet(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Any]:
     async def call(address: str) -> Any:
-        try:
-            return (await cluster.client.run(greet, weald.__version__, workers=[address]))[address]
-        except (ImportError, AttributeError) as error:
-            if cluster.client.status != "running":
-                raise
-            return {"version": None, "error": error}
+        replies = await cluster.client.run(greet, weald.__version__, workers=[address], on_error="return")
+        reply = replies[address]
+        if isinstance(reply, OSError):
+            raise reply
+        return {"version": None, "error": reply} if isinstance(reply, Exception) else reply
 
     return cluster.each(addresses, call)
 
 
 def _version_faults(greetings: Mapping[str, Any]) -> dict[str, str]:
     return {
-        address: f"has Weald {reply['version']}" if reply["version"] else f"lacks Weald ({reply['error']})"
+        address: f"has Weald {reply['version']}"
+        if reply["version"]
+        else f"cannot load Weald ({reply['error']})"
         for address, reply in greetings.items()
         if reply["version"] != weald.__version__
     }
