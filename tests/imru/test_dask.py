@@ -224,6 +224,7 @@ except KeyboardInterrupt:
 
 
 def test_wrong_calls():
+    threads = set(threading.enumerate())
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(RunError, match="cannot reach the Dask scheduler"):
@@ -235,6 +236,7 @@ def test_wrong_calls():
         DaskEngine(2)
     with pytest.raises(InputError, match="1 or more"):
         DaskEngine(workers=0)
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - threads]
 
 
 def test_without_dask_the_extra_is_named(monkeypatch):

@@ -47,11 +47,22 @@ def connect(address: str, security: Any, timeout: float) -> Iterator[Client]:
         raise InputError(
             f"{address}: cannot use the TLS files ({error}). They must be in PEM form."
         ) from error
+    # A client that fails to connect keeps its thread, and can deadlock the next one when it is collected.
+    # So it is made in two steps, which lets us close it.
+    client = Client.__new__(Client)
+    try:
+        _start(client, address, security, min(timeout, _CONNECT_SECONDS))
+        yield client
+    finally:
+        with suppress(OSError, AttributeError):  # it has lost its scheduler, or never began
+            client.close(timeout=_CLOSE_SECONDS)
+            client._loop_runner.stop()  # `close` leaves the thread of a client that gave up by itself
+
+
+def _start(client: Client, address: str, security: Any, timeout: float) -> None:
     try:
         with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
-            client = Client(
-                address, security=security, timeout=min(timeout, _CONNECT_SECONDS), set_as_default=False
-            )
+            Client.__init__(client, address, security=security, timeout=timeout, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise InputError(
             f"{address}: not a usable scheduler address ({error}). Write it as tcp://host:8786."
@@ -61,8 +72,3 @@ def connect(address: str, security: Any, timeout: float) -> Iterator[Client]:
             f"{address}: cannot reach the Dask scheduler ({error.__cause__ or error}). "
             "Check that it runs, and its address and TLS settings."
         ) from error
-    try:
-        yield client
-    finally:
-        with suppress(OSError):  # it has lost its scheduler
-            client.close(timeout=_CLOSE_SECONDS)
