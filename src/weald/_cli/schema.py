@@ -38,15 +38,17 @@ def command(
     Example:
       weald schema traits.csv
     """
-    from weald._frames import detect_types, open_table
+    from weald._frames import detect_schema
 
-    file = open_table(table, **text_options)
     with open_engine(where) as engine:
-        types, _ = detect_types(file, engine, partitions=where.partitions, sample=sample, seed=seed)
-    columns = list(zip(file.names, types, strict=True))
+        types = detect_schema(
+            table, engine=engine, partitions=where.partitions, sample=sample, seed=seed, **text_options
+        )
     if as_json:
-        click.echo(json.dumps([{"name": name, "type": kind} for name, kind in columns], indent=2))
+        click.echo(json.dumps([{"name": name, "type": kind} for name, kind in types.items()], indent=2))
         return
-    shown = [name if name.isprintable() else repr(name) for name in file.names]
+    shown = [name if name.isprintable() else repr(name) for name in types]
     width = min(max(map(len, shown)), 60)
-    click.echo("\n".join(f"{name:<{width}}  {kind}" for name, kind in zip(shown, types, strict=True)))
+    click.echo(
+        "\n".join(f"{name:<{width}}  {kind}" for name, kind in zip(shown, types.values(), strict=True))
+    )

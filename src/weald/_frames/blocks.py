@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from weald._errors import InputError
 from weald._frames.cells import MAX_LINE, QuoteError, Row, split_rows
 from weald._frames.head import not_utf8, too_long
@@ -99,29 +97,34 @@ def _end_of_lines(data: bytes) -> int:
 
 def _end_of_rows(data: bytes, delimiter: str) -> int:
     """The end of the last line that is not inside quotes, or 0."""
+    mark = delimiter.encode()
     end = _end_of_lines(data)
-    if b'"' not in data:
-        return end
-    quotes = np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"'))
-    if quotes % 2 == 0 and not _has_stray_quote(data, end, delimiter):
-        return end
-    whole = 0
-    try:
-        for row in split_rows(data[:end].decode("latin-1"), delimiter.encode().decode("latin-1")):
-            whole = row.end
-    except QuoteError as error:
-        return whole if error.at_end else end
-    return whole
+    while end:
+        start = _outside_quotes(data, end, mark)
+        if data.find(b'"', start, end) < 0:
+            return end
+        length = 0
+        try:
+            for row in split_rows(data[start:end].decode("latin-1"), mark.decode("latin-1")):
+                length = row.end
+        except QuoteError as error:
+            if not error.at_end:
+                return end  # The block's reader will report it.
+        if length:
+            return start + length
+        end = _end_of_lines(data[:start])
+    return 0
 
 
-def _has_stray_quote(data: bytes, end: int, delimiter: str) -> bool:
-    """Whether the last quote before `end` may open a cell. An inch mark, 5", can make the count even."""
-    last = data.rfind(b'"', 0, end)
-    while last > 0 and data[last - 1] == ord('"'):
-        last -= 1
-    after = data.rfind(b'"', 0, end) + 1
-    before = data[max(last - 64, 0) : max(last, 0)].rstrip(b" ")
-    starts_cell = (
-        not before or before.endswith((delimiter.encode(), b"\n", b"\r")) or data[last - 1] == ord(" ")
-    )
-    return last >= 0 and starts_cell and (after - last) % 2 == 1
+def _outside_quotes(data: bytes, end: int, delimiter: bytes) -> int:
+    """A place before `end` that cannot be inside quotes, found without reading from the start.
+
+    An odd run of quotes that follows other text either closes a cell or is a plain character, as in 5".
+    """
+    while (stop := data.rfind(b'"', 0, end) + 1) > 0:
+        end = stop - 1
+        while end and data[end - 1] == ord('"'):
+            end -= 1
+        if end and (stop - end) % 2 and data[end - 1] not in b" \t\r\n" + delimiter:
+            return stop
+    return 0

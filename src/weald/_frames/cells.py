@@ -48,15 +48,15 @@ def split_rows(text: str, delimiter: str) -> Iterator[Row]:
         elif not content.strip() and (delimiter == SPACES or delimiter not in content):
             cells = []
         elif delimiter == SPACES:
-            cells = _BLANKS.split(content.strip(" \t"))
+            cells = _BLANKS.split(content.strip(" \t"), MAX_COLUMNS)
         else:
-            cells = content.split(delimiter)
+            cells = content.split(delimiter, MAX_COLUMNS)
         yield Row(cells, line, end)
         position, line = end, line + lines
 
 
 def _quoted_row(text: str, position: int, delimiter: str, line: int) -> tuple[list[str], int]:
-    between = r"[ \t]++(?![\r\n]|\Z)" if delimiter == SPACES else re.escape(delimiter)
+    between = r"(?<![ \t])[ \t]++(?![\r\n]|\Z)" if delimiter == SPACES else re.escape(delimiter)
     opening = re.compile(r'[ \t]*+(?=")' if delimiter == SPACES else rf'(?:(?!{between})[ \t])*+(?=")')
     rest = re.compile(rf"([^\r\n]*?)(?:({between})|\r\n|\r|\n|\Z)")
     if delimiter == SPACES and (indent := _BLANKS.match(text, position)):
@@ -74,5 +74,5 @@ def _quoted_row(text: str, position: int, delimiter: str, line: int) -> tuple[li
             raise QuoteError(line, len(cells), at_end=False)
         cells.append(inside + after[1])
         position = after.end()
-        if not after[2]:
+        if not after[2] or len(cells) > MAX_COLUMNS:
             return cells, position

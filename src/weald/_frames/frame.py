@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from weald._files import StrPath
 from weald._frames.blocks import Block
+from weald._frames.cautions import warn_of_stray_words, warn_of_total_row
 from weald._frames.kinds import ARROW_TYPES, TEXT
 from weald._frames.layout import find_column
 from weald._frames.parsing import Parsed, needing_text, parse, settle
@@ -66,7 +67,7 @@ class Frame:
         return self.table
 
     def to_pandas(self) -> Any:
-        """A pandas DataFrame. Integers and booleans with missing cells take pandas' nullable types."""
+        """A pandas DataFrame. Where integers or booleans have gaps, they take pandas' nullable types."""
         import pandas
 
         nullable = {
@@ -140,7 +141,11 @@ def read_frame(
         names=names,
         schema=schema,
     )
-    return Frame(read_whole(table, threads), table.layout.metadata)
+    frame = Frame(read_whole(table, threads), table.layout.metadata)
+    if table.layout.numeric:
+        warn_of_stray_words(table, list(frame.schema.values()))
+        warn_of_total_row(table.name, frame.table.column(0))
+    return frame
 
 
 def read_whole(table: TableFile, threads: int | None = None) -> pa.Table:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from weald._errors import InputError
 from weald._frames.cells import MAX_COLUMNS, MAX_LINE, SPACES, QuoteError, Row, split_rows
-from weald._frames.storage import Part
+from weald._frames.storage import Part, not_text
 
 ID_NAMES = (
     "iid",
@@ -25,7 +25,7 @@ ID_NAMES = (
 META = "#Meta\u00b7"
 
 _BYTES, _ROWS, _FEWEST_LINES = 1 << 18, 200, 8
-_NUMBER = re.compile(r"(?i)[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity|true|false)")
+NUMBER = re.compile(r"(?i)[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity|true|false)")
 _BREAK = re.compile(rb"\r\n|\r|\n")
 
 
@@ -52,7 +52,7 @@ class Head:
             for row in islice(split_rows(self.text, delimiter), _ROWS):
                 if len(row.cells) > MAX_COLUMNS:
                     raise InputError(
-                        f"{self.place(row)}: {len(row.cells):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                        f"{self.place(row)}: more columns than the limit of {MAX_COLUMNS:,}. "
                         "Give genotypes as VCF or PLINK files, or split the table."
                     )
                 rows.append(row._replace(cells=[cell.strip() for cell in row.cells]))
@@ -97,9 +97,7 @@ def read_head(part: Part, skip_rows: int = 0) -> Head:
     except UnicodeDecodeError as error:
         raise not_utf8(part, offset + error.start) from None
     if "\0" in text:
-        raise InputError(
-            f"{part.name}: this is not text. Save it as CSV, or name its encoding with --encoding."
-        )
+        raise not_text(part.name)
     return Head(part, text, offset, skip_rows, is_all, declared[1].decode("latin-1") if declared else None)
 
 
@@ -134,7 +132,9 @@ def guess_delimiter(text: str) -> str:
     gaps = [len(line.split(maxsplit=MAX_COLUMNS)) - 1 for line in lines]
     if _agreement(gaps) == 1 or (not agreement[best] and _agreement(gaps) >= 0.5 and gaps[0]):
         return SPACES
-    if agreement[best] and (best in lines[0] or agreement[best] >= 0.5):
+    if agreement[best] and (
+        best in lines[0] or all(best in line for line in lines[-2:]) or agreement[best] >= 0.5
+    ):
         return best
     return SPACES if _agreement(gaps) >= 0.5 and gaps[0] else ","
 
@@ -151,18 +151,19 @@ def extent(cells: list[str]) -> int:
 
 def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> int:
     """How many rows come before the table: blank rows, comments, and short rows above a header."""
-    start = 0
-    while start < len(rows) - 1 and _is_comment(rows[start].cells, rows[-1].cells):
+    start, usual = 0, _usual_length([row.cells for row in rows if row.cells])
+    while start < len(rows) - 1 and _is_comment(rows[start].cells, usual):
         start += 1
     filled = [row.cells for row in rows[start:] if any(row.cells)]
     if len(filled) < 2:
         return start
-    width = Counter(len(cells) for cells in reversed(filled)).most_common(1)[0][0]
-    width = max(extent(cells) for cells in filled if len(cells) == width)
+    count = _usual_length(filled)
+    width = max(extent(cells) for cells in filled if len(cells) == count)
     header = next(
         index
         for index, row in enumerate(rows[start:], start)
-        if extent(row.cells) == width or (extent(row.cells) > width and not spaced)
+        if (len(row.cells) == count or (len(row.cells) >= width and not spaced))
+        and extent(row.cells) >= min(width, max(3, width // 2 + 1))
     )
     title = [row.cells for row in rows[start:header] if any(row.cells)]
     below = [row.cells for row in rows[header + 1 :] if any(row.cells)]
@@ -172,35 +173,31 @@ def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> i
     set_apart = not any(rows[header - 1].cells) or all(extent(cells) == 1 for cells in title)
     short = spaced or all(extent(cells) <= width - 2 for cells in title)
     names = rows[header].cells[:width]
-    is_header = (
-        all(names[1:])
-        and not any(name in na_values or _NUMBER.fullmatch(name) for name in names[1:])
-        and has_header(names, below, na_values)
-    )
-    evident = set_apart or (short and _has_name_over_numbers(names, below, na_values))
-    return header if is_header and evident else start
+    if _is_plainly_header(names, below, na_values):
+        return header if set_apart or short else start
+    are_words = not any(name in na_values or NUMBER.fullmatch(name) for name in names[1:])
+    return header if set_apart and are_words and has_header(names, below, na_values) else start
 
 
-def _is_comment(cells: list[str], last: list[str]) -> bool:
-    if not cells:
+def _usual_length(rows: list[list[str]]) -> int:
+    return Counter(len(cells) for cells in reversed(rows)).most_common(1)[0][0]
+
+
+def _is_comment(cells: list[str], usual: int) -> bool:
+    """A # can also start a header, as in #IID, but then the row is as long as the others."""
+    if not cells or cells[0].startswith("##"):
         return True
-    return cells[0].startswith("##") or (
-        cells[0].startswith("#")
-        and not cells[0].startswith(META)
-        and (cells[0] == "#" or " " in cells[0])
-        and extent(cells) != len(last)
-        and len(cells) != len(last)
-    )
+    return cells[0].startswith("#") and not cells[0].startswith(META) and abs(len(cells) - usual) > 1
 
 
 def has_header(first: list[str], below: list[list[str]], na_values: tuple[str, ...]) -> bool:
     """Whether `first` names the columns. It does, unless it looks like the rows below it."""
     if not any(first):
         return False
-    if _has_name_over_numbers(first, below, na_values) or plain_name(first[0]) in (*ID_NAMES, "fid"):
+    if _is_plainly_header(first, below, na_values):
         return True
     columns = [(name, _column(below, index, na_values)) for index, name in enumerate(first[:200])]
-    numbered = [(name, values) for name, values in columns if _NUMBER.fullmatch(name)]
+    numbered = [(name, values) for name, values in columns if NUMBER.fullmatch(name)]
     if not numbered:
         return not all(name in values or name in na_values for name, values in columns)
     # Years or doses as names: distinct whole numbers, each above nothing but fractions.
@@ -210,11 +207,14 @@ def has_header(first: list[str], below: list[list[str]], na_values: tuple[str, .
     )
 
 
-def _has_name_over_numbers(first: list[str], below: list[list[str]], na_values: tuple[str, ...]) -> bool:
+def _is_plainly_header(first: list[str], below: list[list[str]], na_values: tuple[str, ...]) -> bool:
+    """Whether `first` starts with a usual name for IDs, or has a word above a column of numbers."""
+    if plain_name(first[0]) in (*ID_NAMES, "fid"):
+        return True
     for index, name in enumerate(first[:200]):
-        if name not in na_values and not _NUMBER.fullmatch(name):
+        if name not in na_values and not NUMBER.fullmatch(name):
             values = _column(below, index, na_values)
-            numbers = sum(bool(_NUMBER.fullmatch(value)) for value in values)
+            numbers = sum(bool(NUMBER.fullmatch(value)) for value in values)
             if numbers > len(values) / 2 and name not in values:
                 return True
     return False

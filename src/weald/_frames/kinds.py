@@ -101,15 +101,13 @@ def convert(cells: pa.Array, type_name: str, decimal: str) -> pa.Array:
     return pc.if_else(pc.or_(pc.is_finite(values), pc.match_substring_regex(cells, _SPECIAL)), values, None)
 
 
-def guess_decimal(cells: pa.Array, delimiter: str) -> str:
-    """The decimal mark of some cells. Without semicolons, 1,234 alone is no evidence: it may be thousands."""
-    commas = cells.take(_matching(cells, r"^[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?$"))
-    points = _matching(cells, r"^[+-]?[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?$")
-    if delimiter == ";":
-        return "," if len(commas) >= len(points) else "."
-    return (
-        "," if len(commas) - len(_matching(commas, r"^[+-]?[1-9][0-9]{0,2},[0-9]{3}$")) > len(points) else "."
-    )
+def guess_decimal(cells: pa.Array, default: str) -> str:
+    """The decimal mark of some cells. 1,234 and 1.234 are no evidence, since they may be thousands."""
+    evidence = {}
+    for mark in ".,":
+        marked = cells.take(_matching(cells, f"^[+-]?[0-9]*[{mark}][0-9]+([eE][+-]?[0-9]+)?$"))
+        evidence[mark] = len(marked) - len(_matching(marked, f"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"))
+    return max(evidence, key=lambda mark: (evidence[mark], mark == default))
 
 
 def _flags(mask: pa.Array) -> np.ndarray:

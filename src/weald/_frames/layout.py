@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from weald._errors import InputError, a_few
 from weald._frames.cells import SPACES, Row
 from weald._frames.head import (
     META,
+    NUMBER,
     Head,
     extent,
     guess_delimiter,
@@ -23,7 +24,7 @@ from weald._frames.head import (
     read_head,
     title_length,
 )
-from weald._frames.kinds import TEXT, guess_decimal, kinds_of_cells
+from weald._frames.kinds import DECIMAL, HUGE, LARGE, SMALL, TEXT, ZERO_ONE, guess_decimal, kinds_of_cells
 from weald._frames.options import Options
 from weald._frames.storage import Part
 from weald._frames.writing import ESCAPED
@@ -37,12 +38,13 @@ class Layout:
     """All that a block needs to be read alone.
 
     Rows have `width` cells, of which those past `names` are empty. `types` has None where the type is to
-    be detected. `text` lists the columns already seen to hold text.
+    be detected. In the first rows, the columns `text` held some text, and those `numeric` mostly numbers.
     """
 
     names: tuple[str, ...]
     types: tuple[str | None, ...]
     text: frozenset[int]
+    numeric: frozenset[int]
     width: int
     header: bool
     delimiter: str
@@ -63,25 +65,27 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
     if header is None:
         header = has_header(first.cells, [row.cells for row in below], options.na_values)
         if not header and options.names is None:
-            _log.info(
-                "%s looks like data, so the columns are C1, C2, ... (or give --header).", head.place(first)
-            )
-    top = rows[: rows.index(below[0]) if below else None] if header else rows[: rows.index(first)]
-    data = [row.cells for row in (below if header else [first, *below])]
+            _log.info("%s looks like data, so there is no header (or give --header).", head.place(first))
+    data_rows = below if header else [first, *below]
+    top = rows[: rows.index(data_rows[0])] if data_rows else rows
+    data = [row.cells for row in data_rows]
     keep_empty_rows = _is_sparse(data) if options.keep_empty_rows is None else options.keep_empty_rows
     count = len(first.cells)
-    if header or (head.is_all and rows[-1].end == len(head.text) and not keep_empty_rows):
+    is_all = head.is_all and rows[-1].end == len(head.text)
+    if not options.columns and (
+        header or (is_all and not (keep_empty_rows or options.names or options.schema))
+    ):
         count = min(count, max(extent(cells) for cells in [first.cells, *data])) or count
-    if not header and options.names is not None and count < len(options.names) <= len(first.cells):
-        count = len(options.names)
     names = _names(head, first, header, count, options)
     sample = _sample(data, count, options.na_values)
-    decimal = options.decimal or guess_decimal(sample, delimiter)
-    kinds = np.bitwise_or.reduce(kinds_of_cells(sample, decimal).reshape(-1, count), axis=0)
+    decimal = options.decimal or guess_decimal(sample, "," if delimiter == ";" else ".")
+    kinds = kinds_of_cells(sample, decimal).reshape(-1, count)
+    numbers = np.count_nonzero(kinds & (ZERO_ONE | SMALL | LARGE | HUGE | DECIMAL), axis=0)
     layout = Layout(
         names=names,
         types=_given_types(head.part.name, names, options),
-        text=frozenset(np.flatnonzero(kinds & TEXT).tolist()),
+        text=frozenset(np.flatnonzero((kinds == TEXT).any(axis=0)).tolist()),
+        numeric=frozenset(np.flatnonzero(2 * numbers > np.count_nonzero(kinds, axis=0)).tolist()),
         width=max(count, len(data[0])) if data else count,
         header=header,
         delimiter=delimiter,
@@ -98,23 +102,37 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
 def data_start(part: Part, layout: Layout, first: Part) -> int:
     """Where a later part's data start: after its header, if it repeats the first part's."""
     head = read_head(part)
-    rows = [row for row in head.rows(layout.delimiter) if row.cells]
+    rows = [row for row in head.rows(layout.delimiter) if any(row.cells)]
     if not rows or not layout.header:
         return head.offset
-    cells = [ESCAPED.sub("", cell) for cell in rows[0].cells[: extent(rows[0].cells)]]
-    found = [plain_name(cell or f"C{index + 1}") for index, cell in enumerate(cells)]
     expected = [plain_name(name) for name in layout.names]
-    if found == expected:
-        return head.offset_after(rows[0])
-    shared = {name for name in set(found) & set(expected) if not name.isdigit()}
-    if 2 * len(shared) >= len(expected):
-        column = next((i for i, (a, b) in enumerate(zip(found, expected, strict=False)) if a != b), None)
-        column = min(len(found), len(expected)) if column is None else column
+    for row in rows:
+        if _as_names(row) == expected:
+            return head.offset_after(row)
+        if extent(row.cells) > 1:  # No longer a title.
+            break
+    if _is_other_header(rows, layout):
+        column = next(i for i, (a, b) in enumerate(zip_longest(_as_names(rows[0]), expected)) if a != b)
         raise InputError(
-            f"{head.place(rows[0])}, column {column + 1}: the header is {a_few(cells, 8)}, but {first.name} "
-            f"has {a_few(layout.names, 8)}. Give every part the same columns in the same order."
+            f"{head.place(rows[0])}, column {column + 1}: the header is {a_few(rows[0].cells, 8)}, but "
+            f"{first.name} has {a_few(layout.names, 8)}. Give every part the same columns in the same order."
         )
     return head.offset
+
+
+def _as_names(row: Row) -> list[str]:
+    cells = row.cells[: extent(row.cells)]
+    return [plain_name(ESCAPED.sub("", cell) or f"C{index + 1}") for index, cell in enumerate(cells)]
+
+
+def _is_other_header(rows: list[Row], layout: Layout) -> bool:
+    cells = rows[0].cells
+    if any(NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    below = {plain_name(cell) for row in rows[1:10] for cell in row.cells}
+    shared = set(_as_names(rows[0])).intersection(map(plain_name, layout.names)) - below
+    over_numbers = [cells[index] not in layout.na_values for index in layout.numeric if index < len(cells)]
+    return 2 * len(shared) >= len(layout.names) or (bool(over_numbers) and all(over_numbers))
 
 
 def find_column(table: str, names: Sequence[str], wanted: str) -> int:

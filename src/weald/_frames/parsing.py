@@ -172,7 +172,7 @@ def _arrow_columns(
         return None
     batches = table.to_batches()
     # A line of spaces is blank, but in a table of one column pyarrow makes a row of it.
-    is_sure = len(batches) == 1 and not (layout.width == 1 and layout.keep_empty_rows)
+    is_sure = len(batches) == 1 and not (layout.width == 1 and layout.keep_empty_rows and b" " in data)
     return batches[0].columns if is_sure else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from weald._errors import InputError
 from weald._frames.blocks import Block
+from weald._frames.cautions import warn_of_stray_words
 from weald._frames.kinds import TEXT, type_of
 from weald._frames.layout import Layout
 from weald._frames.parsing import Parsed, parse
@@ -41,6 +42,7 @@ def detect_schema(
     """
     table = open_table(source, **options)
     types, _ = detect_types(table, engine, partitions=partitions, sample=sample, seed=seed)
+    warn_of_stray_words(table, types)
     return dict(zip(table.names, types, strict=True))
 
 

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import logging
 import lzma
+import math
 import os
 import re
 import sys
@@ -26,6 +27,7 @@ Source = StrPath | IO[bytes] | IO[str]
 
 _log = logging.getLogger("weald")
 _CHUNK = 1 << 20
+_ENCODINGS = ("utf_8", "utf_32", "utf_16", "cp1252")
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
@@ -53,7 +55,7 @@ class Part:
         """The text as UTF-8, from byte `start` of that text."""
         with _unpacked(self.name, self.location, self.compression) as file:
             if self.encoding != "utf-8":
-                file = pa.transcoding_input_stream(file, self.encoding, "utf-8")
+                file = pa.transcoding_input_stream(pa.PythonFile(file, "r"), self.encoding, "utf-8")
             try:
                 if self.seekable:
                     file.seek(start)
@@ -91,6 +93,9 @@ def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
     if name == "-":
         return "standard input", [_spooled("standard input", sys.stdin.buffer, encoding)]
     with _explained(name):
+        if name.startswith(("http://", "https://")):  # Few servers let a reader seek, so download once.
+            with _file_system(name)[0].open(name, block_size=0) as download:
+                return name, [_spooled(name, download, encoding)]
         if is_url(name):
             places = _places_at_url(name)
         elif os.path.isdir(name):
@@ -112,16 +117,13 @@ def read_sidecar_text(source: Source) -> tuple[str, bytes] | None:
         return None
     name = name.rstrip("/") + ".mtd"
     if is_url(name):
-        from fsspec.core import url_to_fs
-
         # A query string would swallow the suffix, and an archive's URL ends with the archive.
         if "?" in name or "::" in name:
             return None
         with _explained(name):
-            system, path = url_to_fs(name)
-            if not system.isfile(path):
-                return None
-    elif not os.path.isfile(name):
+            system, path = _file_system(name.removesuffix(".mtd"))
+            return (name, system.cat_file(path + ".mtd")) if system.isfile(path + ".mtd") else None
+    if not os.path.isfile(name):
         return None
     with _unpacked(name, name, None) as file:
         return name, file.read(64 * _CHUNK)
@@ -131,13 +133,17 @@ def _is_data(path: str) -> bool:
     return not os.path.basename(path).startswith(("_", ".")) and not path.endswith(".mtd")
 
 
-def _places_at_url(url: str) -> list[tuple[str, str]]:
+def _file_system(url: str) -> tuple[Any, str]:
     from fsspec.core import url_to_fs
 
     try:
-        system, path = url_to_fs(url)
+        return url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise InputError(f"{url}: cannot open this kind of URL ({error}).") from None
+
+
+def _places_at_url(url: str) -> list[tuple[str, str]]:
+    system, path = _file_system(url)
     if system.isfile(path):
         return [(url, url)]
     folder, chain, rest = url.partition("::")
@@ -180,12 +186,18 @@ def _guess_encoding(name: str, start: bytes) -> str:
 
     if len(start) == 4 * _CHUNK and (end := max(start.rfind(b"\n"), start.rfind(b"\r"))) > 0:
         start = start[: end + end % 2]  # Whole characters, in UTF-16 too.
-    match = from_bytes(start, preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError(f"{name}: this is not text. Save it as CSV, or name its encoding with --encoding.")
-    if not match.encoding.startswith(("ascii", "utf")):
-        _log.warning("%s: read as %s text. If names look wrong, give --encoding.", name, match.encoding)
-    return match.encoding
+    # Left to choose among all code pages, or to judge a table as it would prose, the library often errs.
+    matches = from_bytes(start, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
+        raise not_text(name)
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    if encoding == "cp1252":
+        _log.warning("%s: read as Western Windows text (cp1252). If names look wrong, give --encoding.", name)
+    return encoding
+
+
+def not_text(name: str) -> InputError:
+    return InputError(f"{name}: this is not text. Save it as CSV, or name its encoding with --encoding.")
 
 
 @contextmanager
@@ -204,9 +216,8 @@ def _explained(name: str) -> Iterator[None]:
 def _unpacked(name: str, location: str, compression: str | None) -> Iterator[Any]:
     with _explained(name), ExitStack() as stack:
         if is_url(location):
-            import fsspec
-
-            file = stack.enter_context(fsspec.open(location, "rb", expand=False))
+            system, path = _file_system(location)
+            file = stack.enter_context(system.open(path))
         else:
             file = stack.enter_context(open(location, "rb"))
         if compression == "zip":

@@ -9,7 +9,6 @@ from weald._errors import InputError, a_few
 from weald._study.trait_values import Column
 
 CODINGS = {"12": "1 is a control, 2 a case and 0 missing", "01": "0 is a control and 1 a case"}
-MAX_CLASSES = 255
 
 _log = logging.getLogger("weald")
 _CASES = frozenset(
@@ -53,9 +52,9 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
         if task is None and found == {0, 1, 2}:
             counts = ", ".join(f"{(column.numbers == code).sum():,} of {code}" for code in range(3))
             raise InputError(
-                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). Give --coding 12 "
-                f"if, as in PLINK, {CODINGS['12']}; --task classification for three classes; "
-                "or --task regression for a count."
+                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). "
+                f"Give --coding 12 if, as in PLINK, {CODINGS['12']}; "
+                "--task classification for three classes; or --task regression for a count."
             )
         if task != "regression" and found in ({0, 1}, {1, 2}):
             _log.info(
@@ -76,12 +75,11 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
 
 def class_order(column: Column, counts: Counter[str], case_label: str | None) -> list[str]:
     """The labels in the order of their class numbers: sorted, but with the case second of two."""
-    order = sorted(counts, key=float if column.is_numeric else str)
+    order = sorted(counts, key=float if column.is_numeric else lambda label: (label.casefold(), label))
     source = f"{column.sheet.file.name}: column {column.name!r}"
-    if len(order) > MAX_CLASSES or (len(order) == counts.total() > 10):
+    if len(order) == counts.total() > 10:
         raise InputError(
-            f"{source} has {len(order):,} classes in {counts.total():,} samples ({a_few(order)}). "
-            f"A trait has at most {MAX_CLASSES}, and fewer than its samples. Group them, or choose another."
+            f"{source} has a different label for every sample ({a_few(order)}). Choose another column."
         )
     if case_label is not None:
         named = [label for label in order if label == case_label]
@@ -97,6 +95,10 @@ def class_order(column: Column, counts: Counter[str], case_label: str | None) ->
         ", ..." if len(order) > 30 else ""
     )
     _log.info("Task: classification of %r, %s samples: %s.", column.name, f"{counts.total():,}", shown)
+    if lone := [label for label in order if counts[label] == 1]:
+        _log.warning(
+            "Only one sample is in the class %s. If that means missing, give --na-value.", a_few(lone)
+        )
     if len(order) == 2:
         _log.info("%r counts as the case (or give --case-label).", order[1])
     return order

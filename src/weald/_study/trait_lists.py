@@ -7,7 +7,7 @@ import numpy as np
 from weald._errors import InputError, a_few
 from weald._frames.cells import SPACES, QuoteError, split_rows
 from weald._frames.head import ID_NAMES, extent, plain_name
-from weald._frames.storage import Source, find_parts
+from weald._frames.storage import Source, find_parts, not_text
 from weald._frames.writing import ESCAPED
 from weald._genotypes.source import Samples
 from weald._study.trait_sheet import SampleIndex
@@ -17,7 +17,8 @@ _log = logging.getLogger("weald")
 
 def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = None) -> np.ndarray:
     """Which of `samples` a file lists: one ID a line, or FID and IID, with or without a header."""
-    name, rows = _rows(path, encoding)
+    texts = _texts(path, encoding)
+    name, rows = texts[0][0], [row for text in texts for row in _rows(*text)]
     index, mask = SampleIndex(samples), np.zeros(len(samples.ids), bool)
     header = [plain_name(cell) for cell in rows[0]] if rows else []
     own = next((header.index(known) for known in ID_NAMES if known in header), None)
@@ -57,23 +58,26 @@ def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = N
 
 def read_id_list(path: Source, *, encoding: str | None = None) -> list[str]:
     """The IDs in a file, in order, whether lines or spaces separate them."""
-    return [cell for row in _rows(path, encoding, marks="")[1] for cell in row]
+    words = [word for _, text in _texts(path, encoding) for word in text.split()]
+    return [ESCAPED.sub("", word.strip('"')) if word[0] in "'\"" else word for word in words]
 
 
-def _rows(path: Source, encoding: str | None, marks: str = "\t,;") -> tuple[str, list[list[str]]]:
-    """The lines of a list, which may be empty and need not be of one length."""
-    name, parts = find_parts(path, encoding)
-    rows = []
-    for part in parts:
+def _texts(path: Source, encoding: str | None) -> list[tuple[str, str]]:
+    texts = []
+    for part in find_parts(path, encoding)[1]:
         with part.open() as file:
-            text = file.read().decode("utf-8-sig")
-        lines = [line for line in text.splitlines() if line.strip()]
-        delimiter = next((mark for mark in marks if lines and all(mark in line for line in lines)), SPACES)
-        try:
-            cells = [
-                [ESCAPED.sub("", cell.strip()) for cell in row.cells] for row in split_rows(text, delimiter)
-            ]
-        except QuoteError as error:
-            raise InputError(error.message(part.name, 1)) from None
-        rows += [row[: extent(row)] for row in cells if any(row)]
-    return name, rows
+            texts.append((part.name, file.read().decode("utf-8-sig")))
+        if "\0" in texts[-1][1]:
+            raise not_text(part.name)
+    return texts
+
+
+def _rows(name: str, text: str) -> list[list[str]]:
+    """The lines of a list. Unlike a table, it may be empty, and its lines need not be of one length."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    delimiter = next((mark for mark in "\t;," if all(mark in line for line in lines[-3:])), SPACES)
+    try:
+        rows = [[ESCAPED.sub("", cell.strip()) for cell in row.cells] for row in split_rows(text, delimiter)]
+    except QuoteError as error:
+        raise InputError(error.message(name, 1)) from None
+    return [row[: extent(row)] for row in rows if any(row)]

@@ -1,5 +1,6 @@
 """A file with one row a sample, joined to the genotypes' samples by ID."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from weald._errors import InputError, a_few
 from weald._frames import TableFile
@@ -19,8 +19,8 @@ from weald._frames.storage import Source, find_parts
 from weald._frames.table_file import lay_out
 from weald._genotypes.source import Samples
 
+_log = logging.getLogger("weald")
 _FAM_NAMES = ("FID", "IID", "PAT", "MAT", "SEX")
-_UNNAMED = re.compile(r"(?i)FID|IID|PAT|MAT|SEX|PHENO\d+|C\d+")
 _SHARED = -2
 
 
@@ -71,28 +71,53 @@ class SampleIndex:
         return a_few(samples.ids)
 
 
-def open_sheet(path: Source, wanted: Sequence[str], **options: Any) -> TableFile:
-    """Open a file of traits or covariates. One without a header gets PLINK's column names."""
+def open_sheet(path: Source, wanted: Sequence[str], samples: Samples, **options: Any) -> TableFile:
+    """Open a file of traits or covariates. One without a header gets PLINK's column names.
+
+    A first row that names one of `samples` is not a header.
+    """
     settled = gather_options(path, options)
     name, parts = find_parts(path, settled.encoding)
+    if settled.header is None and name.removesuffix(".gz").endswith(".fam"):
+        settled = replace(settled, header=False)
     file = lay_out(name, parts, settled)
     if settled.delimiter is None and re.match(r"(?i)#?FID\s+IID\b", file.names[0]):
         file = lay_out(name, parts, replace(settled, delimiter=SPACES))
-    if file.layout.header:
-        return file
-    if settled.header is None and not all(map(_UNNAMED.fullmatch, wanted)):
-        # The header may be of numbers, such as years, and look like data.
-        with suppress(InputError):
-            with_header = lay_out(name, parts, replace(settled, header=True))
-            if set(map(plain_name, wanted)) <= set(map(plain_name, with_header.names)):
+    if settled.header is None and file.layout.header and not set(file.names[:2]).isdisjoint(samples.ids):
+        if not _has_columns(file, wanted):
+            file = lay_out(name, parts, replace(settled, header=False))
+    elif settled.header is None and not file.layout.header:
+        with suppress(InputError):  # The header may be of numbers, such as years, and look like data.
+            if _has_columns(with_header := lay_out(name, parts, replace(settled, header=True)), wanted):
                 return with_header
+    return file if file.layout.header else _with_plink_names(file, wanted)
+
+
+def _has_columns(file: TableFile, wanted: Sequence[str]) -> bool:
+    return bool(wanted) and set(map(plain_name, wanted)) <= set(map(plain_name, file.names))
+
+
+def _first_rows(file: TableFile) -> list[list[str | None]]:
+    """The first rows of the first few columns, column by column."""
+    batch = next(file.batches(), None)
+    return [column[:1000].to_pylist() for column in batch.table.columns[:50]] if batch else []
+
+
+def _with_plink_names(file: TableFile, wanted: Sequence[str]) -> TableFile:
     if any(re.fullmatch(r"C\d+", name) for name in wanted):
         return file
-    count = len(file.names)
-    is_fam = count >= 6 and file.spans[0].part.name.removesuffix(".gz").endswith((".fam", ".psam"))
-    ids = _FAM_NAMES if is_fam else ("FID", "IID") if count > 2 else ("IID",)
-    names = (*ids, *(f"PHENO{number + 1}" for number in range(count - len(ids))))
+    ids = _FAM_NAMES if _is_fam(file) else _FAM_NAMES[:2] if len(file.names) > 2 else ("IID",)
+    names = (*ids, *(f"PHENO{number + 1}" for number in range(len(file.names) - len(ids))))
+    _log.info("%s has no header, so its columns are taken as %s.", file.name, a_few(names, 7))
     return replace(file, layout=replace(file.layout, names=names))
+
+
+def _is_fam(file: TableFile) -> bool:
+    if len(file.names) < 6 or not (columns := _first_rows(file)):
+        return False
+    _, ids, fathers, mothers, sexes, *_ = map(set, columns)
+    is_pedigree = fathers | mothers <= ids | {"0"} and sexes <= {"0", "1", "2", "-9", None}
+    return file.name.removesuffix(".gz").endswith((".fam", ".psam")) or (len(columns) == 6 and is_pedigree)
 
 
 def id_columns(file: TableFile, id_column: str | None) -> tuple[int | None, int]:
@@ -123,12 +148,18 @@ def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str
     found = {row: at for row, (fid, iid) in keys.items() if (at := index.find(fid, iid or "")) != -1}
     if not found:
         raise _nothing_in_common(file, own, list(keys.values()), index)
-    _check_unique(file, own, keys, found)
-    origins = np.array(sorted(found, key=found.__getitem__))
-    summary = (
-        f"{file.name}: {len(found):,} of its {len(keys):,} samples matched the {len(samples.ids):,} "
-        f"genotyped, by {'FID and IID' if family is not None and index.has_families else repr(file.names[own])}"
+    _check_unique(
+        file, own, {row: key for row, key in keys.items() if row in found or key[1] not in na_values}, found
     )
+    _warn_of_near_misses(
+        file, [key for row, key in keys.items() if row not in found], samples, set(found.values())
+    )
+    origins = np.array(sorted(found, key=found.__getitem__))
+    by = "FID and IID" if family is not None and index.has_families else repr(file.names[own])
+    summary = (
+        f"{file.name}: {len(found):,} of its {len(keys):,} samples matched the {len(samples.ids):,} genotyped"
+    )
+    summary += f", by {by}"
     columns = {name: [text[column][row] for row in origins.tolist()] for name, column in wanted.items()}
     return Sheet(file, np.array(sorted(found.values())), origins, columns, na_values, summary)
 
@@ -164,18 +195,33 @@ def _check_unique(file: TableFile, own: int, keys: dict[int, tuple[Any, Any]], f
             )
 
 
+def _warn_of_near_misses(
+    file: TableFile, keys: list[tuple[Any, Any]], samples: Samples, found: set[int]
+) -> None:
+    """A spreadsheet that drops leading zeros loses some samples, and the rest still match."""
+    left = {name.casefold().lstrip("0"): name for at, name in enumerate(samples.ids) if at not in found}
+    if near := [key for key in keys if key[1].casefold().lstrip("0") in left]:
+        _log.warning(
+            "%s: %s samples are left out whose IDs differ from genotyped ones only in FID, letter case or "
+            "leading zeros, such as %r beside %r.",
+            file.name,
+            f"{len(near):,}",
+            " ".join(filter(None, near[0])),
+            left[near[0][1].casefold().lstrip("0")],
+        )
+
+
 def _nothing_in_common(
     file: TableFile, own: int, keys: list[tuple[Any, Any]], index: SampleIndex
 ) -> InputError:
     if not keys:
         return InputError(f"{file.name}: there are no sample IDs in column {file.names[own]!r}.")
     matches: Counter[str] = Counter()
-    first: pa.Table = next(file.batches()).table.slice(0, 1000)
-    for name, column in zip(file.names[:50], first.columns, strict=False):
-        matches[name] = sum(index.find(None, cell) != -1 for cell in set(column.drop_null().to_pylist()))
+    for name, cells in zip(file.names, _first_rows(file), strict=False):
+        matches[name] = sum(index.find(None, cell) != -1 for cell in set(cells) if cell)
     best, count = matches.most_common(1)[0]
     remedy = "IDs are compared as text, so 007 is not 7. If they are in another column, give --id-column."
-    if count and best == file.names[own]:
+    if matches[file.names[own]]:
         remedy = "The IIDs match but the FIDs do not. Correct the FID column, or remove it."
     elif count:
         remedy = f"Column {best!r} holds such IDs: try --id-column {best!r}."

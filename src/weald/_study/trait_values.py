@@ -71,14 +71,14 @@ def read_column(sheet: Sheet, name: str, reading: Reading) -> Column:
     column = column.where(~np.isin(numbers, _numbers(list(map(str, given)), sheet, reading)))
     column = _without_minus_nine(column, reading.minus_nine)
     if not column.cells:
-        raise InputError(f"{sheet.file.name}: column {name!r} is missing for every genotyped sample.")
+        raise InputError(f"{sheet.file.name}: column {name!r} is missing for every sample in use.")
     return column
 
 
 def _numbers(cells: list[str], sheet: Sheet, reading: Reading) -> np.ndarray:
     plain = [c if c.isascii() else unicodedata.normalize("NFKC", c).replace("\u2212", "-") for c in cells]
     text = pa.array(plain, pa.string())
-    decimal = reading.decimal or guess_decimal(text, sheet.file.layout.delimiter)
+    decimal = reading.decimal or guess_decimal(text, sheet.file.layout.decimal)
     return convert(text, "FP64", decimal).to_numpy(zero_copy_only=False) + 0.0
 
 
@@ -131,17 +131,23 @@ def check_numbers(column: Column, as_labels: str, required: bool = False) -> Non
 
 def labels_of(column: Column, label_case: str | None) -> list[str]:
     """Each cell's label. Spellings of one number, such as 1 and 1.0, are one label."""
-    if column.is_numeric and np.abs(column.numbers).max() < 2**53:
+    if column.is_numeric and np.abs(column.numbers).max(initial=0) < 2**53:
         return [repr(number).removesuffix(".0") for number in column.numbers.tolist()]
     if label_case == "keep":
         return column.cells
     counts = Counter(column.cells)
     spelling: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        usual = spelling.setdefault(label.casefold(), label)
+        usual = spelling.setdefault(_loosely(label), label)
         if usual != label and label_case is None:
             raise InputError(
                 f"{column.place(column.cells.index(label))}: {label!r} differs from {usual!r} only in letter "
-                "case. Give --label-case merge if they are the same, or --label-case keep if not."
+                "case, spacing or a full stop. Give --label-case merge if they are the same, "
+                "or --label-case keep if not."
             )
-    return [spelling[cell.casefold()] for cell in column.cells]
+    usual_of = {label: spelling[_loosely(label)] for label in counts}
+    return [usual_of[cell] for cell in column.cells]
+
+
+def _loosely(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")

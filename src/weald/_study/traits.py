@@ -21,7 +21,7 @@ from weald._frames.storage import Source
 from weald._genotypes.source import Samples
 from weald._study.trait_classes import CODINGS, class_order, with_coding
 from weald._study.trait_lists import read_id_list, read_sample_list
-from weald._study.trait_sheet import id_columns, join, open_sheet
+from weald._study.trait_sheet import Sheet, id_columns, join, open_sheet
 from weald._study.trait_values import Column, Reading, check_choice, check_numbers, labels_of, read_column
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "read_labels",
     "read_sample_list",
     "read_trait",
+    "trait_of",
 ]
 
 _log = logging.getLogger("weald")
@@ -95,23 +96,36 @@ def read_trait(
         label_case: whether to "merge" or "keep" labels that differ only in letter case.
         na_values: more spellings of a missing value.
     """
-    check_choice("task", task, "classification", "regression")
-    check_choice("coding", coding, *CODINGS)
     reading = Reading(na_values=na_values, minus_nine=minus_nine, label_case=label_case, decimal=decimal)
-    file = open_sheet(path, [name] if name else [], **options)
+    file = open_sheet(path, [name] if name else [], samples, **options)
     name = file.names[file.find(name)] if name else _only_trait(file, id_column)
     sheet = join(file, [name], samples, id_column)
     _log.info("%s.", sheet.summary)
+    return trait_of(sheet, name, reading, task=task, coding=coding, case_label=case_label)
+
+
+def trait_of(
+    sheet: Sheet,
+    name: str,
+    reading: Reading,
+    *,
+    task: str | None = None,
+    coding: str | None = None,
+    case_label: str | None = None,
+) -> Trait:
+    """A column of a sheet as a trait."""
+    check_choice("task", task, "classification", "regression")
+    check_choice("coding", coding, *CODINGS)
     column = read_column(sheet, name, reading)
     if task != "classification":
         check_numbers(column, "--task classification", required=task == "regression")
     column = with_coding(column, coding, task)
-    labels = labels_of(column, label_case)
+    labels = labels_of(column, reading.label_case)
     counts = Counter(labels)
     if len(counts) < 2:
         raise InputError(
-            f"{file.name}: the trait {name!r} is constant: it is {a_few(counts) or 'missing'} for all "
-            f"{len(labels):,} matched samples that have it. Choose a column that varies."
+            f"{sheet.file.name}: the trait {name!r} is constant: it is {a_few(counts) or 'missing'} for all "
+            f"{len(labels):,} samples that have it. Choose a column that varies."
         )
     if absent := len(sheet.rows) - len(labels):
         _log.info("%r is missing for %s samples, which are left out.", name, f"{absent:,}")
@@ -172,7 +186,9 @@ def read_covariates(
     named in `covar_categorical`. The other arguments are those of `read_trait`.
     """
     reading = Reading(na_values=na_values, minus_nine=minus_nine, label_case=label_case, decimal=decimal)
-    file = open_sheet(path, [part for name in names or () for part in re.split(r"[,\s-]+", name)], **options)
+    file = open_sheet(
+        path, [part for name in names or () for part in re.split(r"[,\s-]+", name)], samples, **options
+    )
     chosen = _expanded(file, names) if names else _data_columns(file, id_column)
     if not chosen:
         raise InputError(f"{file.name}: there are no covariates, only {a_few(file.names)}.")
@@ -226,7 +242,7 @@ def read_labels(
     **options: Any,
 ) -> Labels:
     """One column exactly as written, such as the family, for the samples that have a value in it."""
-    file = open_sheet(path, [name], **options)
+    file = open_sheet(path, [name], samples, **options)
     name = file.names[file.find(name)]
     sheet = join(file, [name], samples, id_column)
     column = read_column(sheet, name, Reading(na_values=na_values, minus_nine="value"))
