@@ -39,6 +39,7 @@ BAD_HEADERS = {
     "do not end with LF": TEXT.replace(b"\n", b"\r"),
     f"line {FIRST_LINE - 1}: duplicate sample IDs: 's0'": TEXT.replace(b"s2", b"s0", 1),
     "sample 2 has no ID": TEXT.replace(b"\ts1\t", b"\t\t", 1),
+    "holds a zero byte": TEXT.replace(b"\ts1\t", b"\ts1\0\t", 1),
     "not UTF-8": TEXT.replace(b"\ts1\t", b"\tJos\xe9\t", 1),
     "separated by tabs": TEXT.replace(b"\t", b" "),
     "no samples": header(0).replace(b"\tFORMAT\t", b""),

@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
@@ -54,7 +54,7 @@ class Container:
             )
         return cls(path, size, "bgzf")
 
-    def pieces(self, start: int = 0, cut: int = 0) -> Iterator[Piece]:
+    def pieces(self, start: int = 0, cut: int = 0) -> Generator[Piece, None, None]:
         """The content from byte `start` of the file to its end, each piece with its place in the file.
 
         BGZF begins at the first block at or after `start`. A piece lies wholly before `cut` or wholly

@@ -11,7 +11,7 @@ import numpy as np
 from weald._genotypes.bgzf import Container, DamageError
 from weald._genotypes.vcf_header import COLUMNS, Header
 from weald._genotypes.vcf_vectors import word
-from weald._jit import kernel
+from weald._jit import lean_kernel
 
 LONGEST_RECORD = 1 << 30
 PADDING = 256  # kernels load whole vectors, so they read this far past a batch's end
@@ -154,7 +154,7 @@ def _whole_records(buffer: _Buffer) -> int:
     return at
 
 
-@kernel
+@lean_kernel
 def _pass_records(data: np.ndarray, size: int) -> tuple[int, int]:
     """Where the first record that is not all there begins, and its length if that is known."""
     at = 0

@@ -18,7 +18,7 @@ from weald._genotypes.vcf_calls import (
 )
 from weald._genotypes.vcf_rows import HIGHEST_COUNT
 from weald._genotypes.vcf_vectors import LANES, binary_calls, byte, put_byte, real, word
-from weald._jit import inline, kernel, routine
+from weald._jit import inline, lean_kernel, routine
 
 UNDEFINED, SITE_KEY, FORMAT_KEY, GT_KEY, DS_KEY = range(5)
 _NULL, _INT8, _INT32, _FLOAT, _CHAR = 0, 1, 3, 5, 7
@@ -56,7 +56,7 @@ def _role(data: np.ndarray, at: int, kind: int, keys: np.ndarray) -> int:
     return byte(keys, key) if 0 <= key < len(keys) else UNDEFINED
 
 
-@kernel
+@lean_kernel
 def index_records(
     data: np.ndarray,
     at: int,
@@ -144,7 +144,7 @@ def _describe_format(data: np.ndarray, record: Any, at: int, keys: np.ndarray, s
     return at == record.end
 
 
-@kernel
+@lean_kernel
 def quick_calls(data: np.ndarray, records: np.ndarray, codes: np.ndarray, samples: int) -> None:
     """Call `LANES` samples a step from pairs of bytes."""
     for index in range(len(records)):
@@ -170,7 +170,7 @@ def _call_pairs(data: np.ndarray, record: Any, codes: np.ndarray, samples: int) 
     return True
 
 
-@kernel
+@lean_kernel
 def thorough_calls(
     data: np.ndarray,
     records: np.ndarray,

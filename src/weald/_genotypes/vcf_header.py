@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pysam
 
@@ -76,7 +77,7 @@ def read_header(container: Container) -> Header:
     preamble = content if binary else _text_preamble(text, len(samples))
     try:
         with htslib_reading([preamble]) as file:
-            parsed = file.header
+            parsed: Any = file.header
             formats = {name: entry.type for name, entry in parsed.formats.items()}
             tables = (parsed.filters, parsed.info, parsed.formats)
             keys = {entry.id: name for table in tables for name, entry in table.items()}
@@ -143,6 +144,8 @@ def _samples(path: str, text: bytes) -> list[str]:
         raise InputError(f"{place}: a sample ID is not UTF-8 text. Save the file as UTF-8.") from None
     if not samples:
         raise InputError(f"{place}: the file lists sites but has no samples. Use one with genotypes.")
+    if any("\0" in name for name in samples):
+        raise InputError(f"{place}: a sample ID holds a zero byte. Remove it.")
     if "" in samples:
         raise InputError(f"{place}: sample {samples.index('') + 1:,} has no ID. Look for a doubled tab.")
     if repeated := [name for name, count in Counter(samples).items() if count > 1]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from weald._genotypes.source import MISSING_CODE, Chunk
 from weald._genotypes.vcf_vectors import byte, put_byte, word
-from weald._jit import kernel
+from weald._jit import lean_kernel
 
 PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
 HIGHEST_COUNT = MISSING_CODE - 1
@@ -64,7 +64,7 @@ class Rows:
             yield Chunk(self.variants[start:stop], codes, scale, Counter() if start else +self.notes)
 
 
-@kernel
+@lean_kernel
 def _pack(codes: np.ndarray, packed: np.ndarray) -> None:
     """The two low bits of `MISSING_CODE` are `MISSING_CALL`."""
     samples, width = codes.shape[1], packed.shape[1]

@@ -42,7 +42,7 @@ from weald._genotypes.vcf_vectors import (
     text_calls,
     word,
 )
-from weald._jit import inline, kernel, routine
+from weald._jit import inline, lean_kernel, routine
 
 MOST_FIELDS = 30  # their types share one integer
 LONGEST_KEY = 8  # a FORMAT key is known by its bytes, as one integer, from the last eight
@@ -61,7 +61,7 @@ def _find(data: np.ndarray, at: int, low: int, high: int) -> int:
         at += WINDOW
 
 
-@kernel
+@lean_kernel
 def index_lines(
     data: np.ndarray,
     at: int,
@@ -168,7 +168,7 @@ def _describe_format(data: np.ndarray, record: Any, keys: np.ndarray, seen: np.n
     return False
 
 
-@kernel
+@lean_kernel
 def quick_calls(
     data: np.ndarray, records: np.ndarray, codes: np.ndarray, cells: np.ndarray, samples: int
 ) -> None:
@@ -235,7 +235,7 @@ def _gather(data: np.ndarray, record: Any, cells: np.ndarray, samples: int) -> b
     return at == end + 1
 
 
-@kernel
+@lean_kernel
 def thorough_calls(
     data: np.ndarray,
     records: np.ndarray,

@@ -127,25 +127,17 @@ def _caller(emit: Callable[..., Any]) -> Any:
     )
 
 
+def _counter(emit: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, bits: _lowering(types.int64, emit, bits))
+
+
 byte = _loader(types.int64, _I8, "zext", _I64)
 word = _loader(types.int64, _I32, "zext", _I64)
 real = _loader(types.float64, ir.FloatType(), "fpext", ir.DoubleType())
 put_byte, put_word = _storer(_I8), _storer(_I32)
 text_calls, binary_calls = _caller(_text_calls), _caller(_binary_calls)
 
-
-@intrinsic
-def matches(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
-    """A bit for each of `WINDOW` bytes, set where it is from `low` to `high`."""
-    return _lowering(types.int64, _matches, data, at, low, high)
-
-
-@intrinsic
-def lowest_bit(_: Any, mask: Any) -> Any:
-    """The place of the lowest set bit, or 64."""
-    return _lowering(types.int64, lambda code, bits: code.builder.cttz(bits, ir.IntType(1)(0)), mask)
-
-
-@intrinsic
-def count_bits(_: Any, mask: Any) -> Any:
-    return _lowering(types.int64, lambda code, bits: code.builder.ctpop(bits), mask)
+# A bit for each of `WINDOW` bytes, set where the byte is from `low` to `high`.
+matches: Any = intrinsic(lambda _, data, at, low, high: _lowering(types.int64, _matches, data, at, low, high))
+lowest_bit = _counter(lambda code, bits: code.builder.cttz(bits, ir.IntType(1)(0)))  # 64 if there is none
+count_bits = _counter(lambda code, bits: code.builder.ctpop(bits))
