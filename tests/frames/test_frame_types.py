@@ -149,9 +149,12 @@ def test_schema_on_a_dask_cluster(tall):
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
-        with DaskEngine(client) as engine:
-            assert detect_schema(tall, engine=engine, partitions=3)["b"] == "FP64"
+    with (
+        distributed.LocalCluster(**local) as cluster,
+        distributed.Client(cluster) as client,
+        DaskEngine(client) as engine,
+    ):
+        assert detect_schema(tall, engine=engine, partitions=3)["b"] == "FP64"
 
 
 def test_a_sample_depends_on_its_seed_and_not_on_the_partitions(save):

@@ -71,7 +71,9 @@ class SampleIndex:
         return a_few(samples.ids)
 
 
-def open_sheet(path: Source, wanted: Sequence[str], samples: Samples, **options: Any) -> TableFile:
+def open_sheet(
+    path: Source, wanted: Sequence[str], samples: Samples | None = None, **options: Any
+) -> TableFile:
     """Open a file of traits or covariates. One without a header gets PLINK's column names.
 
     A first row that names one of `samples` is not a header.
@@ -83,7 +85,7 @@ def open_sheet(path: Source, wanted: Sequence[str], samples: Samples, **options:
     file = lay_out(name, parts, settled)
     if settled.delimiter is None and re.match(r"(?i)#?FID\s+IID\b", file.names[0]):
         file = lay_out(name, parts, replace(settled, delimiter=SPACES))
-    if settled.header is None and file.layout.header and not set(file.names[:2]).isdisjoint(samples.ids):
+    if settled.header is None and file.layout.header and samples and set(file.names[:2]) & set(samples.ids):
         if not _has_columns(file, wanted):
             file = lay_out(name, parts, replace(settled, header=False))
     elif settled.header is None and not file.layout.header:
