@@ -17,9 +17,10 @@ from weald._study.growing import grow_refits
 from weald._study.inputs import Cohort, read_cohort, sample_names
 from weald._study.loci import Linkage, Loci, genome_p
 from weald._study.model import Fitted, KeptVariants, needed_variants
-from weald._study.ranking import Ranking, halves, importance_of, open_checkpoint, rank, tested
+from weald._study.ranking import Ranking, halves, importance_of, open_checkpoint, rank, tested, with_shadows
 from weald._study.run import Run
 from weald._study.study import Study, findings_of
+from weald._study.table_partitions import partial_method, rank_by_samples
 from weald._study.targets import Adjusted, Targets
 
 log = logging.getLogger("weald")
@@ -75,8 +76,6 @@ def fit_genotypes(inputs: Any, run: Run) -> Study:
 def _rank(targets: Targets, settings: Settings, run: Run) -> Ranking:
     genotypes = targets.cohort.genotypes
     if run.options.partition_by == "samples":
-        from weald._study.table_partitions import rank_by_samples
-
         return rank_by_samples(genotypes, targets.real()[0], settings, run)
     return rank(Features(genotypes), targets.real(), settings, run, targets.cohort.values, targets.scores)
 
@@ -85,14 +84,13 @@ def _null_scores(targets: Targets, settings: Settings, linkage: Linkage, run: Ru
     """The highest locus of each refit on a shuffled trait. The real forests have the lowest streams."""
     if not run.options.permutations:
         return np.empty(0)
-    features, shadows = Features(targets.cohort.genotypes), run.options.measure == "corrected"
+    features = Features(targets.cohort.genotypes)
     refits = [
-        [
-            Task(target, settings, shadows, (2 + number) * len(shuffled) + i)
-            for i, target in enumerate(shuffled)
-        ]
+        [Task(target, settings, stream=(2 + number) * len(shuffled) + i) for i, target in enumerate(shuffled)]
         for number, shuffled in enumerate(targets.shuffled(run.options.permutations, settings.seed))
     ]
+    if run.options.measure == "corrected":
+        refits = [[with_shadows(task, features) for task in refit] for refit in refits]
 
     def highest(tasks: Sequence[Task], forests: Sequence[Forest]) -> float:
         return linkage.gather(importance_of(features, tasks, forests, run)).highest
@@ -131,6 +129,8 @@ def _methods(run: Run, contigs: Sequence[str]) -> list[str]:
         sentences.append(
             f"Whole families ({run.options.families}) were drawn for each tree, or left out of it."
         )
+    if run.options.partition_by == "samples":
+        sentences.append(partial_method(run.options))
     for sentence in sentences:
         log.info("%s", sentence)
     return sentences

@@ -1,7 +1,7 @@
 """Growing whole forests, with progress, from where the checkpoint left off."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Gr
         log.info("Kept %d of %d trees.", sum(kept), sum(task.settings.trees for task in tasks))
     unfinished = [i for i, task in enumerate(tasks) if kept[i] < task.settings.trees]
     remaining = [replace(tasks[i], first_tree=kept[i]) for i in unfinished]
-    with closing(_runs(features, remaining, run, "Growing trees")) as finished:
+    with closing(_runs(features, remaining, len(remaining), run, "Growing trees")) as finished:
         for index, grown in finished:
             runs[unfinished[index]].append(grown)
             run.checkpoint.add(f"forest {unfinished[index]}", grown.arrays())
@@ -45,7 +45,7 @@ def grow_refits(
     tasks = [task for refit in refits[len(scores) :] for task in refit]
     pieces: list[Forest] = []
     forests: list[Forest] = []
-    with closing(_runs(features, tasks, run, "Refitting on the shuffled trait")) as finished:
+    with closing(_runs(features, tasks, len(refits[0]), run, "Refitting")) as finished:
         for index, grown in finished:
             pieces.append(grown.forest)
             if sum(map(len, pieces)) < tasks[index].settings.trees:
@@ -58,9 +58,12 @@ def grow_refits(
     return np.array(scores)
 
 
-def _runs(features: Features, tasks: Sequence[Task], run: Run, title: str) -> Iterator[tuple[int, Grown]]:
+def _runs(
+    features: Features, tasks: Sequence[Task], held: int, run: Run, title: str
+) -> Generator[tuple[int, Grown], None, None]:
+    """`held` is how many of the forests will be in memory at once."""
     if tasks:
-        placement = run.placement()
+        placement = run.placement(features, tasks[:held])
         with run.progress(title) as report:
             yield from grow(features, tasks, placement, report)
 

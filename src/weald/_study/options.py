@@ -35,7 +35,7 @@ _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0}
 _FOR_GENOTYPES = (
     *("pheno", "pheno_name", "covar", "covar_name", "pcs", "families", "permutations", "genes"),
     *("keep", "remove", "extract", "exclude", "maf", "mac", "geno", "mind", "region", "dosages"),
-    *("bgen_sample", "bgen_ref", "covar_categorical", "coding", "case_label", "minus_nine", "label_case"),
+    *("bgen_sample", "bgen_ref", "covar_categorical"),
 )
 TEXT_OPTIONS = ("header", "delimiter", "decimal", "encoding", "skip_rows", "na_values")
 _LISTS = ("covar_name", "covar_categorical", "na_values")

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -17,6 +18,7 @@ from weald._study.run import Run
 from weald._study.significance import significance
 
 log = logging.getLogger("weald")
+_SHADOW_TREES = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,17 +38,6 @@ class Ranking:
     measured: Sequence[Forest] = ()
 
 
-def rank_columns(features: Features, target: Target, run: Run) -> Ranking:
-    """Rank a table's columns."""
-    assert features.columns is not None
-    settings = run.options.settings(features.count, target.classes)
-    if run.options.balance:
-        target = replace(target, strata=target.values)
-    columns = fingerprint(features.columns.codes, features.columns.categorical)
-    open_checkpoint(run, settings, {"the table": columns, "the label": fingerprint(target.values)})
-    return rank(features, [target], settings, run, target.values)
-
-
 def rank(
     features: Features,
     targets: Sequence[Target],
@@ -58,7 +49,7 @@ def rank(
     """Grow a forest for each target. `to_scores` turns their columns of predictions into the trait's."""
     measure = run.options.measure
     tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
-    shadowed = [replace(task, shadows=True, stream=len(tasks) + task.stream) for task in tasks]
+    shadowed = [with_shadows(replace(task, stream=len(tasks) + task.stream), features) for task in tasks]
     log.info("Growing %s.", describe(settings, run.options))
     with run.timed("grow"):
         grown = grow_forests(features, tasks + shadowed if measure == "corrected" else tasks, run)
@@ -67,7 +58,7 @@ def rank(
     with run.timed("importance"):
         importance = importance_of(features, tasks, measured, run)
     with run.timed("report"):
-        curve = [
+        errors = [
             (steps[0][0], error(observed, to_scores(np.hstack([so_far for _, so_far in steps]))))
             for steps in zip(*(each.curve() for each in plain), strict=True)
         ]
@@ -77,9 +68,21 @@ def rank(
         measure=measure,
         importance=importance,
         scores=scores,
-        curve=[(trees, figure) for trees, figure in curve if figure is not None],
+        curve=[(trees, figure) for trees, figure in errors if figure is not None],
         measured=measured,
     )
+
+
+def with_shadows(task: Task, features: Features) -> Task:
+    """The forest for corrected importance.
+
+    Half of its candidates are permuted copies, so it draws twice as many. With only `mtry`, a split would
+    see half of the real ones, and linked neighbours would take more of a causal variant's importance.
+    It has fewer trees, to make up for the cost.
+    """
+    mtry = min(2 * task.settings.mtry, features.count)
+    trees = math.ceil(_SHADOW_TREES * task.settings.trees)
+    return replace(task, shadows=True, settings=replace(task.settings, mtry=mtry, trees=trees))
 
 
 def importance_of(
@@ -91,7 +94,13 @@ def importance_of(
     from weald._forest.permuting import permutation_importance
 
     pairs = zip(tasks, forests, strict=True)
-    return np.sum([permutation_importance(features, *pair, run.placement()) for pair in pairs], axis=0)
+    return np.sum(
+        [
+            permutation_importance(features, task, forest, run.placement(features, [task]))
+            for task, forest in pairs
+        ],
+        axis=0,
+    )
 
 
 def impurity_importance(
@@ -104,8 +113,8 @@ def impurity_importance(
 
 def halves(ranking: Ranking) -> list[np.ndarray]:
     """The impurity importances of each half of the trees, or nothing if there are not two halves."""
-    features, middle = len(ranking.importance), ranking.settings.trees // 2
-    if not (middle and ranking.measured):
+    features, middle = len(ranking.importance), min(map(len, ranking.measured), default=0) // 2
+    if not middle:
         return []
     corrected = ranking.measure == "corrected"
     return [
@@ -114,9 +123,13 @@ def halves(ranking: Ranking) -> list[np.ndarray]:
 
 
 def tested(ranking: Ranking, maf: np.ndarray, methods: list[str]) -> dict[str, np.ndarray]:
-    """The columns `p` and `q` of corrected importance. If there can be none, `methods` is told why."""
+    """The columns `p` and `q` of corrected importance. `methods` is told how they came, or why not."""
     if ranking.measure != "corrected":
         return {}
+    methods.append(
+        f"The forest with permuted copies had {len(ranking.measured[0]):,} trees, and twice the candidates at "
+        "each split, since half of them are copies."
+    )
     found = significance(impurity_importance(ranking.measured, 2 * len(maf), False), maf)
     if found.p is not None and found.q is not None:
         return {"p": found.p, "q": found.q}

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,8 @@ import pyarrow as pa
 from weald import _memory
 from weald._errors import InputError, RunError
 from weald._files import StrPath
-from weald._forest.spec import Placement
+from weald._forest.sizing import TooLittleMemory, choose_sizes
+from weald._forest.spec import Features, Placement, Task
 from weald._study.checkpoint import Checkpoint
 from weald._study.options import Options
 from weald._study.progress import Report, progress
@@ -25,8 +26,10 @@ from weald.imru import Engine, ThreadsEngine
 log = logging.getLogger("weald")
 MIB = 2**20
 LATER_NEEDS = 96 * MIB
-"""What the process takes, besides growing, after its inputs are read: kernels, trees and the report."""
-LEAST_FOR_GROWING = 32 * MIB
+"""What the process takes, besides growing, after its inputs are read: kernels, and the report."""
+_LEAST_FOR_A_STEP = 16 * MIB
+_NODE_BYTES = 14
+_ADVICE_MARGIN = 1.15  # what the process holds varies from run to run
 
 
 @dataclass
@@ -50,34 +53,57 @@ class Run:
     def progress(self, title: str) -> AbstractContextManager[Report]:
         return progress(title, bar=self.verbose)
 
-    def placement(self) -> Placement:
-        """Where to grow, with the memory that is left at this moment."""
-        by = self.options.partition_by
-        memory = self.spare_memory()
-        return Placement(
-            self.engine, None if by == "samples" else by, self.options.partitions, memory, self.scratch
-        )
+    def placement(self, features: Features, tasks: Sequence[Task]) -> Placement:
+        """Where to grow `tasks`, whose trees will all be kept. Refuses if the memory is too little."""
+        by = None if self.options.partition_by == "samples" else self.options.partition_by
+        limit, source = _limit(self.options.memory)
+        own = _held() + LATER_NEEDS + sum(map(_forest_bytes, tasks))
+        needed = own
+        # A cluster's workers know their own memory.
+        memory = None if self.engine.memory is not None else limit - own
+        placement = Placement(self.engine, by, self.options.partitions, memory)
+        try:
+            choose_sizes(features, tasks[0], placement)
+        except TooLittleMemory as error:
+            if memory is None:
+                raise
+            needed += error.needed
+        if needed > limit:
+            advised = _memory.format_size(_ADVICE_MARGIN * needed)
+            raise InputError(
+                f"This run needs about {advised} of memory, and {source} {_memory.format_size(limit)}. "
+                "Give it that much, or use fewer threads, trees or variants."
+            )
+        return placement
 
     def spare_memory(self) -> int:
-        """The bytes that work may take on top of what this process holds and will need."""
         return spare_memory(self.options.memory)
 
 
 def spare_memory(memory: int | str | None) -> int:
-    """The bytes left under `memory`, and under what the machine and its cgroup have free."""
+    """The bytes that a step may take, under `memory` and under what the machine and its cgroup have."""
+    return max(_limit(memory)[0] - _held() - LATER_NEEDS, _LEAST_FOR_A_STEP)
+
+
+def _held() -> int:
     pa.default_memory_pool().release_unused()
-    held = psutil.Process().memory_info().rss
-    limit, source = held + _memory.available() * 9 // 10, "this machine or its cgroup has"
+    return psutil.Process().memory_info().rss
+
+
+def _limit(memory: int | str | None) -> tuple[int, str]:
+    """The most that this process may hold, and who says so."""
+    there = _held() + _memory.available() * 9 // 10
     asked = _memory.parse_size(memory) if isinstance(memory, str) else memory
-    if asked is not None and asked < limit:
-        limit, source = asked, "--memory allows"
-    needed = held + LATER_NEEDS + LEAST_FOR_GROWING
-    if limit < needed:
-        raise InputError(
-            f"This run needs at least {_memory.format_size(needed)} of memory, and {source} "
-            f"{_memory.format_size(limit)}. Give it more, or use fewer variants."
-        )
-    return limit - held - LATER_NEEDS
+    if asked is not None and asked < there:
+        return asked, "--memory allows"
+    return there, "this machine or its cgroup has"
+
+
+def _forest_bytes(task: Task) -> int:
+    """About what a finished forest takes, while its runs are joined."""
+    samples, settings = len(task.target.values), task.settings
+    nodes = samples * min(3.5 / settings.min_node_size, 0.4 if task.target.classes else 1.3) + 1
+    return int(settings.trees * min(nodes, 2 ** (min(settings.max_depth or 40, 40) + 1)) * 2 * _NODE_BYTES)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,9 +43,9 @@ class Sheet:
         return stream
 
     def require(self, column: str | None, text_options: Mapping[str, Any]) -> None:
-        """Fail unless the file opens and has the column."""
+        """Fail unless the file opens and has the column. PLINK's default names can only be judged later."""
         file = open_sheet(self.source(), [column] if column else [], **text_options)
-        if column:
+        if column and not re.fullmatch(r"(?i)PHENO\d+|SEX|C\d+", column):
             file.find(column)
 
 
