@@ -69,3 +69,11 @@ def test_writing_without_a_sidecar_leaves_no_stale_one(tmp_path):
     Frame(pa.table({"a": [5]})).write(path := tmp_path / "t.csv")
     Frame(pa.table({"x": [5, None], "y": ["p", "q"]})).write(path, sidecar=False, header=False)
     assert (path.read_text(), list(tmp_path.iterdir())) == ("5,p\nNA,q\n", [path])
+
+
+def test_the_examples_in_the_manual(cli, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/frames.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python\n")[1].split("```")[0], {})
+    command, shown = page.split("```console\n$ weald ")[1].split("```")[0].split("\n", 1)
+    assert cli(*command.split())[:2] == (0, shown)
