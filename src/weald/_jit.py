@@ -14,6 +14,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.types import unliteral
 
 _SOURCE_ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from (weald[\w.]*) import", re.MULTILINE)
@@ -71,13 +72,21 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
     return _cached(function, _nrt=False)
 
 
+def _called(function: Callable[..., Any], **options: bool) -> Any:
+    compiled = njit(
+        error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )(function)
+    # Numba would compile it afresh for each constant that it is given. LLVM folds those in any case.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: typed(tuple(map(unliteral, args)), kws)
+    return compiled
+
+
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It allocates nothing, so it counts no references."""
-    return njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return _called(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """As `routine`, for a small function whose body belongs in its caller's loop."""
-    return njit(
-        error_model="numpy", _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )(function)
+    return _called(function, forceinline=True)

@@ -59,7 +59,7 @@ def count_bytes(block: Any, ones: Any, twos: Any, groups: int, out: Any) -> None
 def count_run(block: Any, run: Any, shift: int, fresh: bool, spare: Any, totals: Any) -> int:
     """Add a run's counts, times 2**shift, to `totals`, or to nothing if `fresh`. Return its length."""
     groups = np.int64(run[0])
-    for first in range(0, max(groups, fresh), BYTE_GROUPS):
+    for first in range(0, max(groups, 1 if fresh else 0), BYTE_GROUPS):
         ones, twos = pointer(run, 1 + ONES * first), pointer(run, 1 + ONES * groups + TWOS * first)
         count_bytes(block, ones, twos, min(groups - first, BYTE_GROUPS), spare)
         if fresh and first == 0:

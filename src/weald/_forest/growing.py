@@ -38,31 +38,40 @@ def grow(
     and their total; it may be called from any thread.
     """
     backlog = _Backlog(features, tasks)
-    if not backlog.trees:
-        return
-    sizes = choose_sizes(features, tasks[backlog.next_task], placement)
-    log.debug("Growing with %s", sizes)
     progress = _Progress(backlog.trees, on_progress)
-    work = Work(uuid.uuid4().hex, features, sizes, Watch(progress.advance))
+    watch = Watch(progress.advance)
+    try:
+        while backlog.trees:
+            with closing(placement.engine.run(_job(features, backlog, placement, watch))) as results:
+                for batches in results:
+                    for number, runs in groupby(batches, operator.itemgetter(0)):
+                        grown = Grown.join([Grown.of(arrays) for _, arrays in runs])
+                        progress.finish(len(grown.forest))
+                        yield number, grown
+    finally:
+        watch.stopped = True
+
+
+def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: Watch) -> Job:
+    """A job that grows the backlog. It ends early if more workers join, for one with more partitions."""
+    sizes = choose_sizes(features, backlog.tasks[backlog.next_task], placement)
+    log.debug("Growing with %s", sizes)
+
+    def goes_on() -> bool:
+        return backlog.trees > 0 and (placement.partitions or placement.engine.workers) <= sizes.partitions
+
     by_trees = sizes.by == "trees"
-    job = Job(
+    return Job(
         name="forest",
         partitions=range(sizes.partitions),
-        load=partial(TreesMapper if by_trees else VariantsMapper, work),
+        load=partial(
+            TreesMapper if by_trees else VariantsMapper, Work(uuid.uuid4().hex, features, sizes, watch)
+        ),
         reduce=operator.add if by_trees else _best_of,
-        update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes),
+        update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes, goes_on),
         files=() if features.genotypes is None else features.genotypes.files,
         max_rounds=2**62,
     )
-    try:
-        with closing(placement.engine.run(job)) as results:
-            for batches in results:
-                for number, runs in groupby(batches, operator.itemgetter(0)):
-                    grown = Grown.join([Grown.of(arrays) for _, arrays in runs])
-                    progress.finish(len(grown.forest))
-                    yield number, grown
-    finally:
-        work.watch.stopped = True
 
 
 def _check(features: Features, task: Task) -> None:
@@ -132,14 +141,14 @@ def _even_part(whole: int, most: int) -> int:
 class _ByTrees:
     """Each round, every mapper grows its own batches."""
 
-    def __init__(self, backlog: _Backlog, sizes: Sizes) -> None:
-        self._backlog, self._sizes = backlog, sizes
+    def __init__(self, backlog: _Backlog, sizes: Sizes, goes_on: Callable[[], bool]) -> None:
+        self._backlog, self._sizes, self._goes_on = backlog, sizes, goes_on
 
     def start(self) -> Continue:
         return Continue(self._next())
 
     def update(self, reduced: list[Any]) -> Continue | Done:
-        return Continue(self._next(), reduced) if self._backlog.trees else Done(reduced)
+        return Continue(self._next(), reduced) if self._goes_on() else Done(reduced)
 
     def _next(self) -> dict[str, Any]:
         backlog, parts = self._backlog, self._sizes.partitions
@@ -154,8 +163,8 @@ class _ByTrees:
 class _ByVariants:
     """Each round is one level of a batch. The driver only passes the winning splits back out."""
 
-    def __init__(self, backlog: _Backlog, sizes: Sizes) -> None:
-        self._backlog, self._sizes, self._number = backlog, sizes, 0
+    def __init__(self, backlog: _Backlog, sizes: Sizes, goes_on: Callable[[], bool]) -> None:
+        self._backlog, self._sizes, self._goes_on, self._number = backlog, sizes, goes_on, 0
 
     def start(self) -> Continue:
         return Continue(self._next())
@@ -164,7 +173,7 @@ class _ByVariants:
         if "splits" in reduced:
             return Continue(reduced, remembers=True)
         result = [(self._number, reduced["grown"])]
-        return Continue(self._next(), result) if self._backlog.trees else Done(result)
+        return Continue(self._next(), result) if self._goes_on() else Done(result)
 
     def _next(self) -> dict[str, Any]:
         backlog = self._backlog
