@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vcf.fuzz import random_lines
 from vcf.making import FIRST_LINE, bgzf, block, header, line, plain_bcf, plain_values, read
-from vcf.twin import by_htslib
+from vcf.twin import REFUSED, by_htslib
 
 from weald._errors import InputError
 from weald._genotypes import vcf_batches, vcf_header, vcf_parsing
@@ -180,6 +180,14 @@ def test_bcf_damage_names_the_record(path, capfd):
     assert "record 3: htslib cannot" in refusal(path, three[: len(two) + 8] + b"\x09" + three[len(two) + 9 :])
     assert "record 3: the BGZF block" in refusal(path, block(two) + b"junk" + bgzf(three[len(two) :]))
     assert capfd.readouterr().err == ""
+
+
+def test_both_readers_refuse_a_format_key_in_bcf_info(path):
+    content = plain_bcf(header(3) + GOOD.replace(b".\tGT", b"AF=0.5\tGT"), path.parent)
+    path.write_bytes(content)
+    af, pid = (bytes([0x11, open_vcf(path).header.keys[key], 0x15]) for key in ("AF", "PID"))
+    assert "record 1: htslib cannot" in refusal(path, content.replace(af, pid))
+    assert by_htslib(path) == REFUSED
 
 
 def test_limits_of_size(path, monkeypatch):

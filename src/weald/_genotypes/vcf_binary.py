@@ -20,7 +20,7 @@ from weald._genotypes.vcf_rows import HIGHEST_COUNT
 from weald._genotypes.vcf_vectors import LANES, binary_calls, byte, put_byte, real, word
 from weald._jit import inline, lean_kernel, routine
 
-UNDEFINED, SITE_KEY, FORMAT_KEY, GT_KEY, DS_KEY = range(5)
+FILTER_KEY, INFO_KEY, FORMAT_KEY, GT_KEY, DS_KEY = 1, 2, 4, 8, 16  # a name may have several roles
 _NULL, _INT8, _INT32, _FLOAT, _CHAR = 0, 1, 3, 5, 7
 _TYPE_BYTES = np.array([0, 1, 2, 4, 0, 4, 0, 1, *[0] * 8])
 _FLOAT_END = 0x7F800002
@@ -53,7 +53,7 @@ def _typed(data: np.ndarray, at: int, end: int, repeats: int) -> tuple[int, int,
 @routine
 def _role(data: np.ndarray, at: int, kind: int, keys: np.ndarray) -> int:
     key = _integer(data, at, kind) if _INT8 <= kind <= _INT32 else -1
-    return byte(keys, key) if 0 <= key < len(keys) else UNDEFINED
+    return byte(keys, key) if 0 <= key < len(keys) else 0
 
 
 @lean_kernel
@@ -68,7 +68,7 @@ def index_records(
 ) -> tuple[int, int, int]:
     """Describe records until `records` or `alts` is full, and give how many of each, and the next record.
 
-    `keys` has the role of each number in the header's dictionary.
+    `keys` has the roles of each number in the header's dictionary.
     """
     count = rows = 0
     while at < size and count < len(records) and rows + MOST_ALTS <= len(alts):
@@ -114,11 +114,11 @@ def _describe_site(data: np.ndarray, record: Any, end: int, keys: np.ndarray, al
             span.start, span.end = start, at
     kind, length, start, at = _typed(data, at, end, once)
     for place in range(length):
-        if _role(data, start + place * _TYPE_BYTES[kind], kind, keys) == UNDEFINED:
+        if not _role(data, start + place * _TYPE_BYTES[kind], kind, keys) & FILTER_KEY:
             return False
     for _ in range(infos):
         key_kind, length, start, at = _typed(data, at, end, once)
-        if kind < 0 or length != 1 or _role(data, start, key_kind, keys) == UNDEFINED:
+        if kind < 0 or length != 1 or not _role(data, start, key_kind, keys) & INFO_KEY:
             return False
         kind, length, start, at = _typed(data, at, end, once)
     return kind >= 0 and at == end
@@ -129,15 +129,15 @@ def _describe_format(data: np.ndarray, record: Any, at: int, keys: np.ndarray, s
     record.gt = record.ds = -1
     for _ in range(byte(data, record.start + 31)):
         kind, length, start, at = _typed(data, at, record.end, np.int64(1))
-        role = _role(data, start, kind, keys) if length == 1 else UNDEFINED
+        role = _role(data, start, kind, keys) if length == 1 else 0
         kind, length, start, at = _typed(data, at, record.end, samples)
-        if role < FORMAT_KEY or length == 0:
+        if not role & FORMAT_KEY or length == 0:
             return False
-        if role == GT_KEY:
+        if role & GT_KEY:
             if record.gt >= 0 or kind > _INT32 or length > HIGHEST_COUNT:
                 return False
             record.gt, record.gt_type, record.gt_width = start, kind, length
-        elif role == DS_KEY:
+        elif role & DS_KEY:
             if record.ds >= 0 or kind != _FLOAT:
                 return False
             record.ds, record.ds_width = start, length

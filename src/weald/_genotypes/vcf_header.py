@@ -37,7 +37,7 @@ class Header:
 
     `size` counts the uncompressed bytes before the first record, and those lie before byte `end` of the
     file. `preamble` is what htslib must be given before any of the records. `formats` has each FORMAT
-    key's type; `keys` and `contigs` have the names that BCF's numbers stand for.
+    key's type; `keys` and `contigs` relate names to the numbers that stand for them in BCF.
     """
 
     binary: bool
@@ -46,7 +46,9 @@ class Header:
     samples: list[str]
     preamble: bytes
     formats: dict[str, str]
-    keys: dict[int, str]
+    filters: list[str]
+    infos: list[str]
+    keys: dict[str, int]
     contigs: dict[int, str]
 
 
@@ -80,11 +82,12 @@ def read_header(container: Container) -> Header:
             parsed: Any = file.header
             formats = {name: entry.type for name, entry in parsed.formats.items()}
             tables = (parsed.filters, parsed.info, parsed.formats)
-            keys = {entry.id: name for table in tables for name, entry in table.items()}
+            keys = {name: entry.id for table in tables for name, entry in table.items()}
+            filters, infos = list(parsed.filters), list(parsed.info)
             contigs = {entry.id: name for name, entry in parsed.contigs.items()}
     except (OSError, ValueError, KeyError):
         raise InputError(f"{path}: htslib cannot parse the header. Check its ## lines.") from None
-    return Header(binary, len(content), end, samples, preamble, formats, keys, contigs)
+    return Header(binary, len(content), end, samples, preamble, formats, filters, infos, keys, contigs)
 
 
 def _header_bytes(container: Container) -> tuple[bytes, int]:

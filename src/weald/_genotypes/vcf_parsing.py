@@ -127,11 +127,15 @@ class TextParser(Parser):
 class BinaryParser(Parser):
     def __init__(self, header: Header, dosages: bool) -> None:
         super().__init__(header, dosages)
-        roles = dict.fromkeys(header.formats, vcf_binary.FORMAT_KEY)
-        roles |= {"GT": vcf_binary.GT_KEY, "DS": vcf_binary.DS_KEY}
-        self.keys = np.full(max(header.keys, default=0) + 1, vcf_binary.UNDEFINED, np.uint8)
-        for number, name in header.keys.items():
-            self.keys[number] = roles[name] if name in header.formats else vcf_binary.SITE_KEY
+        self.keys = np.zeros(max(header.keys.values()) + 1, np.uint8)
+        for role, keys in [
+            (vcf_binary.FILTER_KEY, header.filters),
+            (vcf_binary.INFO_KEY, header.infos),
+            (vcf_binary.FORMAT_KEY, header.formats),
+            (vcf_binary.GT_KEY, header.keys.keys() & {"GT"}),
+            (vcf_binary.DS_KEY, header.keys.keys() & {"DS"}),
+        ]:
+            self.keys[[header.keys[key] for key in keys]] |= role
         numbers = sorted(header.contigs)
         names = [header.contigs[number].encode() for number in numbers]
         self.numbers, self.names = np.array(numbers, np.int64), np.frombuffer(b"".join(names), np.uint8)
@@ -141,7 +145,8 @@ class BinaryParser(Parser):
         count, rows, at = vcf_binary.index_records(
             batch.data, at, batch.size, self.keys, self.samples, self.records, self.alts
         )
-        self.records["state"][~np.isin(self.records["chrom"], self.numbers)] = DECLINED
+        records = self.records[:count]
+        records["state"][~np.isin(records["chrom"], self.numbers)] = DECLINED
         return count, rows, at
 
     def _quick(self, data: np.ndarray, records: np.ndarray, codes: np.ndarray) -> None:
