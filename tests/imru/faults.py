@@ -99,14 +99,14 @@ class Processes:
 
 
 class Meddler(Engine):
-    """Another engine, with faults. Rounds count from 0, across jobs.
+    """Another engine, with faults. Rounds count from 0, across jobs, or across those named `only`.
 
     `before` maps a round to a function that is called before it. `fuse` is a path: while a file is
     there, the next mapper to finish removes it and kills its own process, in the middle of that round.
     """
 
-    def __init__(self, engine, before, fuse=None):
-        self.engine, self.before, self.fuse = engine, dict(before), fuse
+    def __init__(self, engine, before, fuse=None, only=None):
+        self.engine, self.before, self.fuse, self.only = engine, dict(before), fuse, only
         self.rounds = 0
 
     @property
@@ -136,7 +136,7 @@ class Meddler(Engine):
                 self.rounds += 1
                 return run_round(step)
 
-            yield meddle
+            yield meddle if self.only in (None, job.name) else run_round
 
 
 def _load_fused(load, fuse, partition):

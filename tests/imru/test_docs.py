@@ -1,9 +1,12 @@
 """The examples in docs/jobs.md and docs/clusters.md, run as they are printed."""
 
+import os
 import re
 from pathlib import Path
 
 import numpy as np
+import pytest
+from cohorts import random_codes, write_plink
 from sklearn.linear_model import LogisticRegression
 
 from weald.imru import SequentialEngine
@@ -29,3 +32,33 @@ def test_the_logistic_regression(tmp_path, monkeypatch, dask):
     np.testing.assert_allclose(names["weights"], [*peer.intercept_, *peer.coef_[0]], rtol=1e-6)
     for engine in (SequentialEngine(), dask):
         assert list(engine.run(names["job"]))[-1].tolist() == names["weights"].tolist()
+
+
+def test_the_slurm_example_with_stand_ins_for_sbatch_and_scancel(tmp_path, monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    import dask
+
+    stand_ins = {
+        "sbatch": 'cp "$1" job.sh; setsid bash job.sh > job.log 2>&1 & echo "Submitted batch job $!"',
+        "scancel": 'kill -KILL -- "-$1"',
+    }
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("DASK_TEMPORARY_DIRECTORY", str(tmp_path))
+    for name, line in stand_ins.items():
+        Path(name).write_text(f"#!/bin/bash\n{line}\n")
+        Path(name).chmod(0o755)
+    codes = random_codes(300, 80)
+    bed = write_plink(tmp_path / "cohort", codes)
+    Path("traits.csv").write_text(
+        "IID,height\n" + "".join(f"S{i},{y}\n" for i, y in enumerate(170 + codes[7]))
+    )
+    code = example("clusters.md").replace("/data/cohort.bed", str(bed))
+    code = code.replace("=4", "=1").replace("=16", "=2").replace("=3600", "=120")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with dask.config.set({"jobqueue.slurm.scheduler-options": loopback}):
+        exec(code, {"__name__": "example"})
+    script = Path("job.sh").read_text()
+    assert "#SBATCH -p compute" in script
+    assert "#SBATCH --cpus-per-task=2" in script
+    assert Path("height.importance.tsv").read_text().splitlines()[1].startswith("v7\t")

@@ -112,3 +112,24 @@ def test_a_lost_scheduler(tmp_path, capfd, how):
             with pytest.raises(RunError, match="lost the Dask scheduler"):
                 list(meddler.run(jobs.walk()))
     assert capfd.readouterr().err == ""
+
+
+def test_a_deep_tree_of_workers_that_loses_some():
+    """Workers on threads of this process, so that there can be many."""
+    from distributed import Client, LocalCluster
+
+    sizes = {"n_workers": 11, "threads_per_worker": 1, "memory_limit": 0}
+    ports = {"protocol": "tcp", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        LocalCluster(processes=False, **sizes, **ports, host="127.0.0.1") as cluster,
+        Client(cluster) as client,
+    ):
+        engine = DaskEngine(client, workers=11)
+        assert once(engine, "shape", range(64), str, jobs.bracket) == jobs.bracketed(range(64))
+
+        def resize(count):
+            cluster.scale(count)
+            until(lambda: engine.workers == count)
+
+        meddler = Meddler(engine, {2: lambda: resize(7), 6: lambda: resize(9)})
+        assert list(meddler.run(jobs.walk(29))) == list(SequentialEngine().run(jobs.walk(29)))

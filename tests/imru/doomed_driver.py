@@ -1,0 +1,37 @@
+"""`weald` with small batches, a checkpoint after each, and a fault before one of the forest's rounds.
+
+python -m imru.doomed_driver kill|fill ROUND DELAY fit ...
+"""
+
+import os
+import resource
+import signal
+import sys
+import threading
+from dataclasses import replace
+
+from imru.faults import Meddler
+
+from weald._cli import fit, main
+from weald._forest import growing
+from weald._study import checkpoint
+
+
+def cramp(patch, **sizes):
+    """Small batches, so that a small forest takes many rounds and is saved in many parts."""
+    choose = growing.choose_sizes
+    patch(growing, "choose_sizes", lambda *given: replace(choose(*given), trees=8, **sizes))
+    patch(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
+    patch(checkpoint, "WORK_PER_SAVE", 0)
+
+
+if __name__ == "__main__":
+    fault, number, delay, *arguments = sys.argv[1:]
+    strike = {
+        "kill": threading.Timer(float(delay), os.kill, [os.getpid(), signal.SIGKILL]).start,
+        "fill": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    }[fault]
+    cramp(setattr)
+    open_engine = fit.open_engine
+    fit.open_engine = lambda where: Meddler(open_engine(where), {int(number): strike}, only="forest")
+    sys.exit(main(arguments))
