@@ -63,9 +63,9 @@ def main() -> None:
     args = parser.parse_args()
     prefix = cohort(args.work, args.samples, args.variants)
     large = cohort(args.work, args.samples, args.large_variants) if args.large_variants else None
-    measure(
-        [*WEALD, "import", as_vcf(cohort(args.work, 100, 1000)), "--out", args.work / "store"]
-    )  # compiles
+    small = cohort(args.work, 100, 1000)
+    for path in (as_vcf(small), f"{small}.bed"):  # compiles the kernels
+        measure([*WEALD, "import", path, "--out", args.work / "store"])
     imports(args.work, prefix, large)
     passes(args.work, prefix)
     shutil.rmtree(args.work / "store")

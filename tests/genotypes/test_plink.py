@@ -1,4 +1,6 @@
 import os
+import pickle
+import re
 import shutil
 import sys
 
@@ -50,6 +52,7 @@ def test_bad_bed_samples_are_refused(shared_data, name, cause):
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\n", "\n\n"),
         lambda text: text.rstrip(),
+        lambda text: re.sub(r"(\S+)", r'"\1"', text),
     ],
 )
 def test_companions_read_the_same_however_saved(tmp_path, monkeypatch, suffix, change):
@@ -68,6 +71,7 @@ def test_companions_read_the_same_however_saved(tmp_path, monkeypatch, suffix, c
         (".bim", b"\t8000\t", b"\t8.5\t", r"a.bim, line 8: the position '8.5'"),
         (".bim", b"\t8000\t", b"\t", "a.bim, line 8: expected the fields"),
         (".bim", b"1\tv0\t0\t1000\tG\tA\n", b"", "8 variants of its .bim need"),
+        (".bim", b"\tA\n", b"\t\n", "a.bim, line 1: expected the fields"),
         (".fam", b"S1\t0\t0", b"S1", "a.fam, line 2: expected 6 fields"),
         (".fam", b"S1", b"S0", "duplicate sample IDs: 'S0'"),
         (".fam", b"S1", b"S\xe9", "not UTF-8"),
@@ -155,3 +159,14 @@ def test_a_bad_pgen_is_refused_on_opening(tmp_path, plink2, monkeypatch):
     monkeypatch.setitem(sys.modules, "pgenlib", None)
     with pytest.raises(InputError, match=r"weald\[pgen\]"):
         read_genotypes(pgen)
+
+
+@pytest.mark.parametrize("flags", [["--make-pgen"], ["--make-pgen", "format=2"], ["--make-bpgen"]])
+def test_pgen_of_several_index_blocks_equals_the_bed(tmp_path, plink2, flags):
+    pytest.importorskip("pgenlib")
+    bed = write_plink(tmp_path / "a", random_codes(66_000, 6, missing=0.1))
+    ours, expected = read_genotypes(plink2("--bfile", tmp_path / "a", *flags)), read_genotypes(bed)
+    copy = pickle.loads(pickle.dumps(ours))
+    assert ours.variants == expected.variants
+    assert copy.stats().fingerprint == ours.stats().fingerprint == expected.stats().fingerprint
+    assert len(pickle.dumps(ours)) < 2000

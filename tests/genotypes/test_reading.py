@@ -166,3 +166,12 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python")[1].split("```")[0], names)
     assert np.array_equal(names["matrix"], np.eye(10, 5) + 1)
+
+
+def test_shards_that_a_shell_listed_keep_the_order_of_their_set(tmp_path, cli):
+    codes = random_codes(10, 4)
+    assert cli("convert", write_vcf(tmp_path / "a.vcf", codes), tmp_path / "a@3.tfrecord.gz")[0] == 0
+    for paths in (tmp_path / "a@3.tfrecord.gz", sorted(tmp_path.glob("a*.tfrecord*"))):
+        assert np.array_equal(all_codes(read_genotypes(paths)), codes)
+    assert cli("import", tmp_path / "a@3.tfrecord.gz", "--out", tmp_path / "store")[0] == 0
+    assert np.array_equal(all_codes(read_genotypes(tmp_path / "store")), codes)

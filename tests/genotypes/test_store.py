@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from cohorts import random_codes, variant_rows, write_plink, write_vcf
 
+from weald._cli import import_
+from weald._cli.engine_flags import open_engine
 from weald._errors import InputError
 from weald._genotypes import checked, importing, parsing, store
 from weald._genotypes.importing import import_genotypes
@@ -134,6 +136,16 @@ def test_bad_input_leaves_nothing_and_other_files_are_never_replaced(tmp_path, b
     ]:
         status, _, messages = cli("import", path, "--out", out)
         assert (status, cause in messages, sorted(tmp_path.iterdir())) == (2, True, before)
+
+
+def test_a_memory_limit_lowers_the_threads(tmp_path, bed, cli, monkeypatch):
+    threads = []
+    monkeypatch.setattr(
+        import_, "open_engine", lambda where: threads.append(where.threads) or open_engine(where)
+    )
+    for memory in ("100M", "500M", "8G"):
+        assert cli("import", bed, "--threads", 4, "--memory", memory, "--out", tmp_path / "store")[0] == 0
+    assert threads == [1, 2, 4]
 
 
 def test_two_imports_cannot_write_one_store(tmp_path, bed):

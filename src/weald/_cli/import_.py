@@ -1,12 +1,17 @@
 """`weald import`"""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
 from weald._cli.genotype_flags import genotype_flags
+from weald._memory import cores
+
+_PROCESS_BYTES = 300 << 20
+_THREAD_BYTES = 100 << 20
 
 
 @click.command("import")
@@ -33,6 +38,9 @@ def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options:
     from weald._genotypes.importing import import_genotypes
 
     log = logging.getLogger("weald")
+    if where.memory is not None:
+        fitting = max(1, (where.memory - _PROCESS_BYTES) // _THREAD_BYTES)
+        where = replace(where, threads=min(where.threads or cores(), fitting))
     try:
         with open_engine(where) as engine:
             store = import_genotypes(genotypes, out, engine=engine, **options)

@@ -50,7 +50,7 @@ def layout_2_codes(
 
 @inline
 def _value(packed: np.ndarray, index: int, bits: int) -> Any:
-    first, value = (index * bits) >> 3, 0
+    first, value = (index * bits) >> 3, np.int64(0)
     for at in range(((index + 1) * bits + 7 >> 3) - first):
         value |= np.int64(packed[first + at]) << (8 * at)
     return (value >> ((index * bits) & 7)) & ((1 << bits) - 1)

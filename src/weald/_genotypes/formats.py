@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,11 +11,13 @@ from pathlib import Path
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald.records._paths import HEADER_SUFFIX, is_tfrecord, shard_names
 
 STORE_INDEX = "index.weald"
 UNFINISHED = ".partial"
 
 _HEAD_BYTES = 4096
+_SHARD = re.compile(r"-[0-9]{5}-of-([0-9]{5})(?=\.[^/]*$|$)")
 _PGEN_MODES = (0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
 _MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen"}
 _SUFFIXES = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf", ".bed", ".pgen", ".bgen")
@@ -35,14 +38,14 @@ class Format(Enum):
 def is_genotype_file(path: StrPath) -> bool:
     """Whether `path` is meant as genotypes, and not as a table. It may still be damaged."""
     first = _expand(os.fspath(path))[0]
-    named = first.lower().endswith((*_SUFFIXES, *_MAIN_FILES)) or _is_tfrecord_name(first)
+    named = first.lower().endswith((*_SUFFIXES, *_MAIN_FILES)) or is_tfrecord(first)
     return named or _is_store(first) or os.path.isdir(first + UNFINISHED) or _by_content(first) is not None
 
 
 def find_files(paths: StrPath | Iterable[StrPath]) -> list[tuple[str, Format]]:
     """Each file with its format. A pattern, or the prefix of a PLINK file set, stands for its files."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [name for path in given for name in _expand(os.fspath(path))]
+    names = [name for path in given for name in _expand(os.fspath(path)) if not name.endswith(HEADER_SUFFIX)]
     if not names:
         raise InputError(f"No genotype file was given. Give {_KNOWN}.")
     seen = set()
@@ -50,18 +53,25 @@ def find_files(paths: StrPath | Iterable[StrPath]) -> list[tuple[str, Format]]:
         if os.path.realpath(name) in seen:
             raise InputError(f"{name}: the file is given twice. Give it once.")
         seen.add(os.path.realpath(name))
-    return [(name, _format_of(name)) for name in names]
+    return [(name, _format_of(name)) for name in _with_whole_sets(names)]
 
 
 def _expand(path: str) -> list[str]:
-    if os.path.exists(path) or _is_tfrecord_name(path):
+    if os.path.exists(path) or is_tfrecord(path):
         return [path]
     sets = [path + suffix for suffix in (".pgen", ".bed") if os.path.isfile(path + suffix)]
     return sets[:1] or sorted(glob.glob(path)) or [path]
 
 
-def _is_tfrecord_name(path: str) -> bool:
-    return ".tfrecord" in os.path.basename(path).lower()
+def _with_whole_sets(names: list[str]) -> list[str]:
+    """Name all the shards of a set as `name@N` again: their records may have been dealt out in turn."""
+    sets = [
+        _SHARD.sub(lambda found: f"@{int(found[1])}", name) if is_tfrecord(name) else name for name in names
+    ]
+    whole = {name for name in set(sets) - set(names) if set(shard_names(name)) <= set(names)}
+    return list(
+        dict.fromkeys(both if both in whole else name for name, both in zip(names, sets, strict=True))
+    )
 
 
 def _is_store(path: str) -> bool:
@@ -75,7 +85,7 @@ def _format_of(path: str) -> Format:
         return Format.STORE
     if found := _by_content(path):
         return found
-    if _is_tfrecord_name(path):
+    if is_tfrecord(path):
         return Format.TFRECORDS
     if os.path.isfile(path) and os.path.getsize(path) and path.lower().endswith(_SUFFIXES[:4]):
         return Format.VCF  # whose reader says what is wrong with it

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -150,6 +150,16 @@ def _publish(draft: Path, store: Path) -> None:
 
 
 @dataclass(frozen=True)
+class _Range:
+    start: int
+    variants: pa.Table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A slice would be pickled with the whole table behind it."""
+        return _Range, (self.start, self.variants.take(np.arange(len(self.variants))))
+
+
+@dataclass(frozen=True)
 class _PanelSource:
     """A file that is read by range, in parts. A part brings its variants, so no worker parses the .bim."""
 
@@ -167,19 +177,15 @@ class _PanelSource:
     def _rows_in(self, size: int) -> int:
         return max(1, size // row_bytes(self.genotypes.shape[0], self.genotypes.scale))
 
-    def parts(self) -> list[tuple[int, pa.Table]]:
+    def parts(self) -> list[_Range]:
         variants, step = self.genotypes.variants, self._rows_in(_PART_BYTES)
-        starts = range(0, max(len(variants), 1), step)
-        # A slice would be pickled with the whole table behind it.
         return [
-            (start, variants.take(np.arange(start, min(start + step, len(variants))))) for start in starts
+            _Range(start, variants[start : start + step]) for start in range(0, max(len(variants), 1), step)
         ]
 
-    def read(self, part: tuple[int, pa.Table]) -> Iterator[Chunk]:
-        (first, variants), step = part, self._rows_in(_CHUNK_BYTES)
-        for start in range(0, max(len(variants), 1), step):
-            table = variants[start : start + step]
-            calls = self.genotypes.calls(first + start, first + start + len(table))
-            yield Chunk(
-                table, calls, self.genotypes.scale, Counter() if first + start else self.genotypes.notes
-            )
+    def read(self, part: _Range) -> Iterator[Chunk]:
+        step = self._rows_in(_CHUNK_BYTES)
+        for offset in range(0, max(len(part.variants), 1), step):
+            start, table = part.start + offset, part.variants[offset : offset + step]
+            calls = self.genotypes.calls(start, start + len(table))
+            yield Chunk(table, calls, self.genotypes.scale, Counter() if start else self.genotypes.notes)

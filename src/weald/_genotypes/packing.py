@@ -169,9 +169,11 @@ def _gather(calls: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
             out[row, at] = byte
 
 
-@intrinsic
-def _popcount(context: Any, word: Any) -> Any:
+def _typed_popcount(context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_popcount: Any = intrinsic(_typed_popcount)
 
 
 @routine

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald.records._regions import parse_regions
 
 
 def contigs_of(variants: pa.Table) -> list[str]:
@@ -24,8 +25,6 @@ class Regions:
     """A comma-separated list of regions."""
 
     def __init__(self, text: str) -> None:
-        from weald.records._regions import parse_regions
-
         self._text = text
         self._regions = parse_regions(text)
 

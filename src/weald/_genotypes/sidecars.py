@@ -1,4 +1,4 @@
-"""The text files that name the samples and variants of a binary one."""
+"""The text files that name the samples and variants of a binary one, less the quotes that R adds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from weald._errors import InputError
 from weald._genotypes.panel import join_variants
 from weald._genotypes.source import VARIANTS, Samples
 
-_BATCH_BYTES = 1 << 21
+_BATCH_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 28
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX")
@@ -31,7 +31,7 @@ def companion(path: str, *suffixes: str) -> str:
 def text_rows(path: str) -> list[tuple[int, list[str]]]:
     """The number and the fields of each line that has any. Spaces separate fields unless tabs do."""
     with _reading(path):
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
+        lines = Path(path).read_text(encoding="utf-8-sig").replace('"', "").split("\n")
     rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
     tabbed = [
         (number, [field.strip() for field in lines[number - 1].strip().split("\t")]) for number, _ in rows
@@ -63,7 +63,7 @@ def read_sample_table(path: str) -> Samples:
 
 
 def sex_codes(texts: list[str]) -> list[int]:
-    return [_SEXES.get(text.lower(), 0) for text in texts]
+    return [_SEXES.get(text.lower().removesuffix(".0"), 0) for text in texts]
 
 
 def read_variant_table(path: str) -> pa.Table:
@@ -76,8 +76,9 @@ def read_variant_table(path: str) -> pa.Table:
                 columns = _header(path, lines)
             numbers = np.flatnonzero(~skipped.to_numpy(zero_copy_only=False)) + seen + 1
             if len(numbers):
-                tables.append(_variant_rows(path, lines.filter(pc.invert(skipped)), numbers, columns))
+                tables.append(_variant_rows(path, lines.filter(pc.invert(skipped)), numbers, columns or _BIM))
             seen += len(lines)
+    pa.default_memory_pool().release_unused()
     return join_variants(tables)
 
 
@@ -107,7 +108,7 @@ def _line_batches(path: str) -> Iterator[pa.Array]:
 
 
 def _lines(block: bytes) -> pa.Array:
-    text = block.decode("utf-8-sig")
+    text = block.decode("utf-8-sig").replace('"', "")
     lines = pc.split_pattern(pa.array([text[:-1]]), text[-1])
     return pc.ascii_trim_whitespace(lines.flatten())
 
@@ -119,16 +120,13 @@ def _header(path: str, lines: pa.Array) -> tuple[str, ...] | None:
     columns = tuple(found[0].as_py()[1:].split())
     if absent := [name for name in ("POS", "ID", "REF", "ALT") if name not in columns]:
         raise InputError(f"{path}: the header has no {absent[0]} column.")
-    return columns[: 1 + max(columns.index(name) for name in ("POS", "ID", "REF", "ALT"))]
+    return columns[: columns.index("INFO") + 1] if "INFO" in columns[5:] else columns
 
 
-def _variant_rows(
-    path: str, lines: pa.Array, numbers: np.ndarray, header: tuple[str, ...] | None
-) -> pa.Table:
-    fields = pc.ascii_split_whitespace(lines, max_splits=len(header or _BIM))
-    counts = np.diff(fields.offsets.to_numpy())
-    columns = header or (_BIM[:2] + _BIM[3:] if counts[0] == len(_BIM) - 1 else _BIM)
-    wrong = counts < len(columns) if header else counts != len(columns)
+def _variant_rows(path: str, lines: pa.Array, numbers: np.ndarray, columns: tuple[str, ...]) -> pa.Table:
+    # INFO alone may hold spaces.
+    fields = pc.ascii_split_whitespace(lines, max_splits=len(columns) - (columns[-1] == "INFO"))
+    wrong = np.diff(fields.offsets.to_numpy()) != len(columns)
     if wrong.any():
         at = int(wrong.argmax())
         raise InputError(
@@ -138,18 +136,10 @@ def _variant_rows(
     chrom, pos, ids, ref, alt = (
         pc.list_element(fields, columns.index(name.upper())) for name in VARIANTS.names
     )
-    whole = (
-        pc.match_substring_regex(pos, r"^-?[0-9]{1,18}$")
-        if not pc.all(_is_short_number(pos)).as_py()
-        else None
-    )
-    if whole is not None and (at := pc.index(whole, False).as_py()) >= 0:
+    at = pc.index(pc.match_substring_regex(pos, "^-?[0-9]{1,18}$"), False).as_py()
+    if at >= 0:
         raise InputError(
             f"{path}, line {numbers[at]}: the position {pos[at].as_py()!r} is not a whole number."
         )
     ids = pc.if_else(pc.equal(ids, "."), None, ids)
     return pa.Table.from_arrays([chrom, pos.cast(pa.int64()), ids, ref, alt], schema=VARIANTS)
-
-
-def _is_short_number(texts: pa.Array) -> pa.Array:
-    return pc.and_(pc.ascii_is_decimal(texts), pc.less(pc.binary_length(texts), 19))
