@@ -25,9 +25,9 @@ _NAMES_BY_MODULE = {
     "_convert": "convert",
     "_indexing": "build_index",
     "_messages": """Range Position ContigInfo Struct ListValue Value Variant VariantCall VcfHeader
-        VcfFilterInfo VcfInfo VcfFormatInfo VcfStructuredExtra VcfExtra Read LinearAlignment CigarUnit SamHeader
-        ReadGroup Program FastqRecord FastaRecord FastaHeader BedRecord BedHeader BedGraphRecord GffRecord
-        GffHeader Example Features Feature BytesList FloatList Int64List""",
+        VcfFilterInfo VcfInfo VcfFormatInfo VcfStructuredExtra VcfExtra Read LinearAlignment CigarUnit
+        SamHeader ReadGroup Program FastqRecord FastaRecord FastaHeader BedRecord BedHeader BedGraphRecord
+        GffRecord GffHeader Example Features Feature BytesList FloatList Int64List""",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

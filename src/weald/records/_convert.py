@@ -31,10 +31,8 @@ def convert(
     """
     name = checked_format(source, format, likely=format_by_suffix(target))
     _check_target(source, target, name)
-    options: dict[str, Any] = {"vcf": {"exact_likelihoods": True}, "sam": {"ref_path": ref_path}}.get(
-        name, {}
-    )  # type: ignore[assignment]
-    options["compression_type"] = compression_type
+    by_format: dict[str, dict[str, Any]] = {"vcf": {"exact_likelihoods": True}, "sam": {"ref_path": ref_path}}
+    options = {"compression_type": compression_type, **by_format.get(name, {})}
     with open_whole(source, name, header, ref_path, num_fields) as reader:
         kept = reader.header if is_tfrecord(target) else _native_header(source, name, reader)
         try:

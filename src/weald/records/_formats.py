@@ -138,13 +138,13 @@ def open_whole(
 ) -> Any:
     """Open a reader that keeps all that the messages can hold. A `header` file overrides the file's own."""
     given = None if header is None else load_header(header, name)
-    options |= {
+    by_format: dict[str, dict[str, Any]] = {
         "vcf": {"header": given},
         "sam": {"ref_path": ref_path, "parse_aux_fields": True},
         "fasta": {"keep_true_case": True},
         "bed": {"num_fields": num_fields},
-    }.get(name, {})  # type: ignore[call-overload]
-    reader = FORMATS[name].reader(path, **options)
+    }
+    reader = FORMATS[name].reader(path, **by_format.get(name, {}), **options)
     if given is not None:
         reader.header = given
     return reader

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+import threading
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,7 +21,9 @@ from weald.records._regions import Region
 from weald.records._text import is_gzip, lacks_bgzf_end, raw_tail
 
 HTSLIB_ERRORS = (OSError, ValueError, KeyError, IndexError, OverflowError, NotImplementedError, MemoryError)
+LAST_POSITION = 2**31 - 1  # that pysam can query
 _INDEX_SLACK = 3600  # seconds: copying a folder can leave an index a little older than its file
+_hooks = threading.RLock()
 log = logging.getLogger("weald")
 
 
@@ -29,11 +33,23 @@ def silence() -> None:
 
 
 @contextmanager
+def _without_remarks() -> Iterator[None]:
+    """pysam warns of a missing end marker, and prints a traceback as it drops a file that failed to open."""
+    with _hooks, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "no BGZF EOF marker")
+        saved = sys.excepthook, sys.unraisablehook
+        sys.excepthook, sys.unraisablehook = lambda *_: None, lambda _: None
+        try:
+            yield
+        finally:
+            sys.excepthook, sys.unraisablehook = saved
+
+
+@contextmanager
 def opening(path: StrPath, problem: str) -> Iterator[None]:
     """Turn htslib's refusal to open something into one error."""
     silence()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "no BGZF EOF marker")
+    with _without_remarks():
         try:
             yield
         except InputError:
@@ -71,6 +87,8 @@ def no_index(path: StrPath, command: str) -> InputError:
 class HtsReader(Reader):
     """Each pass has its own handle. Those of queries are kept, with their index loaded, for the next."""
 
+    _decode: Callable[[Any], Any]  # htslib's record to ours; its InputError gives a cause and a remedy
+
     def __init__(self, path: StrPath, *, is_text: bool) -> None:
         self._path, self._local, self._is_text = path, local_file(path), is_text
         self._idle: list[Any] = []
@@ -83,10 +101,6 @@ class HtsReader(Reader):
     @abstractmethod
     def _fetch(self, handle: Any, region: Region | None) -> Iterable[Any]:
         """htslib's records, all of them or those of a region."""
-
-    @abstractmethod
-    def _converter(self, handle: Any) -> Callable[[Any], Any]:
-        """A function from htslib's record to ours. It raises InputError with a cause and a remedy."""
 
     def _why_unreadable(self) -> str:
         if self._is_text and not self._is_cut:
@@ -127,7 +141,7 @@ class HtsReader(Reader):
     def _records(self, handle: Any, region: Region | None) -> Iterator[Any]:
         number = 1
         try:
-            records = map(self._converter(handle), self._fetch(handle, region))
+            records = map(self._decode, self._fetch(handle, region))
             for record in all_but_last(records) if self._is_cut and self._is_text else records:
                 yield record
                 number += 1

@@ -60,6 +60,12 @@ _GENOMICS = {
         phase:6:int32 attributes:7:{string}""",
     "GffHeader": "gff_version:1:string sequence_regions:2:Range[]",
 }
+# A `Variant` with its calls as one message: protobuf merges them, so a field gathers every call's value.
+_MERGED = {
+    "MergedVariant": """names:3:bytes[] reference_bases:6:bytes alternate_bases:7:bytes[] calls:11:MergedCalls
+        reference_name:14:bytes start:16:int64""",
+    "MergedCalls": "genotypes:7:bytes[] names:9:bytes[]",
+}
 # Values are numbered from 0.
 _GENOMICS_ENUMS = {
     "NullValue": "NULL_VALUE",
@@ -122,6 +128,7 @@ def _build(package: str, messages: dict[str, str], enums: dict[str, str]) -> dic
 
 
 MESSAGES = _build("nucleus.genomics.v1", _GENOMICS, _GENOMICS_ENUMS) | _build("tensorflow", _TENSORFLOW, {})
+MergedVariant = _build("weald", _MERGED, {})["MergedVariant"]
 
 
 def __getattr__(name: str) -> Any:

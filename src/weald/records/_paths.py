@@ -1,8 +1,10 @@
 """What a path names: a local file, a set of shards, a TFRecord or a native file."""
 
 import glob
+import logging
 import os
 import re
+from collections import Counter
 from pathlib import Path
 
 from weald._errors import InputError
@@ -20,6 +22,8 @@ _SHARD = re.compile(r"-([0-9]{5,})-of-([0-9]{5,})(?=\.|$)")
 
 def is_tfrecord(path: StrPath) -> bool:
     """Whether the file's own name holds `.tfrecord`, and does not end as a native format's does."""
+    if not os.path.exists(path) and (found := _matches(os.fspath(path))):
+        path = found[0]
     name = Path(path).name
     return ".tfrecord" in name.lower() and not NATIVE_SUFFIX.search(name)
 
@@ -71,10 +75,24 @@ def expand_shards(pattern: StrPath) -> list[str]:
         return sorted({name for item in pattern.split(",") if item for name in expand_shards(item.strip())})
     if glob.escape(pattern) == pattern:
         return shard_names(pattern)
-    found = sorted(name for name in glob.glob(pattern) if not name.endswith(HEADER_SUFFIX))
+    found = _matches(pattern)
     if not found:
         raise InputError(f"{pattern}: no file matches this pattern. Check the name.")
     return found
+
+
+def _matches(pattern: str) -> list[str]:
+    return sorted(name for name in glob.glob(pattern) if not name.endswith(HEADER_SUFFIX))
+
+
+def warn_of_missing_shards(pattern: StrPath, shards: list[str]) -> None:
+    """A glob finds only what is there, but the shards' names say how many there should be."""
+    named = ((_set_place(shard)[0], _SHARD.search(os.path.basename(shard))) for shard in shards)
+    for (_, expected), found in Counter((place, int(match[2])) for place, match in named if match).items():
+        if found < expected and shards != [os.fspath(pattern)]:
+            logging.getLogger("weald").warning(
+                f"{pattern} gives only {found} of the {expected} shards of a set."
+            )
 
 
 def sidecar_of(path: StrPath) -> str:

@@ -38,6 +38,8 @@ def _encode_unit(unit: str) -> bytes:
 
 def _encode_tag(tag: tuple[str, Any, str]) -> bytes:
     key, value, kind = tag
+    if kind == "I":
+        value %= 2**32  # pysam gives these as signed
     return b"" if kind == "H" else list_entry(17, key, value if isinstance(value, array) else [value])
 
 

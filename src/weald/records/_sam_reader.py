@@ -1,7 +1,9 @@
 """Reading SAM, BAM and CRAM."""
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -12,18 +14,18 @@ from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald.records._cram import decoded_locally, lacks_cram_end, reference_lengths, refuse_remote_references
 from weald.records._dispatch import DispatchingReader
-from weald.records._htslib import HtsReader, discard, find_index, log, no_index, opening
-from weald.records._messages import Read
-from weald.records._paths import local_file
+from weald.records._htslib import LAST_POSITION, HtsReader, discard, find_index, log, no_index, opening
+from weald.records._in_memory import InMemorySamReader
+from weald.records._messages import Read, SamHeader
+from weald.records._paths import format_suffix, local_file
 from weald.records._reader import Reader
 from weald.records._regions import Region
 from weald.records._sam_decoding import ReadDecoder
 from weald.records._sam_header import header_from_text
-from weald.records._text import content_head, is_bgzf
+from weald.records._text import content_head, is_bgzf, raw_head
 
 _HEADER_START = re.compile(rb"@(HD|SQ|RG|PG|CO)\t")
 _FIRST_RECORD = re.compile(rb"[!-?A-~]+\t\d+\t([!-~]+)\t\d+\t\d+\t")
-_LONGEST_CONTIG = 2**31 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +67,14 @@ class _NativeSamReader(HtsReader):
     ) -> None:
         # htslib follows the links in some other formats, so it sees only what starts as SAM, BAM or CRAM.
         head = content_head(local_file(path), 1024)
+        self._start = len(BOM_UTF8) if raw_head(path, 4) == BOM_UTF8 + b"@" else 0
+        head = head[self._start :]
         self._is_cram = head.startswith(b"CRAM") and head[4:5] < b"\t"
         super().__init__(path, is_text=not (self._is_cram or head.startswith(b"BAM\1")))
         if self._is_text and not is_sam_text(head):
-            raise InputError(f"{path}: it does not start as SAM, BAM or CRAM does. Check its format.")
+            raise InputError(
+                f"{path}: it does not start with a header of SAM, BAM or CRAM. Check its format."
+            )
         if self._is_text and (first := _FIRST_RECORD.match(head)) and first[1] != b"*":
             raise InputError(f"{path}: it has no header. Write it with one, as by `samtools view -h`.")
         self._ref_path = ref_path if self._is_cram else None
@@ -89,7 +95,7 @@ class _NativeSamReader(HtsReader):
         index = self._find_index() if indexed else None
         problem = "its header is malformed, damaged or cut. Copy it again, or check it with `samtools head`"
         with opening(index or self._path, "the index is damaged. Make it again" if index else problem):
-            options = {
+            options: dict[str, Any] = {
                 "check_sq": False,
                 "ignore_truncation": True,
                 "reference_filename": self._ref_path and local_file(self._ref_path),
@@ -98,7 +104,8 @@ class _NativeSamReader(HtsReader):
             if index:
                 return pysam.AlignmentFile(self._local, index_filename=index, require_index=True, **options)
             # Given a name, pysam would load the index, and try to seek, which plain gzip cannot.
-            with open(self._local, "rb") as file:
+            with open(self._local, "rb", buffering=0) as file:
+                file.seek(self._start)
                 return pysam.AlignmentFile(file, **options)
 
     def _find_index(self) -> str:
@@ -112,8 +119,8 @@ class _NativeSamReader(HtsReader):
     def _fetch(self, handle: Any, region: Region | None) -> Iterable[Any]:
         if region is None:
             records = handle.fetch(until_eof=True)
-        elif region.start < _LONGEST_CONTIG:
-            records = handle.fetch(region.reference_name, region.start, min(region.end, _LONGEST_CONTIG))
+        elif region.start < LAST_POSITION:
+            records = handle.fetch(region.reference_name, region.start, min(region.end, LAST_POSITION))
         else:
             records = ()
         if self._is_text:
@@ -135,9 +142,6 @@ class _NativeSamReader(HtsReader):
                 )
                 warned = True
             yield segment
-
-    def _converter(self, handle: Any) -> Callable[[Any], Any]:
-        return self._decode
 
     def _why_unreadable(self) -> str:
         if not self._is_cram or self._is_cut:
@@ -182,6 +186,8 @@ class SamReader(DispatchingReader):
         super().__init__(path, **options)
 
     def native_reader(self, path: StrPath) -> Reader:
+        if format_suffix(path) == "sam" and not os.path.getsize(local_file(path)):
+            return InMemorySamReader([], SamHeader())  # valid, though pysam will not open it
         return _NativeSamReader(path, self._ref_path, self._tags or self._original, self._block_size)
 
     def select(self, records: Iterable[Any]) -> Iterable[Any]:

@@ -16,7 +16,14 @@ from weald._files import StrPath, staged
 from weald.records._framing import WINDOW_BITS, frame, read_payloads
 from weald.records._kinds import is_another_type
 from weald.records._messages import Example
-from weald.records._paths import expand_shards, header_place, local_file, shard_names, sidecar_of
+from weald.records._paths import (
+    expand_shards,
+    header_place,
+    local_file,
+    shard_names,
+    sidecar_of,
+    warn_of_missing_shards,
+)
 from weald.records._reader import Reader
 from weald.records._sidecar import Sidecar, load_sidecar
 from weald.records._writer import Writer, require_type
@@ -48,6 +55,7 @@ class TFRecordReader(Reader):
     ) -> None:
         check_compression_type(compression_type)
         self.paths, self.record_type = expand_shards(path), record_type
+        warn_of_missing_shards(path, self.paths)
         self._max_records, self._key = max_records, key
         self._expected: dict[str, int] = {}
         sidecars: dict[str, Sidecar] = {}
@@ -61,7 +69,7 @@ class TFRecordReader(Reader):
                 if number < len(sidecar.counts):
                     self._expected[shard] = sidecar.counts[number]
         self.header = next((sidecar.header for sidecar in sidecars.values()), None)
-        self._dealt = [len(sidecar.counts) for sidecar in sidecars.values()] == [len(self.paths)]
+        self._is_dealt = [len(sidecar.counts) for sidecar in sidecars.values()] == [len(self.paths)]
 
     def read_all(self) -> Iterator[Any]:
         shards = [self._read_shard(shard) for shard in self.paths]
@@ -69,7 +77,7 @@ class TFRecordReader(Reader):
             records = shards[0]
         elif self._key:
             records = heapq.merge(*shards, key=self._key)
-        elif self._dealt:
+        elif self._is_dealt:
             records = (record for turn in zip_longest(*shards) for record in turn if record is not None)
         else:
             records = chain.from_iterable(shards)

@@ -11,11 +11,19 @@ import pysam
 from weald._errors import InputError
 from weald._files import StrPath
 from weald.records._dispatch import DispatchingReader
-from weald.records._htslib import HtsReader, all_but_last, discard, find_index, no_index, opening
+from weald.records._htslib import (
+    LAST_POSITION,
+    HtsReader,
+    all_but_last,
+    discard,
+    find_index,
+    no_index,
+    opening,
+)
 from weald.records._messages import Variant
 from weald.records._paths import local_file
 from weald.records._reader import Reader
-from weald.records._regions import OPEN_END, Region
+from weald.records._regions import Region
 from weald.records._text import GZIP_ERRORS, content_head, is_bgzf, is_gzip, open_bytes, raw_tail
 from weald.records._vcf_decoding import VariantDecoder
 from weald.records._vcf_header import header_from_htslib, vcf_header_text
@@ -84,7 +92,7 @@ class _NativeVcfReader(HtsReader):
             handle = pysam.VariantFile(self._local, index_filename=index, ignore_truncation=True)
             if handle.index is None:
                 raise OSError
-            self._lengths = dict.fromkeys(handle.index, 0) | self._lengths
+            self._lengths = dict.fromkeys(map(str, handle.index), 0) | self._lengths
         return handle
 
     def _fetch(self, handle: Any, region: Region | None) -> Iterable[Any]:
@@ -92,9 +100,8 @@ class _NativeVcfReader(HtsReader):
             return _failing_at_last(handle) if self._ends_inside_line() else handle
         if region.reference_name not in handle.index:
             return ()
-        return handle.fetch(
-            region.reference_name, region.start, None if region.end == OPEN_END else region.end
-        )
+        start, end = min(region.start, LAST_POSITION - 1), min(region.end, LAST_POSITION)
+        return handle.fetch(region.reference_name, start, end)
 
     def _ends_inside_line(self) -> bool:
         """Whether plain text stops, with no line break, where a whole record could not."""
@@ -104,9 +111,6 @@ class _NativeVcfReader(HtsReader):
         if len(cells) < 8 or cells[-1][-1:] in b"/|:,;=":
             return True
         return len(cells) > 9 and not cells[0].startswith(b"#") and _is_part_of_call(cells)
-
-    def _converter(self, handle: Any) -> Callable[[Any], Any]:
-        return self._decode
 
     def read_region(self, region: Region) -> Iterator[Any]:
         # htslib also counts SVLEN towards a record's length.
@@ -126,9 +130,9 @@ class _NativeVcfReader(HtsReader):
 def _is_part_of_call(cells: list[bytes]) -> bool:
     """The last call has fewer fields than FORMAT, or is one allele where no other call is."""
     fewer_fields = cells[-1].count(b":") < cells[8].count(b":") and not cells[-1].startswith(b".")
-    return fewer_fields or (
-        len(cells[-1]) == 1 and all(len(cell) > 1 for cell in cells[9:-1]) and len(cells) > 10
-    )
+    others = cells[9:-1]
+    is_half = cells[8] == b"GT" and len(cells[-1]) == 1 and min(map(len, others), default=0) > 1
+    return fewer_fields or is_half
 
 
 def _failing_at_last(records: Iterator[Any]) -> Iterator[Any]:

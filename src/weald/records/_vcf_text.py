@@ -35,7 +35,7 @@ def _relative_phred(likelihoods: Sequence[float]) -> list[int | None]:
     ]
 
 
-def _joined(values: Iterable[Any], forbidden: str = ":") -> str:
+def values_text(values: Iterable[Any], forbidden: str = ":") -> str:
     cells = [
         "."
         if value is None or value != value
@@ -50,7 +50,7 @@ def _joined(values: Iterable[Any], forbidden: str = ":") -> str:
     return text or "."
 
 
-def _genotype_text(genotype: tuple[Any, ...]) -> str:
+def genotype_text(genotype: tuple[Any, ...]) -> str:
     is_phased, *alleles = genotype
     return ("|" if is_phased else "/").join("." if allele < 0 else str(allele) for allele in alleles) or "."
 
@@ -82,7 +82,7 @@ class VariantFormatter:
         self._likelihood_keys = [
             key for key in declared if key not in excluded_format and not likelihoods_in_info
         ]
-        self._genotypes = Memo(_genotype_text)
+        self._genotypes = Memo(genotype_text)
 
     def __call__(self, variant: Any) -> str:
         if not variant.reference_name or not variant.reference_bases:
@@ -117,7 +117,7 @@ class VariantFormatter:
         for key in info:
             values = [] if key in self._excluded_info else plain_values(info[key])
             if values and values[0] is not False:
-                items[key] = key if values[0] is True else f"{key}={_joined(values, ';')}"
+                items[key] = key if values[0] is True else f"{key}={values_text(values, ';')}"
         self._require("INFO key", items, self._info_order)
         return ";".join([items[key] for key in _ordered(items, self._info_order)]) or "."
 
@@ -134,7 +134,7 @@ class VariantFormatter:
 
     def _call_fields(self, call: Any) -> dict[str, str]:
         info = call.info
-        fields = {key: _joined(plain_values(info[key])) for key in info}
+        fields = {key: values_text(plain_values(info[key])) for key in info}
         if genotype := call.genotype:
             fields["GT"] = self._genotypes[call.is_phased, *genotype]
         if self._likelihood_keys and call.genotype_likelihood:
@@ -144,10 +144,12 @@ class VariantFormatter:
     def _likelihood_fields(self, likelihoods: list[float]) -> dict[str, str]:
         keys = self._likelihood_keys
         if self._exact and "PL" in keys and (phred := as_phred(likelihoods)):
-            return {"PL": _joined(phred)}
+            return {"PL": values_text(phred)}
         if self._exact and "GL" in keys:
-            return {"GL": _joined(likelihoods)}
-        return {key: _joined(likelihoods if key == "GL" else _relative_phred(likelihoods)) for key in keys}
+            return {"GL": values_text(likelihoods)}
+        return {
+            key: values_text(likelihoods if key == "GL" else _relative_phred(likelihoods)) for key in keys
+        }
 
 
 def _ordered(keys: Iterable[str], order: dict[str, int]) -> list[str]:

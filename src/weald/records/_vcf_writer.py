@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import pysam
+import pysam.bcftools
 
 from weald._errors import InputError
 from weald._files import StrPath, whole
 from weald.records._dispatch import DispatchingWriter
-from weald.records._htslib import HTSLIB_ERRORS, discard, opening
+from weald.records._htslib import HTSLIB_ERRORS, discard, opening, silence
 from weald.records._messages import Variant
 from weald.records._paths import format_suffix
 from weald.records._text import TextWriter, header_text, text_output
@@ -38,22 +39,25 @@ class _BcfWriter(Writer):
     def _through_text(self, target: Path) -> Iterator[Path]:
         text = target.with_name(f"{target.name}.vcf.gz")
         yield text
-        with opening(self.path, "htslib refuses the header. Check its names, and that no sample comes twice"):
-            source = pysam.VariantFile(str(text))
-        with pysam.VariantFile(str(target), "wb", header=source.header) as sink:
-            for record in self._parsed(source):
-                sink.write(record)
+        silence()
+        try:
+            # pysam's own writer would add END to symbolic alleles, even where the header lacks it.
+            pysam.bcftools.view("--no-version", "-Ob", "-o", str(target), str(text), catch_stdout=False)
+        except pysam.SamtoolsError as error:
+            self._raise_for_bad_record(text)
+            raise OSError(f"{self.path}: htslib could not write it ({error}).") from None
         text.unlink()
 
-    def _parsed(self, source: Any) -> Iterator[Any]:
-        count = 0
+    def _raise_for_bad_record(self, text: Path) -> None:
+        with opening(self.path, "htslib refuses the header. Check its names, and that no sample comes twice"):
+            source = pysam.VariantFile(str(text))
+        number = 1
         try:
-            for record in source:
-                yield record
-                count += 1
+            for _ in source:
+                number += 1
         except HTSLIB_ERRORS:
             raise InputError(
-                f"{self.path}: cannot write record {count + 1:,}: a value does not have the header's Type."
+                f"{self.path}: cannot write record {number:,}: a value does not have the header's Type."
             ) from None
         finally:
             discard(source)

@@ -60,7 +60,7 @@ def _list_item(value: object) -> bytes:
         return sized(1, sized(3, value.encode()))
     if isinstance(value, bool):
         return sized(1, integer(4, value))
-    if isinstance(value, int) and abs(value) <= INT32_MAX:
+    if isinstance(value, int) and -INT32_MAX - 1 <= value <= INT32_MAX:
         return sized(1, integer(7, value))
     if isinstance(value, int | float) and value == value:
         return b"\x0a\x09\x11" + double(value)
@@ -79,7 +79,7 @@ def plain_values(list_value: Any) -> list[Any]:
         kind = value.WhichOneof("kind")
         if kind in ("struct_value", "list_value"):
             raise ValueError("it holds a nested value, which the format cannot")
-        held = None if kind in (None, "null_value") else getattr(value, kind)
+        held: Any = None if kind in (None, "null_value") else getattr(value, kind)
         values.append(None if held != held or (kind == "int_value" and held < -INT32_MAX) else held)
     return values
 
