@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -122,12 +121,10 @@ class Task:
 class Placement:
     """Where the work runs. None of this changes a tree.
 
-    `memory` is the bytes that growing may use in one process, and `scratch` a folder, visible to the
-    workers, for genotypes that do not fit there.
+    `memory` is the bytes that growing may take in one process, beyond what that already holds.
     """
 
     engine: Engine
     by: Literal["trees", "variants"] | None = None
     partitions: int | None = None
     memory: int | None = None
-    scratch: Path | None = None
