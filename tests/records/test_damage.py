@@ -67,6 +67,13 @@ def test_mutated_text_is_read_or_refused(cli, sample, tmp_path, suffix):
     assert statuses == {0, 2}
 
 
+@pytest.mark.parametrize(("suffix", "line"), [("vcf", 23), ("sam", 14)])
+def test_a_blank_line_among_records_is_not_the_end(cli, sample, suffix, line):
+    lines = sample(suffix).read_text(encoding="utf-8").splitlines(True)
+    status, _, error = cli("view", sample(suffix, "".join([*lines[: line - 1], "\n", *lines[line - 1 :]])))
+    assert (status, f"line {line}: it is blank" in error) == (2, True)
+
+
 def test_an_unsorted_file_gets_no_index(sample, tmp_path, capfd):
     records.convert(
         sample("vcf", sample("vcf").read_text().replace("chr1\t200", "chr1\t2")), tmp_path / "x.vcf.gz"

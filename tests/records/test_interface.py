@@ -58,9 +58,10 @@ def test_text_comes_back_as_it_was(sample, tmp_path, suffix):
         gzip.compress,
         lambda text: text.replace(b"\n", b"\r\n"),
         bytes.rstrip,
+        lambda text: text + b"\n  \n",
         lambda text: b"\xef\xbb\xbf" + text,
     ],
-    ids=["gzip", "crlf", "no-last-break", "bom"],
+    ids=["gzip", "crlf", "no-last-break", "blank-lines", "bom"],
 )
 def test_files_saved_another_way(sample, suffix, resave):
     path = sample(suffix)

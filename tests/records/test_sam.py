@@ -52,6 +52,23 @@ def test_fields(sample):
     assert not next(SamReader(sample("sam"))).info
 
 
+def test_positions_of_every_size(sample):
+    starts = [0, 127, 128, 16383, 16384, 2**21, 2**28 + 5, 2**31 - 2, 2**33]
+    lines = (f"r\t1\tc\t{start + 1}\t0\t1M\t=\t{start + 1}\t0\tA\tI\n" for start in starts)
+    reads = SamReader(sample("sam", f"@SQ\tSN:c\tLN:{2**31 - 1}\n" + "".join(lines)))
+    found = [(read.alignment.position.position, read.next_mate_position.position) for read in reads]
+    assert found == [(start, start) for start in starts]
+
+
+def test_a_mate_with_no_position(tmp_path):
+    with pysam.AlignmentFile(tmp_path / "x.bam", "wb", header={"SQ": [{"SN": "c", "LN": 9}]}) as file:
+        segment = pysam.AlignedSegment.fromstring("r\t1\tc\t1\t0\t1M\t=\t1\t0\tA\tI", file.header)
+        segment.next_reference_start, segment.query_qualities = -1, [200]
+        file.write(segment)
+    (read,) = SamReader(tmp_path / "x.bam")
+    assert (read.next_mate_position.position, read.aligned_quality) == (-1, [200])
+
+
 def test_lines_come_back_but_for_the_order_of_tags(sample, tmp_path):
     records.convert(sample("sam"), tmp_path / "back.sam")
     ours, original = (path.read_text().splitlines()[6:] for path in (tmp_path / "back.sam", sample("sam")))

@@ -52,8 +52,8 @@ def test_framing_equals_its_slow_twin_at_any_block_size(tmp_path_factory, items,
     assert write(path, items).read_bytes() == framed
     path.write_bytes(COMPRESSORS[compression](framed))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_framing, "_BLOCK", block)
-        patch.setattr(_framing, "_COMPRESSED_BLOCK", block)
+        for name in ("_BLOCK", "_COMPRESSED_BLOCK", "_TRUSTED_LENGTH"):
+            patch.setattr(_framing, name, block)
         assert payloads(path) == items
 
 

@@ -13,7 +13,7 @@ from weald._cli.record_flags import record_flags
 @click.option("--region", metavar="R", help="Only records that overlap R: chr1, chr1:500-900, or a list.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with 0-based positions.")
 @click.option("--with-header", is_flag=True, help="Print the header first.")
-@click.option("--limit", type=click.IntRange(0, sys.maxsize), metavar="N", help="Stop after N records.")
+@click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Stop after N records.")
 @record_flags
 def command(path: str, **options: Any) -> None:
     """Print the records of VCF, BCF, SAM, BAM, CRAM, FASTA, FASTQ, BED, bedGraph, GFF3 or TFRecords.

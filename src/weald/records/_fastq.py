@@ -39,7 +39,7 @@ class _NativeFastqReader(Reader):
             rest = [line.strip() for _, line in islice(lines, 3)]
             if problem := _problem(title, rest):
                 raise bad_line(self._path, number, f"record {count:,} {problem}")
-            name, _, description = title[1:].partition(" ")
+            name, _, description = title[1:].rstrip().partition(" ")
             yield FastqRecord(id=name, description=description, sequence=rest[0], quality=rest[2])
 
 

@@ -1,9 +1,13 @@
 """TFRecord framing: a length, its checksum, a payload and its checksum, over and over."""
 
+import io
 import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import takewhile
+from typing import Any
 
 from google_crc32c import value as crc32c
 
@@ -11,8 +15,10 @@ from weald._errors import InputError
 
 MAX_RECORD = 2**31 - 1  # protobuf's own limit
 WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16
 _COMPRESSED_BLOCK = 1 << 15
+_TRUSTED_LENGTH = 1 << 22
+_CUT = "the file ends inside it, so the file is cut short"
 _KNOWN_LENGTHS = 1 << 14
 _LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
 
@@ -49,34 +55,27 @@ def compression_of(head: bytes) -> str:
 
 def read_payloads(path: str) -> Iterator[bytes]:
     """Yield each record of one file, with both of its checksums verified."""
-    lengths: dict[bytes, int] = {}  # frame heads that have been verified
-    checksum_at = _CHECKSUM.unpack_from
-    count, data, at, needed = 0, b"", 0, 12
-    compression = compression_of(next(_blocks(path, 12), b""))
-    blocks = _inflate(_blocks(path, _COMPRESSED_BLOCK), compression) if compression else _blocks(path, _BLOCK)
+    compression = compression_of(_File(path).read(12))
+    read = io.BufferedReader(_Inflated(path, compression) if compression else _File(path), _BLOCK).read
     limit = MAX_RECORD if compression else min(MAX_RECORD, os.path.getsize(path))
+    lengths: dict[bytes, int] = {}  # frame heads that have been verified
+    checksum, count = _CHECKSUM.pack, 0
     try:
-        while data := _gather(data[at:], blocks, needed):
-            at, size, needed = 0, len(data), 12
-            while at + 12 <= size:
-                head = data[at : at + 12]
-                length = lengths.get(head) or _verify_length(head, limit, lengths)
-                end = at + 12 + length
-                if end + 4 > size:
-                    needed = length + 16
-                    break
-                payload = data[at + 12 : end]
-                crc = crc32c(payload)
-                if ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF != checksum_at(data, end)[0]:
-                    raise _Damage("its checksum is wrong, so the file is damaged")
-                yield payload
-                count += 1
-                at = end + 4
+        while head := read(12):
+            length = lengths.get(head) or _verify_length(head, limit, lengths)
+            payload = read(length) if length <= _TRUSTED_LENGTH else _read_gradually(read, length)
+            crc, stored = crc32c(payload), read(4)
+            if stored != checksum(((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF):
+                raise _Damage(_CUT if len(stored) < 4 else "its checksum is wrong, so the file is damaged")
+            yield payload
+            count += 1
     except _Damage as damage:
         raise InputError(f"{path}: record {count + 1:,}: {damage}. Copy or make it again.") from None
 
 
 def _verify_length(head: bytes, limit: int, known: dict[bytes, int]) -> int:
+    if len(head) < 12:
+        raise _Damage(_CUT)
     if not starts_frame(head):
         raise _Damage("the checksum of its length is wrong, so the file is damaged or is not a TFRecord file")
     (length,) = _LENGTH.unpack_from(head)
@@ -87,26 +86,44 @@ def _verify_length(head: bytes, limit: int, known: dict[bytes, int]) -> int:
     return length
 
 
-def _gather(rest: bytes, blocks: Iterator[bytes], needed: int) -> bytes:
-    """Extend `rest` to at least `needed` bytes. Memory grows only as the bytes really arrive."""
-    pieces, size = [rest], len(rest)
-    for block in blocks:
-        pieces.append(block)
-        size += len(block)
-        if size >= needed:
-            return b"".join(pieces)
-    if size:
-        raise _Damage("the file ends inside it, so the file is cut short")
-    return b""
+def _read_gradually(read: Callable[[int], bytes], length: int) -> bytes:
+    """Take memory only as the bytes really arrive."""
+    sizes = (min(_TRUSTED_LENGTH, length - done) for done in range(0, length, _TRUSTED_LENGTH))
+    return b"".join(takewhile(bool, map(read, sizes)))
 
 
-def _blocks(path: str, size: int) -> Iterator[bytes]:
-    """The file is open only while a block is read, so any number of shards can be read side by side."""
-    for offset in range(0, os.path.getsize(path), size):
-        with open(path, "rb", buffering=0) as file:
-            file.seek(offset)
-            block = file.read(size)
-        yield block
+class _File(io.RawIOBase):
+    """A file that is open only while it is read, so that any number of shards can be read side by side."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._offset = os.path.abspath(path), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        descriptor = os.open(self._path, os.O_RDONLY)
+        try:
+            count = os.preadv(descriptor, [buffer], self._offset)
+        finally:
+            os.close(descriptor)
+        self._offset += count
+        return count
+
+
+class _Inflated(io.RawIOBase):
+    def __init__(self, path: str, compression: str) -> None:
+        blocks = iter(partial(_File(path).read, _COMPRESSED_BLOCK), b"")
+        self._blocks, self._rest = filter(None, _inflate(blocks, compression)), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._rest or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(block))
+        buffer[:count], self._rest = block[:count], block[count:]
+        return count
 
 
 def _inflate(blocks: Iterator[bytes], compression: str) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from weald._files import StrPath
 from weald.records._paths import local_file
 from weald.records._reader import Reader, require_contig
 from weald.records._regions import Region
-from weald.records._text import is_gzip, lacks_bgzf_end, raw_tail
+from weald.records._text import is_gzip, lacks_bgzf_end, raw_tail, read_lines
 
 HTSLIB_ERRORS = (OSError, ValueError, KeyError, IndexError, OverflowError, NotImplementedError, MemoryError)
 LAST_POSITION = 2**31 - 1  # that pysam can query
@@ -88,6 +89,7 @@ class HtsReader(Reader):
     """Each pass has its own handle. Those of queries are kept, with their index loaded, for the next."""
 
     _decode: Callable[[Any], Any]  # htslib's record to ours; its InputError gives a cause and a remedy
+    _header_mark: str
 
     def __init__(self, path: StrPath, *, is_text: bool) -> None:
         self._path, self._local, self._is_text = path, local_file(path), is_text
@@ -154,6 +156,12 @@ class HtsReader(Reader):
             problem = "it is not UTF-8 text. Save the file as UTF-8"
         except HTSLIB_ERRORS:
             problem = self._why_unreadable()
+            if self._is_text and region is None and not self._is_cut:
+                line, is_blank, is_last = _find_line(self._local, number, self._header_mark)
+                if is_blank and is_last:
+                    return
+                if is_blank:
+                    raise InputError(f"{self._path}: line {line:,}: it is blank. Remove it.") from None
         place = f"record {number:,}" + (f" of the region {region}" if region else "")
         raise InputError(f"{self._path}: {place}: {problem}.")
 
@@ -164,6 +172,18 @@ class HtsReader(Reader):
         super().close()
         while self._idle:
             discard(self._idle.pop())
+
+
+def _find_line(path: str, record: int, header_mark: str) -> tuple[int, bool, bool]:
+    """A record's line number, whether the line is blank, and whether only blank lines follow.
+
+    htslib fails on a blank line, even one that an editor has left at the end.
+    """
+    with suppress(InputError):
+        lines = dropwhile(lambda line: line[1].startswith(header_mark), read_lines(path))
+        for number, text in islice(lines, record - 1, record):
+            return number, not text.strip(), not any(rest.strip() for _, rest in lines)
+    return 0, False, False
 
 
 def all_but_last(records: Iterator[Any]) -> Iterator[Any]:

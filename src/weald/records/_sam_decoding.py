@@ -19,6 +19,12 @@ FLAG_FIELDS = {
 }
 CIGAR_LETTERS = " MIDNSHP=X"
 _CIGAR_UNIT = re.compile(r"\d+\D")
+# A position is written as a varint padded to its full length, in two halves that each recur. All that
+# comes before it is then the same from read to read.
+_DIGITS, _LOW_BITS = 10, 14
+_LOW = (1 << _LOW_BITS) - 1
+_LOW_DIGITS = Memo(lambda low: bytes([low & 127 | 128, low >> 7 | 128]))
+_HIGH_DIGITS = Memo(lambda high: bytes([*(high >> shift & 127 | 128 for shift in range(0, 49, 7)), high < 0]))
 
 
 def _encode_flag(flag: int) -> bytes:
@@ -51,40 +57,41 @@ class ReadDecoder:
         self._with_tags = with_tags
         self._units, self._tags = Memo(_encode_unit), Memo(_encode_tag)
         self._flags, self._alignments = Memo(_encode_flag), Memo(self._encode_alignment)
-        self._mates = Memo(lambda key: sized(16, self._contigs[key[0]] + integer(3, bool(key[1]))))
+        self._mates = Memo(lambda key: sized(16, self._position(*key))[:-_DIGITS])
         self._quality_heads = Memo(lambda size: b"\x7a" + VARINTS[size])
 
     def __call__(self, segment: Any) -> Any:
         flag, mate_contig = segment.flag, segment.next_reference_id
-        has_mate = flag & (PAIRED | MATE_UNMAPPED) == PAIRED and mate_contig >= 0
-        encoded = self._flags[flag]
+        pieces = [self._flags[flag]]
         if not flag & UNMAPPED:
             key = segment.reference_id, flag & REVERSE, segment.mapping_quality, segment.cigarstring
-            encoded += self._alignments[key]
-        if has_mate:
-            encoded += self._mates[mate_contig, flag & MATE_REVERSE]
+            start = segment.reference_start
+            pieces += self._alignments[key], _LOW_DIGITS[start & _LOW], _HIGH_DIGITS[start >> _LOW_BITS]
+        if flag & (PAIRED | MATE_UNMAPPED) == PAIRED and mate_contig >= 0:
+            start, mate = segment.next_reference_start, self._mates[mate_contig, flag & MATE_REVERSE]
+            pieces += mate, _LOW_DIGITS[start & _LOW], _HIGH_DIGITS[start >> _LOW_BITS]
         if qualities := segment.query_qualities:
             packed = qualities.tobytes()
             if not packed.isascii():  # below 128, a byte is its own varint
                 packed = b"".join([VARINTS[quality] for quality in packed])
-            encoded += self._quality_heads[len(packed)] + packed
+            pieces += self._quality_heads[len(packed)], packed
         if self._with_tags:
-            encoded += self._encode_tags(segment)
-        read = Read.FromString(encoded)
+            pieces.append(self._encode_tags(segment))
+        read = Read.FromString(b"".join(pieces))
         read.fragment_name = segment.query_name
         read.aligned_sequence = segment.query_sequence or ""
         read.fragment_length = segment.template_length
-        if not flag & UNMAPPED:
-            read.alignment.position.position = segment.reference_start
-        if has_mate:
-            read.next_mate_position.position = segment.next_reference_start
         return read
+
+    def _position(self, contig: int, reverse: int) -> bytes:
+        """A `Position` that ends with room for the digits."""
+        return self._contigs[contig] + integer(3, bool(reverse)) + b"\x10" + bytes(_DIGITS)
 
     def _encode_alignment(self, key: tuple[int, int, int, str | None]) -> bytes:
         contig, reverse, mapping_quality, cigar = key
-        position = sized(1, self._contigs[contig] + integer(3, bool(reverse)))
+        position = sized(1, self._position(contig, reverse))
         units = b"".join(map(self._units.__getitem__, _CIGAR_UNIT.findall(cigar or "")))
-        return sized(11, position + integer(2, mapping_quality) + units)
+        return sized(11, integer(2, mapping_quality) + units + position)[:-_DIGITS]
 
     def _encode_tags(self, segment: Any) -> bytes:
         tags = segment.get_tags(with_value_type=True)

@@ -62,6 +62,8 @@ def is_sam_text(head: bytes) -> bool:
 
 
 class _NativeSamReader(HtsReader):
+    _header_mark = "@"
+
     def __init__(
         self, path: StrPath, ref_path: StrPath | None, with_tags: bool, block_size: int | None
     ) -> None:

@@ -35,6 +35,8 @@ _LONGEST_LAST_LINE = 1 << 26
 
 
 class _NativeVcfReader(HtsReader):
+    _header_mark = "#"
+
     def __init__(self, path: StrPath, header: Any, decoder: Callable[[Any], VariantDecoder]) -> None:
         # htslib follows the links in some other formats, so it sees only what starts as VCF or BCF.
         head = content_head(local_file(path), 32)

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -57,7 +58,7 @@ def view(
                 path, json_line if as_json else _HEADER_TEXT.get(name, lambda _: ""), reader.header
             )
         render = json_line if as_json else _renderer(name, reader.header)
-        for number, record in enumerate(islice(records, limit), 1):
+        for number, record in enumerate(islice(records, limit and min(limit, sys.maxsize)), 1):
             try:
                 yield render(record)
             except ValueError as error:
