@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from weald._forest.spec import Features, Settings, Task
+from weald._forest.spec import Features, Settings, Target, Task
 from weald._forest.trees import Forest
 from weald._genotypes.regions import contigs_of
 from weald._study import cautions
@@ -17,7 +17,16 @@ from weald._study.growing import grow_refits
 from weald._study.inputs import Cohort, read_cohort, sample_names
 from weald._study.loci import Linkage, Loci, genome_p
 from weald._study.model import Fitted, KeptVariants, needed_variants
-from weald._study.ranking import Ranking, halves, importance_of, open_checkpoint, rank, tested, with_shadows
+from weald._study.ranking import (
+    Ranking,
+    halves,
+    importance_of,
+    open_checkpoint,
+    plan,
+    rank,
+    tested,
+    with_shadows,
+)
 from weald._study.run import Run
 from weald._study.study import Study, findings_of
 from weald._study.table_partitions import partial_method, rank_by_samples
@@ -37,6 +46,9 @@ def fit_genotypes(inputs: Any, run: Run) -> Study:
     settings = options.settings(cohort.genotypes.shape[1], cohort.classes, is_adjusted)
     open_checkpoint(run, settings, cohort.fingerprints())
     methods = _methods(run, contigs)
+    if options.pcs:  # refuse for want of memory before the components are found, not after
+        rows = cautions.responses_of(cohort.values, cohort.classes)
+        plan(Features(cohort.genotypes), [Target(row) for row in rows], settings, run)
     with run.timed("adjust"):
         targets = Targets(cohort, Adjusted.fit(cohort, run) if is_adjusted else None, options.balance)
     ranking = _rank(targets, settings, run)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from weald._errors import InputError
+from weald._errors import InputError, RunError
 from weald._files import StrPath, staged
 
 FIT_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "summary.json", "model", "html", "log")
@@ -21,8 +21,11 @@ def outputs(prefix: StrPath) -> Iterator[Callable[[str], Path]]:
     if name in ("", ".", ".."):
         example = os.path.join(prefix, "run")
         raise InputError(f"--out {prefix}: give the start of the files' names, such as {example}.")
-    with staged(folder or ".") as place:
-        yield lambda suffix: place(f"{name}.{suffix}")
+    try:
+        with staged(folder or ".") as place:
+            yield lambda suffix: place(f"{name}.{suffix}")
+    except OSError as error:
+        raise RunError(f"{prefix}: cannot write the outputs ({error.strerror or error}).") from error
 
 
 def check_outputs(prefix: StrPath, suffixes: Iterable[str], inputs: Iterable[object] = ()) -> None:

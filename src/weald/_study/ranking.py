@@ -47,12 +47,11 @@ def rank(
     to_scores: Callable[[np.ndarray], np.ndarray] = lambda scores: scores,
 ) -> Ranking:
     """Grow a forest for each target. `to_scores` turns their columns of predictions into the trait's."""
-    measure = run.options.measure
-    tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
-    shadowed = [with_shadows(replace(task, stream=len(tasks) + task.stream), features) for task in tasks]
+    planned = plan(features, targets, settings, run)
+    tasks = planned[: len(targets)]
     log.info("Growing %s.", describe(settings, run.options))
     with run.timed("grow"):
-        grown = grow_forests(features, tasks + shadowed if measure == "corrected" else tasks, run)
+        grown = grow_forests(features, planned, run)
         plain, measured = grown[: len(tasks)], [each.forest for each in grown[-len(tasks) :]]
         scores = to_scores(np.hstack([each.out_of_bag() for each in plain]))
     with run.timed("importance"):
@@ -65,12 +64,21 @@ def rank(
     return Ranking(
         forests=[each.forest for each in plain],
         settings=settings,
-        measure=measure,
+        measure=run.options.measure,
         importance=importance,
         scores=scores,
         curve=[(trees, figure) for trees, figure in errors if figure is not None],
         measured=measured,
     )
+
+
+def plan(features: Features, targets: Sequence[Target], settings: Settings, run: Run) -> list[Task]:
+    """A plain forest for each target, then any with shadows. Refuses if they cannot fit in memory."""
+    tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
+    if run.options.measure == "corrected":
+        tasks += [with_shadows(replace(task, stream=len(targets) + task.stream), features) for task in tasks]
+    run.placement(features, tasks)
+    return tasks
 
 
 def with_shadows(task: Task, features: Features) -> Task:
@@ -123,12 +131,12 @@ def halves(ranking: Ranking) -> list[np.ndarray]:
 
 
 def tested(ranking: Ranking, maf: np.ndarray, methods: list[str]) -> dict[str, np.ndarray]:
-    """The columns `p` and `q` of corrected importance. `methods` is told how they came, or why not."""
+    """The columns `p` and `q` of corrected importance. `methods` is told how, or why not."""
     if ranking.measure != "corrected":
         return {}
     methods.append(
-        f"The forest with permuted copies had {len(ranking.measured[0]):,} trees, and twice the candidates at "
-        "each split, since half of them are copies."
+        f"The forest with permuted copies had {len(ranking.measured[0]):,} trees, and twice the candidates "
+        "at each split, since half of them are copies."
     )
     found = significance(impurity_importance(ranking.measured, 2 * len(maf), False), maf)
     if found.p is not None and found.q is not None:

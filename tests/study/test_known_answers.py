@@ -1,0 +1,76 @@
+"""Real cohorts, with default settings, give the answers that are known for them."""
+
+import numpy as np
+import pytest
+
+import weald
+
+HIPSTER = ["rs2218065", "rs4410790", "rs1363387", "rs4864809"]
+EDAR, SLC45A2, DUFFY = "rs3827760", "rs16891982", "rs2814778"
+RICE_GENES = {
+    "amylose_content": ("6", 1_764_762, 200_000),
+    "plant_height": ("1", 38_578_456, 500_000),
+    "seed_length": ("3", 16_730_000, 500_000),
+}
+
+
+@pytest.fixture(scope="module")
+def regions(shared_data):
+    folder = shared_data / "cohorts/g1k_regions"
+    return weald.read_genotypes(folder / "genotypes.vcf.gz"), folder / "pheno.csv"
+
+
+def first(table, count):
+    return table["variant"][:count].to_pylist()
+
+
+def rice(shared_data, trait, **options):
+    folder = shared_data / "cohorts/rice_44k"
+    return weald.fit(folder / "rice.bed", pheno=folder / "pheno.csv", pheno_name=trait, **options)
+
+
+def leads(table, trait):
+    (chrom, pos, flank), best = RICE_GENES[trait], table[:1].to_pylist()[0]
+    return best["chrom"] == chrom and abs(best["pos"] - pos) <= flank
+
+
+def test_each_hipster_variant_or_a_proxy_is_in_the_top_ten(regions):
+    genotypes, pheno = regions
+    top = first(weald.fit(genotypes, pheno=pheno, pheno_name="hipster").importance, 10)
+    names = genotypes.names.to_pylist()
+    r2 = np.corrcoef(genotypes.codes([names.index(name) for name in HIPSTER + top]))[:4, 4:] ** 2
+    assert (r2.max(axis=1) > 0.9).all()
+
+
+def test_the_hipster_variants_lie_in_four_significant_loci(regions):
+    """With a tenth of the default trees, since there are a hundred refits."""
+    genotypes, pheno = regions
+    loci = weald.fit(genotypes, pheno=pheno, pheno_name="hipster", permutations=100, trees=100).loci
+    significant = [locus for locus in loci.to_pylist() if locus["p_genome"] <= 0.05]
+    places = [row for row in genotypes.variants.to_pylist() if row["id"] in HIPSTER]
+    for place in places:
+        assert any(
+            locus["chrom"] == place["chrom"] and locus["start"] <= place["pos"] <= locus["end"]
+            for locus in significant
+        )
+    assert len({place["chrom"] for place in places}) == 4
+
+
+def test_edar_is_first_for_east_asian(regions):
+    assert first(weald.fit(regions[0], pheno=regions[1], pheno_name="east_asian").importance, 1) == [EDAR]
+
+
+def test_slc45a2_and_duffy_are_in_the_top_three_for_superpopulation(shared_data):
+    folder = shared_data / "cohorts/g1k_aisnp"
+    result = weald.fit(folder / "kidd.vcf", pheno=folder / "pheno.csv", pheno_name="superpopulation")
+    assert {SLC45A2, DUFFY} <= set(first(result.importance, 3))
+    assert result.summary["oob_error"] < 0.05
+
+
+def test_waxy_is_first_for_amylose(shared_data):
+    assert leads(rice(shared_data, "amylose_content").importance, "amylose_content")
+
+
+@pytest.mark.parametrize("trait", RICE_GENES)
+def test_with_four_components_each_rice_gene_is_the_first_locus(shared_data, trait):
+    assert leads(rice(shared_data, trait, pcs=4).loci, trait)
