@@ -160,6 +160,7 @@ def test_quotes_hold_delimiters_quotes_and_line_breaks_wherever_blocks_end(save)
         ("#FID IID y\nf a 1\n\n\n", ["#FID", "IID", "y"], 1),
         ("name\nAnn Lee\nBo Li\n", ["name"], 2),
         ("a,b\n", ["a", "b"], 0),
+        ("## note\n#Meta·MV,x\n", ["## note"], 0),
         ("a,b,c,d\n,,,\n,,,5\n,,,\n", ["a", "b", "c", "d"], 3),
     ],
 )
@@ -248,3 +249,9 @@ def test_a_stray_word_and_a_total_row_are_pointed_out(save, caplog):
     assert "line 3, column 2 ('y'): 'dead' makes this column of numbers text" in caplog.text
     assert "--na-value" in caplog.text
     assert "the last row, 'Total', is read as data" in caplog.text
+
+
+def test_where_a_block_starts_changes_no_cell(save):
+    table = open_table(save("a\n\ufeffx\n\t\nNA\n\ufeffy\n"), delimiter=",", keep_empty_rows=True)
+    for size in range(4, 20):
+        assert read_whole(replace(table, block_size=size))["a"].to_pylist() == ["\ufeffx", None, "\ufeffy"]

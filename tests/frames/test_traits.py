@@ -43,6 +43,7 @@ def trait(save):
         ("Affected|Unaffected", {}, ["Unaffected", "Affected"], [1, 0]),
         ("healthy|asthma", {}, ["healthy", "asthma"], [0, 1]),
         ("TRUE|FALSE", {}, ["FALSE", "TRUE"], [1, 0]),
+        ("caf\u00e9|cafe\u0301|tea", {}, ["caf\u00e9", "tea"], [0, 0, 1]),
         ("red|white", {"case_label": "Red"}, ["white", "red"], [1, 0]),
         ("b|'=1+1|C", {}, ["=1+1", "b", "C"], [1, 0, 2]),
         ("case|Case|case|control", {"label_case": "merge"}, ["control", "case"], [1, 1, 1, 0]),

@@ -3,13 +3,19 @@
 If the bytes of a block hold more of them than its text columns do, a numeric column has one.
 """
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 
 _STEP = 1 << 19
 _ZERO, _PLUS = b"0+"
-_AFTER_ZERO = np.isin(np.arange(256), list(b"0123456789xX"))
-_DIGITS = np.isin(np.arange(256), list(b"0123456789"))
+
+
+@cache
+def _among(members: bytes) -> np.ndarray:
+    """For each byte, whether it is one of `members`."""
+    return np.isin(np.arange(256), list(members))
 
 
 def count_disguised(data: bytes, delimiter: bytes) -> int:
@@ -31,16 +37,15 @@ def count_disguised(data: bytes, delimiter: bytes) -> int:
     at = np.concatenate(found)
     at = at[_is_disguise(text[at], text.take(at + 1, mode="clip"))]
 
-    padding = np.isin(np.arange(256), list(b' \t"+-'.replace(delimiter, b"")))
-    boundary = np.isin(np.arange(256), list(b"\r\n" + delimiter))
+    padding, boundary = _among(b' \t"+-'.replace(delimiter, b"")), _among(b"\r\n" + delimiter)
     count = 0
     for _ in range(16):
         at = at - 1
         before = np.where(at < 0, ord("\n"), text[at.clip(0)])
-        count += np.count_nonzero(boundary[before])
+        count += int(boundary[before].sum())
         if not len(at := at[padding[before]]):
             break
-    return int(count) + len(at)
+    return count + len(at)
 
 
 def count_disguised_cells(cells: pa.Array) -> int:
@@ -54,4 +59,5 @@ def count_disguised_cells(cells: pa.Array) -> int:
 
 
 def _is_disguise(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return ((first == _ZERO) & _AFTER_ZERO[second]) | ((first == _PLUS) & _DIGITS[second])
+    after_zero, after_plus = _among(b"0123456789xX"), _among(b"0123456789")
+    return ((first == _ZERO) & after_zero[second]) | ((first == _PLUS) & after_plus[second])

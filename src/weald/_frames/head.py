@@ -97,7 +97,7 @@ def read_head(part: Part, skip_rows: int = 0) -> Head:
     except UnicodeDecodeError as error:
         raise not_utf8(part, offset + error.start) from None
     if "\0" in text:
-        raise not_text(part.name)
+        raise not_text(f"{part.name}, line {part.line_at(data.index(0, offset))}")
     return Head(part, text, offset, skip_rows, is_all, declared[1].decode("latin-1") if declared else None)
 
 
@@ -122,7 +122,7 @@ def not_utf8(part: Part, offset: int) -> InputError:
 
 def guess_delimiter(text: str) -> str:
     """The delimiter that cuts the most lines into the same number of cells."""
-    unquoted = re.sub(r'(?<![^\s,;|])"(?:[^"]++|"")*+"', "x", text)
+    unquoted = re.sub(r'"(?<![^\s,;|]")(?:[^"]++|"")*+"', "x", text)
     lines = [line for line in re.split(r"\r\n|\r|\n", unquoted, maxsplit=_ROWS)[:_ROWS] if line.strip()]
     lines = [line for line in lines if not line.startswith(("##", "# ", META))] or lines
     agreement = {mark: _agreement([line.count(mark) for line in lines]) for mark in "\t;,|"}
@@ -152,7 +152,8 @@ def extent(cells: list[str]) -> int:
 def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> int:
     """How many rows come before the table: blank rows, comments, and short rows above a header."""
     start, usual = 0, _usual_length([row.cells for row in rows if row.cells])
-    while start < len(rows) - 1 and _is_comment(rows[start].cells, usual):
+    last = max(index for index, row in enumerate(rows) if row.cells and not row.cells[0].startswith(META))
+    while start < last and _is_comment(rows[start].cells, usual):
         start += 1
     filled = [row.cells for row in rows[start:] if any(row.cells)]
     if len(filled) < 2:
@@ -165,6 +166,8 @@ def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> i
         if (len(row.cells) == count or (len(row.cells) >= width and not spaced))
         and extent(row.cells) >= min(width, max(3, width // 2 + 1))
     )
+    if any(row.cells[0].startswith(META) for row in rows[: header + 1] if row.cells):
+        return start
     title = [row.cells for row in rows[start:header] if any(row.cells)]
     below = [row.cells for row in rows[header + 1 :] if any(row.cells)]
     if not title:

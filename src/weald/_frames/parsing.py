@@ -6,6 +6,7 @@ in doubt is read again as text. Columns of one type are handled together, end to
 number of calls does not grow with the number of columns.
 """
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -115,7 +116,9 @@ def _quickly(block: Block, as_text: Collection[int]) -> list[pa.Array] | None:
     """The columns by pyarrow's parser, or None if it cannot be trusted with this block."""
     layout, count = block.layout, len(block.layout.names)
     data, delimiter = _with_one_byte_delimiter(block.data, layout.delimiter)
-    if data is None or (columns := _arrow_columns(data, delimiter, layout, as_text)) is None:
+    if data is None or data.startswith(BOM_UTF8):  # pyarrow would drop it, but only here.
+        return None
+    if (columns := _arrow_columns(data, delimiter, layout, as_text)) is None:
         return None
     if any(column.null_count < len(column) for column in columns[count:]):
         return None
@@ -136,7 +139,8 @@ def _quickly(block: Block, as_text: Collection[int]) -> list[pa.Array] | None:
         if b'"' in data and pc.any(pc.match_substring_regex(cells, r'^[ \t]+"|[\r\n]')).as_py():
             return None
         _spread(_tidied(cells, layout), columns, text)
-    return None if not layout.keep_empty_rows and _has_null_row(columns) else columns
+    # A row of nulls may have been an empty row or, in a table of one column, a line of spaces.
+    return None if (count == 1 or not layout.keep_empty_rows) and _has_null_row(columns) else columns
 
 
 def _with_one_byte_delimiter(data: bytes, delimiter: str) -> tuple[bytes | None, bytes]:
@@ -171,9 +175,7 @@ def _arrow_columns(
     except pa.ArrowInvalid:
         return None
     batches = table.to_batches()
-    # A line of spaces is blank, but in a table of one column pyarrow makes a row of it.
-    is_sure = len(batches) == 1 and not (layout.width == 1 and layout.keep_empty_rows and b" " in data)
-    return batches[0].columns if is_sure else None
+    return batches[0].columns if len(batches) == 1 else None
 
 
 def _carefully(block: Block) -> list[pa.Array]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from weald._errors import InputError
 from weald._frames.blocks import Block
@@ -101,6 +102,7 @@ def _survey(table: TableFile, sample: float | None, seed: int) -> Survey:
         as_text.update(np.flatnonzero(parsed.kinds & TEXT).tolist())
         if any(layout.types) and sample is None:
             read_block(block, [given or "STRING" for given in layout.types], as_text)
+        pa.default_memory_pool().release_unused()  # Or the allocator's hoard grows with the file.
     return survey
 
 

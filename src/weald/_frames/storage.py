@@ -197,7 +197,9 @@ def _guess_encoding(name: str, start: bytes) -> str:
 
 
 def not_text(name: str) -> InputError:
-    return InputError(f"{name}: this is not text. Save it as CSV, or name its encoding with --encoding.")
+    return InputError(
+        f"{name}: this is not text, or not in a known encoding. Save it as CSV, or give --encoding."
+    )
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from weald._study.trait_sheet import Sheet
 
 _log = logging.getLogger("weald")
 _MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NONE", "NULL"})
-_DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]?\s?[0-9][0-9.,' ]*(\)|-|%|\s[^\W\d]{1,5}|[cmk]?[mg])?")
+_DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]?\s?[0-9][0-9.,'\s]*(\)|-|%|\s[^\W\d]{1,5}|[cmk]?[mg])?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,20 +133,21 @@ def labels_of(column: Column, label_case: str | None) -> list[str]:
     """Each cell's label. Spellings of one number, such as 1 and 1.0, are one label."""
     if column.is_numeric and np.abs(column.numbers).max(initial=0) < 2**53:
         return [repr(number).removesuffix(".0") for number in column.numbers.tolist()]
+    cells = [unicodedata.normalize("NFC", cell) for cell in column.cells]
     if label_case == "keep":
-        return column.cells
-    counts = Counter(column.cells)
+        return cells
+    counts = Counter(cells)
     spelling: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         usual = spelling.setdefault(_loosely(label), label)
         if usual != label and label_case is None:
             raise InputError(
-                f"{column.place(column.cells.index(label))}: {label!r} differs from {usual!r} only in letter "
+                f"{column.place(cells.index(label))}: {label!r} differs from {usual!r} only in letter "
                 "case, spacing or a full stop. Give --label-case merge if they are the same, "
                 "or --label-case keep if not."
             )
     usual_of = {label: spelling[_loosely(label)] for label in counts}
-    return [usual_of[cell] for cell in column.cells]
+    return [usual_of[cell] for cell in cells]
 
 
 def _loosely(label: str) -> str:
