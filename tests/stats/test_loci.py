@@ -15,9 +15,7 @@ def plain_loci(codes, chrom, pos, importance):
             members = sorted(i for i in near if i == lead or is_linked(codes[lead], codes[i], R2))
             free -= set(members)
             loci.append((lead, members))
-    return sorted(
-        (each for each in loci if importance[each[1]].sum() > 0), key=lambda x: -importance[x[1]].sum()
-    )
+    return loci
 
 
 def check(codes, chrom, pos, importance, loci):
@@ -27,8 +25,7 @@ def check(codes, chrom, pos, importance, loci):
         assert np.flatnonzero(loci.locus_of == number).tolist() == members
         assert (loci.start[number], loci.end[number]) == (pos[members].min(), pos[members].max())
         assert loci.size[number] == len(members)
-    np.testing.assert_allclose(loci.importance, [importance[members].sum() for _, members in expected])
-    np.testing.assert_allclose(loci.totals(importance), loci.importance)
+    assert loci.importance.tolist() == importance[loci.lead].tolist()
 
 
 @given(st.integers(2, 150), st.integers(0, 99), st.sampled_from([0, 0.1]), st.booleans())
@@ -55,17 +52,22 @@ def test_the_table_names_each_lead_and_dosages_are_gathered_too():
     genotypes = cohort(codes, pos=[10, 20, 30, 40], scale=100)
     loci = Linkage(genotypes).gather(np.array([1.0, 3, 4, 2]))
     assert loci.table(genotypes).to_pylist() == [
-        {"variant": "v1", "chrom": "1", "pos": 20, "start": 10, "end": 40, "importance": 6},
         {"variant": "v2", "chrom": "1", "pos": 30, "start": 30, "end": 30, "importance": 4},
+        {"variant": "v1", "chrom": "1", "pos": 20, "start": 10, "end": 40, "importance": 3},
     ]
-    assert loci.highest == 6
 
 
 def test_no_importance_gives_no_loci():
     genotypes = cohort(linked(20, 5))
     loci = Linkage(genotypes).gather(np.zeros(5))
-    assert (len(loci), loci.highest, loci.table(genotypes).shape) == (0, 0, (0, 6))
+    assert (len(loci), loci.table(genotypes).shape) == (0, (0, 6))
 
 
 def test_genome_p_counts_ties_against_the_locus_and_is_never_zero():
     assert genome_p(np.array([9.0, 3, 0.5]), [3, 1, 2]).tolist() == [0.25, 0.5, 1]
+
+
+def test_a_long_block_of_modest_variants_does_not_outrank_a_strong_one():
+    block, lone = linked(300, 2, change=1)
+    loci = Linkage(cohort(np.array([block] * 9 + [lone]))).gather(np.array([1.0] * 9 + [3]))
+    assert (loci.lead.tolist(), loci.size.tolist()) == ([9, 0], [1, 9])

@@ -22,7 +22,8 @@ _BLOCK_BYTES = 1 << 20
 class Loci:
     """One entry a locus, highest first: its `lead` variant, its span, and how many variants it has.
 
-    A locus's `importance` is the sum of its variants'. `locus_of` gives each variant's locus, or -1.
+    A locus has its lead's `importance`. A sum would favour long blocks, whose variants are drawn as
+    candidates far more often than a lone one. `locus_of` gives each variant's locus, or -1.
     """
 
     lead: np.ndarray
@@ -93,14 +94,11 @@ class Linkage:
         )
         last = np.zeros(len(leads), np.int64)
         np.maximum.at(last, locus, members)
-        totals = np.bincount(locus, scores[members], len(leads))
-        ranked = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals > 0)]
-        ranks = np.full(len(leads), -1, np.int32)
-        ranks[ranked] = np.arange(len(ranked))
+        ranked = np.argsort(-scores[leads], kind="stable")
         locus_of = np.full(len(scores), -1, np.int32)
-        locus_of[self._order[members]] = ranks[locus]
+        locus_of[self._order[members]] = np.argsort(ranked)[locus]
         start, end = self._positions[members[first[ranked]]], self._positions[last[ranked]]
-        return Loci(self._order[leads[ranked]], start, end, sizes[ranked], totals[ranked], locus_of)
+        return Loci(self._order[leads[ranked]], start, end, sizes[ranked], scores[leads[ranked]], locus_of)
 
     def _candidates(self, scores: np.ndarray) -> np.ndarray:
         """The variants that may lead. Contigs are independent, so each is finished while cached."""
