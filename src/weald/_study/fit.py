@@ -54,10 +54,9 @@ def fit_genotypes(inputs: Any, run: Run) -> Study:
     ranking = _rank(targets, settings, run)
     with run.timed("loci"):
         tests = tested(ranking, cohort.stats.maf, methods)
-        linkage = Linkage(cohort.genotypes, run.spare_memory())
-        loci = linkage.gather(ranking.importance)
+        loci = Linkage(cohort.genotypes, run.spare_memory()).gather(ranking.importance)
     with run.timed("permutations"):
-        nulls = _null_scores(targets, settings, linkage, run)
+        nulls = _null_scores(targets, settings, run)
     with run.timed("loci"):
         loci_table = _loci_table(loci, cohort, tests, nulls, genes)
     with run.timed("report"):
@@ -92,8 +91,8 @@ def _rank(targets: Targets, settings: Settings, run: Run) -> Ranking:
     return rank(Features(genotypes), targets.real(), settings, run, targets.cohort.values, targets.scores)
 
 
-def _null_scores(targets: Targets, settings: Settings, linkage: Linkage, run: Run) -> np.ndarray:
-    """The highest locus of each refit on a shuffled trait. The real forests have the lowest streams."""
+def _null_scores(targets: Targets, settings: Settings, run: Run) -> np.ndarray:
+    """Each null refit's highest importance, that of its best locus. Real forests take the first streams."""
     if not run.options.permutations:
         return np.empty(0)
     features = Features(targets.cohort.genotypes)
@@ -105,7 +104,7 @@ def _null_scores(targets: Targets, settings: Settings, linkage: Linkage, run: Ru
         refits = [[with_shadows(task, features) for task in refit] for refit in refits]
 
     def highest(tasks: Sequence[Task], forests: Sequence[Forest]) -> float:
-        return linkage.gather(importance_of(features, tasks, forests, run)).highest
+        return float(importance_of(features, tasks, forests, run).max())
 
     log.info("Refitting %d times on a shuffled trait.", len(refits))
     return grow_refits(features, refits, highest, run)
@@ -158,7 +157,7 @@ def _warnings(
         cautions.missingness_differs(responses, cohort.classes, cohort.genotypes, cohort.stats.missing),
     ]
     if pair := halves(ranking):
-        found.append(cautions.unsettled(loci.totals(pair[0]), loci.totals(pair[1]), ranking.settings.trees))
+        found.append(cautions.unsettled(pair[0][loci.lead], pair[1][loci.lead], ranking.settings.trees))
     if 0 < refits < _FEWEST_USEFUL_REFITS:
         found.append(
             f"With {refits} refits p_genome cannot fall below 1/{refits + 1}. Use --permutations 100."
