@@ -132,7 +132,7 @@ class Twin:
 
     def __init__(self, codes, packed, categorical, task):
         self.task, self.packed, self.count, self.categorical = task, packed, len(codes), categorical
-        self.blocks = Blocks(packed, task.settings.mtry, task.settings.seed)
+        self.blocks = Blocks.of(packed, task.settings)
         self.copies = 1 + task.shadows
         source = _random.permutation(draw(stream(task.settings.seed, "shadows"), task.stream), codes.shape[1])
         self.codes = np.vstack([codes, codes[:, source]])

@@ -13,6 +13,8 @@ from weald._version import __version__
 _HOMES = {
     "ForestClassifier": "weald._study.estimators",
     "ForestRegressor": "weald._study.estimators",
+    "Frame": "weald._frames",
+    "Genotypes": "weald._genotypes.cohort",
     "detect_schema": "weald._frames",
     "fit": "weald._fitting",
     "load_model": "weald._study.predict",

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from weald import _random
+from weald._forest.spec import Settings
 
 BLOCK = 256
 _LANE_ORDERS = 256
-_STRIPE_BLOCKS = 32, 512  # fewest and most
+_NARROWEST, _WIDEST = 32, 512  # blocks in a stripe
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,16 @@ class Blocks:
     """Blocks of nearly equal size, each a random choice from one stripe of consecutive variants."""
 
     variants: int
-    mtry: int
+    stripe_width: int
     seed: int
+
+    @classmethod
+    def of(cls, variants: int, settings: Settings) -> Self:
+        """A stripe is wide enough for a node to draw about three of its blocks.
+
+        Otherwise a node would see a few regions closely, and the others not at all.
+        """
+        return cls(variants, min(max(3 * variants // settings.mtry, _NARROWEST), _WIDEST), settings.seed)
 
     def __len__(self) -> int:
         return -(-self.variants // BLOCK)
@@ -39,13 +49,8 @@ class Blocks:
 
     @cached_property
     def stripes(self) -> np.ndarray:
-        """The first block of each stripe, then the end.
-
-        A stripe is wide enough for a node to draw about three of its blocks. Otherwise a node would
-        see a few regions closely and the others not at all.
-        """
-        width = int(np.clip(3 * self.variants // self.mtry, *_STRIPE_BLOCKS))
-        count = max(1, (len(self) + width // 2) // width)
+        """The first block of each stripe, then the end."""
+        count = max(1, (len(self) + self.stripe_width // 2) // self.stripe_width)
         return np.arange(count + 1) * len(self) // count
 
     def lanes(self, stripe: int, deal: int) -> np.ndarray:

@@ -94,7 +94,7 @@ def _check(features: Features, task: Task) -> None:
         raise ValueError("the features and the target must have the same samples, and some")
     if target.classes and not 0 <= target.values.min() <= target.values.max() < target.classes:
         raise ValueError("a class number is out of range")
-    if not 1 <= settings.mtry <= features.count or settings.min_node_size < 1:
+    if not 1 <= settings.mtry <= features.count * (1 + task.shadows) or settings.min_node_size < 1:
         raise ValueError("mtry or the node size is out of range")
 
 

@@ -54,8 +54,7 @@ def _task(message: dict[str, Any]) -> Task:
 
 def trees_per_deal(features: Features, task: Task) -> int:
     """A batch of trees must not span two deals of the blocks."""
-    settings = task.settings
-    return Blocks(features.packed, settings.mtry, settings.seed).trees_per_deal if features.packed else 2**31
+    return Blocks.of(features.packed, task.settings).trees_per_deal if features.packed else 2**31
 
 
 class _Mapper:
@@ -70,7 +69,7 @@ class _Mapper:
         if self._columns is None:
             units = share(features.count - features.packed, *self._share)
             self._columns = HeldColumns(work.name, features, seed, units, work.sizes.resident)
-        dealt = Blocks(features.packed, task.settings.mtry, seed), first // trees_per_deal(features, task)
+        dealt = Blocks.of(features.packed, task.settings), first // trees_per_deal(features, task)
         if dealt != self._dealt:
             self._dealt, self._blocks = dealt, None
             if features.packed and features.genotypes is not None:

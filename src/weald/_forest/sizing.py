@@ -63,7 +63,7 @@ def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
     engine, samples = placement.engine, len(task.target.values)
     limits = [limit for limit in (placement.memory, engine.memory) if limit is not None]
     memory = min(limits) if limits else int(0.8 * available())
-    blocks = Blocks(features.packed, task.settings.mtry, task.settings.seed)
+    blocks = Blocks.of(features.packed, task.settings)
     whole = len(blocks) * block_bytes(samples) + (features.variants - features.packed) * samples
     tree_bytes = _tree_bytes(features, task)
     wanted = max(128, _BATCH_ROWS // samples) if blocks else _COLUMN_BATCH_ROWS // samples
