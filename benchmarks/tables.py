@@ -7,6 +7,7 @@ the whole fit from an array in memory, binning included. With --kdd, it gives th
 
 import argparse
 import importlib.util
+import logging
 import math
 import shutil
 import time
@@ -18,6 +19,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 import weald
+from weald._study.table_samples import Given, binned
 
 THREADS = 2
 KDD = "N 3 C 2 N C 4 N C 8 N 2 C 19 N L I"
@@ -91,6 +93,9 @@ def speed(args):
     x, y = make_classification(args.rows * 5 // 4, args.columns, n_informative=informative, random_state=1)
     x, rows = x.astype(np.float32), args.rows
     fit_weald(x[:1000], y[:1000], 2)  # loads the kernels
+    start = time.perf_counter()
+    binned(Given.of(x[:rows]), THREADS)
+    print(f"Binning alone takes {time.perf_counter() - start:.2f} s.")
     results = {}
     for name, module, fit in [
         ("Weald", "weald", fit_weald),
@@ -121,6 +126,7 @@ def partitions(args):
     """Hold out 30% of the rows, and fit the rest in their own order and sorted by label."""
     import pandas as pd
 
+    logging.getLogger("weald").setLevel(logging.ERROR)
     data = pd.read_csv(args.kdd, header=None)
     held = np.random.default_rng(1).random(len(data)) < 0.3
     args.work.mkdir(parents=True, exist_ok=True)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pysam
 import pytest
@@ -52,7 +54,7 @@ def test_the_demo_finds_the_planted_variants_and_names_its_report(cli, tmp_path,
     assert report == tmp_path / "weald-demo" / "height.html"
     html = report.read_text(encoding="utf-8")
     assert "loci are significant across the genome" in html
-    assert "weald fit weald-demo/demo.vcf" in html
+    assert "weald fit weald-demo/demo.vcf" in re.sub("</?span>", "", html)
 
 
 def test_a_folder_that_cannot_be_made_is_refused(cli, tmp_path):

@@ -23,7 +23,7 @@ def page(tmp_path):
         write_report(found, tmp_path / "page.html")
         html = (tmp_path / "page.html").read_text(encoding="utf-8")
         assert not re.search(r"\b(nan|inf)\b", html)
-        return unescape(html)
+        return unescape(re.sub("</?span>", "", html))
 
     return write
 
@@ -39,7 +39,7 @@ def test_a_study_of_classes_starts_with_its_findings_and_has_every_part(page):
     right = np.mean(found.out_of_bag.argmax(axis=1) == found.observed)
     parts = [
         "3 loci are significant across the genome",
-        "First in the ranking is rs2407, at 10:6,018,500 (genes at its locus: EDAR,CCDC138).",
+        "The most important locus is led by rs2407, at 10:6,018,500 (genes: EDAR,CCDC138).",
         f"{right:.1%} of the samples are classified correctly",
         f"The AUC is {roc_auc_score(found.observed, found.out_of_bag[:, 1]):.3f}",
         "adjusted for age, sex and 2 principal components",

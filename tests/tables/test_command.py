@@ -93,6 +93,9 @@ def test_other_spellings_of_a_table_give_the_same_forest(fit):
     expected = fit(table, "--label", "crop")["forest_digest"]
     assert fit(table, "--label", "Crop", sep=";", decimal=",", na_rep="?")["forest_digest"] == expected
     assert fit(table.drop(columns="id"), "--label", "crop", index=True)["forest_digest"] == expected
+    spaced = table.assign(gap=None)[["id", "dose", "gap", "crop", "soil", "wet", "rain"]]
+    assert fit(spaced, "--label", "crop")["forest_digest"] == expected
+    assert fit(spaced, *BY_SAMPLES, "--partitions", 1)["forest_digest"] == expected
     for header in (True, False):
         assert fit(table, "--descriptor", "I N L C 2 N", header=header)["forest_digest"] == expected
     assert fit(table, "--label", "crop", "--criterion", "entropy")["forest_digest"] != expected
@@ -125,6 +128,15 @@ def test_one_row_is_read_as_the_training_table_was(fit, predict):
     fit(table, "--label", "crop")
     row = table.index[table["soil"] == "007"][0]
     assert predict(table[row : row + 1]).iloc[0].equals(predict(table).iloc[row])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y %H:%M", "%d %b %Y", "%B %d, %Y"])
+def test_dates_and_mixed_letter_cases_get_a_warning(fit, form):
+    table = plots().assign(sown=pd.date_range("2020-01-01", periods=400).strftime(form))
+    table.loc[0, "soil"] = "Clay"
+    log = fit(table, "--label", "crop", trees=2)["log"]
+    assert "'sown' holds dates" in log
+    assert "'soil' has 'clay' in several letter cases" in log
 
 
 def test_a_label_like_a_formula_stays_text(fit, predict):
@@ -164,7 +176,7 @@ def test_predict_names_an_absent_column_and_counts_new_categories(fit, cli):
     assert (status, "needs a column 'soil'" in errors) == (2, True)
     plots(30).assign(soil="peat").to_csv("new.csv", index=False)
     status, _, errors = cli("predict", "t.model", "new.csv", "--out", "new")
-    assert (status, "'soil': 30 cells hold a category that was rare or absent" in errors) == (0, True)
+    assert (status, "absent in training, in 30 of its cells" in errors) == (0, True)
 
 
 @pytest.mark.parametrize("count", [2, 3, 7])
@@ -197,6 +209,13 @@ def test_partitions_give_one_forest_in_sequence_or_in_parallel_however_the_file_
     assert cli("fit", "parts", *BY_SAMPLES, "--trees", 10, "--threads", 3, "--out", "p")[0] == 0
     assert json.loads(Path("p.summary.json").read_text())["forest_digest"] == summary["forest_digest"]
     assert read("p.oob.tsv").equals(read("t.oob.tsv"))
+
+
+def test_partitions_give_the_same_forest_on_a_cluster(fit):
+    pytest.importorskip("distributed")
+    expected = fit(plots(), *BY_SAMPLES)
+    found = fit(None, *BY_SAMPLES, "--engine", "dask", "--threads", 1)
+    assert (found["forest_digest"], found["oob_error"]) == (expected["forest_digest"], expected["oob_error"])
 
 
 def test_a_value_that_the_sample_misses_still_gets_its_bin(fit, monkeypatch):

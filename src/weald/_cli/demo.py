@@ -13,7 +13,18 @@ from weald._files import staged
 if TYPE_CHECKING:
     from weald._study.simulate import Cohort
 
-_FLAGS = ["--pheno-name", "height", "--pcs", "2", "--trees", "300", "--permutations", "20"]
+_FLAGS = [
+    "--pheno-name",
+    "height",
+    "--pcs",
+    "2",
+    "--trees",
+    "200",
+    "--max-depth",
+    "8",
+    "--permutations",
+    "20",
+]
 _PROXY = 0.8  # the r² at which a lead variant stands for a planted one
 _LEVEL = 0.05
 

@@ -101,9 +101,9 @@ class Canvas:
         )
 
     def dots(self, x: np.ndarray, y: np.ndarray, colour: str, size: float = 4, opacity: float = 1) -> None:
-        """Draw points as the round ends of lines of no length, which takes 14 bytes for each."""
+        """Draw points as the round ends of tiny lines. PDF viewers stretch those of no length."""
         self.marks.append(
-            f'<path d="{"".join(f"M{pair}h0" for pair in _pairs(x, y))}" stroke="{colour}"'
+            f'<path d="{"".join(f"M{pair}h.1" for pair in _pairs(x, y))}" stroke="{colour}"'
             f' stroke-width="{size}" stroke-linecap="round" opacity="{opacity}"/>'
         )
 

@@ -54,7 +54,10 @@ def ranked(findings: Findings) -> Listing:
     """The best loci or, where there are none, the best variants or columns."""
     if findings.loci is not None and len(findings.loci) and has_variants(findings):
         rows, total = _with_leads(findings.loci.slice(0, MOST_ROWS), findings.ranking), len(findings.loci)
-        title, caption = "Loci", "Each row is a set of linked variants, under the most important of them. "
+        title, caption = (
+            "Loci",
+            "Each row is a set of linked variants, with the figures of its lead. ",
+        )
     else:
         rows, total = best(findings.ranking, MOST_ROWS).to_pylist(), len(findings.ranking)
         title, caption = f"{unit(findings).capitalize()}s", ""
@@ -83,7 +86,7 @@ def classes(findings: Findings, scored: Scored) -> Listing | None:
         }
         if len(findings.labels) > 2:
             row["auc"] = roc.area if roc else None
-            row["mistaken"] = findings.labels[given.argmax()] if given.any() else None
+            row["mistaken"] = findings.labels[int(given.argmax())] if given.any() else None
         rows.append(row)
     caption = f"These are the {len(rows)} largest." if np.count_nonzero(counts) > len(rows) else ""
     return _listing("classes", "Classes, out of bag", caption, rows, [False] * len(rows))

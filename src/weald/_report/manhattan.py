@@ -1,6 +1,7 @@
 """The Manhattan plot, whose size does not grow with the number of variants."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -85,7 +86,7 @@ def _name_leads(canvas: Canvas, loci: pa.Table | None, top: pa.Table, x: np.ndar
     places = zip(*(top[name].to_pylist() for name in ("variant", "chrom", "pos")), strict=True)
     where = {place: i for i, place in enumerate(places)}
     boxes: list[tuple[float, float, float]] = []
-    for locus in [] if loci is None else loci.slice(0, _MOST_NAMED).to_pylist():
+    for locus in [] if loci is None else _notable(loci):
         i = where.get((locus["variant"], locus["chrom"], locus["pos"]))
         if i is None:
             continue
@@ -96,6 +97,16 @@ def _name_leads(canvas: Canvas, loci: pa.Table | None, top: pa.Table, x: np.ndar
         if not covers and all(abs(middle - a) > half + w or abs(y[i] - b) > 14 for a, b, w in boxes):
             canvas.text(middle, y[i] - 8, label, style="lead")
             boxes.append((middle, y[i], half))
+
+
+def _notable(loci: pa.Table) -> list[dict[str, Any]]:
+    """Of the first few loci, the significant ones or, without a test, those near the best in importance."""
+    first = loci.slice(0, _MOST_NAMED)
+    for test in ("p_genome", "q"):
+        if test in first.column_names:
+            return first.filter(floats(first, test) <= LEVEL).to_pylist()
+    importance = floats(first, "importance")
+    return first.filter(importance >= importance.max(initial=0) / 10).to_pylist()
 
 
 def _tips(variants: pa.Table) -> list[str]:

@@ -68,10 +68,12 @@ def _leader(findings: Findings) -> str:
         names = [clipped(name) for name in best(findings.ranking, 3)["feature"].to_pylist()]
         return f"The most important {'columns are' if len(names) > 1 else 'column is'} {_listed(names)}."
     loci = findings.loci
-    lead = (loci.slice(0, 1) if loci is not None and len(loci) else best(findings.ranking, 1)).to_pylist()[0]
-    genes = f" (genes at its locus: {clipped(lead['genes'], 80)})" if lead.get("genes") else ""
-    place = f"{clipped(lead['chrom'])}:{lead['pos']:,}"
-    return f"First in the ranking is {clipped(lead['variant'])}, at {place}{genes}."
+    if loci is None or not len(loci):
+        subject, (lead,) = "The most important variant is", best(findings.ranking, 1).to_pylist()
+    else:
+        subject, (lead,) = "The most important locus is led by", loci.slice(0, 1).to_pylist()
+    genes = f" (genes: {clipped(lead['genes'], 80)})" if lead.get("genes") else ""
+    return f"{subject} {clipped(lead['variant'])}, at {clipped(lead['chrom'])}:{lead['pos']:,}{genes}."
 
 
 def _accuracy(findings: Findings, scored: Scored) -> str:
@@ -108,7 +110,9 @@ def methods(findings: Findings) -> str:
         sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
     sentences.append(_MEASURES[findings.importance].format(unit=unit(findings)))
     if findings.loci is not None:
-        sentences.append("Linked variants were gathered into loci, each under its most important variant.")
+        sentences.append(
+            "Linked variants were gathered into loci, each led and ranked by its most important variant."
+        )
         if findings.permutations:
             shuffled = "shuffled residuals" if adjusted else "a shuffled trait"
             sentences.append(

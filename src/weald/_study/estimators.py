@@ -75,7 +75,7 @@ class _Forest(BaseEstimator):
                 used = self._used[self._used < self._first_column]
                 self._variants = keep_variants(given.genotypes, used, run.engine)
         self._named = given.named
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if given.named or given.genotypes is not None:
             variants = [] if given.genotypes is None else given.genotypes.names.to_pylist()
             self.feature_names_in_ = np.array([*variants, *(bins.names if bins else [])], object)
@@ -124,7 +124,7 @@ class _Forest(BaseEstimator):
 
 
 class ForestClassifier(ClassifierMixin, _Forest):
-    """A random forest for classes. With the same data and settings it is the forest of `weald fit`.
+    """A random forest for classes. It is the forest of `weald fit`, with the classes in sorted order.
 
     X is an array, a pandas, Polars or Arrow table, genotypes from `read_genotypes`, or a pair
     `(genotypes, columns)`. Text and categorical columns are split as sets, and cells may be missing.

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +27,9 @@ from weald._study.table_descriptor import CATEGORY, LABEL, NUMBER, parse_descrip
 log = logging.getLogger("weald")
 _MISSING = (*NA_VALUES, "?", ".", "NaN", "nan", "NULL")
 _LIKE_A_NUMBER = re.compile(r"[(<>~$€£+\u2212-]?\s?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?[)%€-]?")
+_LIKE_A_DATE = re.compile(
+    r"(?i)(\d{1,4}[-/. ](\d\d?|[a-z]{3,9})|[a-z]{3,9} \d\d?,?)[-/. ]\d{1,4}([ T]\d\d?:.*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -128,23 +132,44 @@ def numeric(cells: Any, decimal: str, place: Callable[[int], str]) -> Any:
         cell = cells[row].as_py()[:80]
         raise InputError(
             f"{place(row)}: {cell!r} is not a number, in a column of numbers. Write a plain number, or give "
-            f"--na-value {cell!r} if it means missing. To fit on a column as categories, mark it C in --descriptor."
+            f"--na-value {cell!r} if it means missing. To fit it as categories, mark it C in --descriptor."
         )
     return values
 
 
-def mostly_numbers(counts: Tally) -> bool:
-    """Whether text is a column of numbers with a stray word, or with units or thousands marks.
+def without_empty(file: TableFile, roles: Roles, empty: Collection[int]) -> Roles:
+    """Drop `empty` columns, which spreadsheets leave between others, unless a descriptor asked for them."""
+    features = [i for i in roles.features if i not in empty]
+    if roles.text is not None or not empty or not features:
+        return roles
+    log.info("%s: left out as empty: %s.", file.name, a_few(file.names[i] for i in sorted(empty)))
+    return replace(roles, features=features)
 
-    Digits alone, such as 007, are text on purpose.
-    """
-    cells = [cell for cell in counts if cell is not None]
-    alike = sum(counts[cell] for cell in cells if _LIKE_A_NUMBER.fullmatch(cell))
-    return 2 * alike > counts.total() - counts[None] and not all(map(str.isdigit, cells))
+
+def check_categories(file: TableFile, roles: Roles, tallies: Mapping[int, Tally]) -> None:
+    """Look for columns that were not meant as the categories that they were read as."""
+    for feature, counts in tallies.items():
+        column = roles.features[feature]
+        where, cells = f"{file.name}: {file.names[column]!r}", [cell for cell in counts if cell is not None]
+        if roles.text is None and _mostly(_LIKE_A_DATE, counts):
+            log.warning(
+                "%s holds dates, which count as categories. For their order, give numbers of days.", where
+            )
+        # Digits alone, such as 007, are text on purpose.
+        elif roles.text is None and _mostly(_LIKE_A_NUMBER, counts) and not all(map(str.isdigit, cells)):
+            for batch in file.batches():
+                numeric(batch.table[column], file.layout.decimal, partial(batch.place, column=column))
+        if twice := [cell for cell, count in Counter(map(str.casefold, cells)).items() if count > 1]:
+            log.warning("%s has %s in several letter cases, which count as different.", where, a_few(twice))
+
+
+def _mostly(pattern: re.Pattern[str], counts: Tally) -> bool:
+    alike = sum(count for cell, count in counts.items() if cell is not None and pattern.fullmatch(cell))
+    return 2 * alike > counts.total() - counts[None]
 
 
 def log_roles(source: str, names: Sequence[str], roles: Roles, is_text: np.ndarray) -> None:
-    categories = [names[roles.features[i]] for i in np.flatnonzero(is_text)]
+    categories = [names[roles.features[i]] for i in np.flatnonzero(is_text).tolist()]
     log.info(
         "%s: %s columns of numbers and %s of categories%s. Samples are named by %s.",
         source,

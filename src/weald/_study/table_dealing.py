@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +90,7 @@ def _read_texts(columns: Sequence[int], file: TableFile) -> list[tuple[pa.Table,
 
 
 def survey(pieces: Sequence[Piece], seed: int, engine: Engine) -> tuple[ArrayCells, dict[int, Tally]]:
-    """A seeded sample of the numbers, in which a column of few values has them all, and categories' counts."""
+    """A seeded sample of the numbers, with every value of a column that has few, and categories' counts."""
     first, rows = pieces[0], sum(int(piece.kept.sum()) for piece in pieces)
     share = min(SAMPLED_ROWS, max(2000, _SAMPLED_CELLS // len(first.features))) / rows
     found = once(engine, "learn bins", pieces, partial(_survey, seed, share), operator.add, _files(pieces))
@@ -139,7 +139,7 @@ def deal_rows(
         TableShare([written[str(k)] for written, _ in found if str(k) in written], bins)
         for k in range(partitions)
     ]
-    return shares, np.sum([checksums for _, checksums in found], axis=0, dtype=np.uint64)
+    return shares, reduce(np.add, [checksums for _, checksums in found])
 
 
 def _deal(

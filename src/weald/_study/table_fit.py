@@ -1,18 +1,17 @@
 """A study of a table: read it, bin it, and grow a forest on the whole of it or on partitions of its rows."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from weald._errors import InputError, a_few
+from weald._errors import InputError
 from weald._forest.spec import Settings, Target
 from weald._frames import TableFile
+from weald._frames.cautions import warn_of_total_row
 from weald._frames.frame import read_whole
 from weald._memory import cores
 from weald._study import sheets, table_dealing
@@ -20,23 +19,23 @@ from weald._study.options import Options
 from weald._study.ranking import Ranking, fingerprint, open_checkpoint, rank
 from weald._study.run import Run
 from weald._study.study import Study, table_study
-from weald._study.table_bins import Bins, Tally, tally
+from weald._study.table_bins import Bins, tally
 from weald._study.table_cells import ArrowCells, as_arrow, as_text, is_frame
 from weald._study.table_columns import (
     Roles,
+    check_categories,
     log_roles,
-    mostly_numbers,
     numeric,
     open_files,
     roles_of,
     with_text,
+    without_empty,
 )
 from weald._study.table_partitions import deal, partial_method, partition_count, rank_shares
 from weald._study.trait_sheet import Sheet, place_of
 from weald._study.trait_values import Reading
 from weald._study.traits import Trait, trait_of
 
-log = logging.getLogger("weald")
 IN_MEMORY = "the input table"
 
 
@@ -85,6 +84,7 @@ def _fit_in_partitions(sources: Sequence[Any], run: Run) -> Study:
         named = [roles.label] if roles.ids is None else [roles.label, roles.ids]
         parts, texts, types = table_dealing.read_texts(file, named, engine)
         labelled = _labelled(file, roles.label, *texts.columns, options=options)
+        roles = without_empty(file, roles, {i for i in roles.features if types[i] == "UNKNOWN"})
         count = partition_count(run, len(labelled.samples))
         text = (
             frozenset(i for i in roles.features if types[i] == "STRING") if roles.text is None else roles.text
@@ -96,7 +96,7 @@ def _fit_in_partitions(sources: Sequence[Any], run: Run) -> Study:
             pieces.append(table_dealing.Piece(part, roles.features, text, kept[start : start + rows], first))
             start += rows
         sample, tallies = table_dealing.survey(pieces, options.seed, engine)
-        _check_categories(file, roles, tallies)
+        check_categories(file, roles, tallies)
         log_roles(file.name, file.names, roles, sample.is_text)
         bins = replace(Bins.learn(sample, tallies=tallies), width=_width(file))
         shares, checksums = table_dealing.deal_rows(pieces, bins, count, options.seed, run.scratch, engine)
@@ -116,6 +116,7 @@ def _open(sources: Sequence[Any], options: Options) -> tuple[TableFile, Roles]:
 def _from_files(sources: Sequence[Any], run: Run) -> tuple[_Labelled, ArrowCells, int]:
     file, roles = _open(sources, run.options)
     table = read_whole(file, run.options.threads)
+    roles = without_empty(file, roles, {i for i in roles.features if pa.types.is_null(table[i].type)})
     named = [table[i].cast(pa.string()) for i in (roles.label, roles.ids) if i is not None]
     labelled = _labelled(file, roles.label, *named, options=run.options)
     columns = [
@@ -127,7 +128,7 @@ def _from_files(sources: Sequence[Any], run: Run) -> tuple[_Labelled, ArrowCells
         for i in roles.features
     ]
     cells = _kept_cells(columns, file.names, roles, labelled)
-    _check_categories(file, roles, {k: tally(cells.text(k)) for k in np.flatnonzero(cells.is_text).tolist()})
+    check_categories(file, roles, {k: tally(cells.text(k)) for k in np.flatnonzero(cells.is_text).tolist()})
     log_roles(file.name, file.names, roles, cells.is_text)
     return labelled, cells, _width(file)
 
@@ -167,6 +168,7 @@ def _labelled(file: TableFile, label: int, cells: Any, ids: Any = None, *, optio
     name, rows = file.names[label], np.arange(len(cells))
     if cells.null_count == len(cells):
         raise InputError(f"{file.name}: no row has a value for {name!r}, so there is nothing to learn from.")
+    warn_of_total_row(file.name, cells if ids is None else ids)
     sheet = Sheet(file, rows, rows, {name: cells.to_pylist()}, file.layout.na_values, "")
     given = options.text_options
     reading = Reading(
@@ -182,23 +184,6 @@ def _labelled(file: TableFile, label: int, cells: Any, ids: Any = None, *, optio
         pa.array(trait.rows + 1).cast(pa.string()) if ids is None else ids.take(trait.rows).fill_null("NA")
     )
     return _Labelled(file.name, trait, samples.to_pylist(), len(rows))
-
-
-def _check_categories(file: TableFile, roles: Roles, tallies: Mapping[int, Tally]) -> None:
-    """Stop at a column that was taken for categories only because a few of its numbers are miswritten."""
-    for feature, counts in tallies.items():
-        column = roles.features[feature]
-        if roles.text is None and mostly_numbers(counts):
-            for batch in file.batches():
-                numeric(batch.table[column], file.layout.decimal, partial(batch.place, column=column))
-        spellings = pc.utf8_lower(pa.array([name for name in counts if name], pa.string())).value_counts()
-        if twice := spellings.field("values").filter(pc.greater(spellings.field("counts"), 1)).to_pylist():
-            log.warning(
-                "%s: in %r, %s occurs in several letter cases, which count as different categories.",
-                file.name,
-                file.names[column],
-                a_few(twice, 1).removesuffix(", ..."),
-            )
 
 
 def _width(file: TableFile) -> int:

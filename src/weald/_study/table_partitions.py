@@ -8,7 +8,7 @@ import operator
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -108,7 +108,7 @@ def rank_shares(
     shares: Sequence[Share], homes: np.ndarray, features: int, target: Target, settings: Settings, run: Run
 ) -> Ranking:
     """Grow each share's trees, then score every sample by all the trees that did not draw it."""
-    log.info("Growing %s, in %d partitions of the samples", describe(settings, run.options), len(shares))
+    log.info("Growing %s, in %d partitions of the samples.", describe(settings, run.options), len(shares))
     rows = [np.flatnonzero(homes == k) for k in range(len(shares))]
     whole, spare = divmod(settings.trees, len(shares))
     tasks = [
@@ -169,7 +169,8 @@ def _grow_share(threads: int, memory: int, work: tuple[Share, Task]) -> list[dic
     (share, task), start = work, time.perf_counter()
     with ThreadsEngine(threads) as engine:
         placement = Placement(engine, memory=memory)
-        grown = Grown.join([trees for _, trees in grow(share.features(), [task], placement)])
+        runs = (trees for _, trees in grow(share.features(), [task], placement))
+        grown = reduce(lambda so_far, more: Grown.join([so_far, more]), runs)
     arrays = grown.forest.arrays() | {"out_of_bag": grown.out_of_bag()}
     return [arrays | {"seconds": np.array([time.perf_counter() - start])}]
 

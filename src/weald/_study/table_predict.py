@@ -1,7 +1,7 @@
 """Scoring a table's rows with a model of a table, a batch at a time."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._forest.predicting import predict
-from weald._frames.layout import find_column
+from weald._frames.head import plain_name
 from weald._study.model import Fitted
 from weald._study.table_bins import Bins
 from weald._study.table_cells import ArrowCells, as_arrow, as_text, is_frame
@@ -26,7 +26,8 @@ def predict_table(
     """The samples' names and their scores. `source` is a list of paths, or a table in memory."""
     bins, (forest,) = model.columns, model.forests
     assert bins is not None
-    used, samples, scores = forest.used(), [], []
+    used, scores = forest.used(), []
+    samples: list[str] = []
     unlisted: Counter[str] = Counter()
     for table in _batches(source, model, bins, id_column, reading):
         cells = ArrowCells(table.select(range(len(bins.names))))
@@ -41,7 +42,9 @@ def predict_table(
     if not samples:
         raise InputError("The table has no rows to predict.")
     for name, count in (+unlisted).most_common(10):
-        log.warning("%r: %s cells hold a category that was rare or absent in training.", name, f"{count:,}")
+        log.warning(
+            "%r has a category that was rare or absent in training, in %s of its cells.", name, f"{count:,}"
+        )
     return samples, np.concatenate(scores)
 
 
@@ -77,23 +80,28 @@ def _wanted(source: str, names: Sequence[str], model: Fitted, bins: Bins, id_col
 
 
 def _by_name(source: str, names: Sequence[str], bins: Bins) -> list[int]:
-    exact = {name: index for index, name in enumerate(names)}
-    found, taken = [], set(bins.names)
+    """Columns of exactly the model's names, or else the only other one that differs in case or spacing."""
+    exact, wanted, alike = (
+        {name: index for index, name in enumerate(names)},
+        set(bins.names),
+        defaultdict(list),
+    )
+    for name in exact.keys() - wanted:
+        alike[plain_name(name)].append(exact[name])
+    found = []
     for name in bins.names:
-        try:
-            found.append(exact[name] if name in exact else find_column(source, names, name))
-            if names[found[-1]] != name and names[found[-1]] in taken:
-                raise InputError(name)
-        except InputError:
+        matches = [exact[name]] if name in exact else alike.pop(plain_name(name), [])
+        if len(matches) != 1:
             raise InputError(
                 f"{source}: the model needs a column {name!r}, and the table has {a_few(names, 12)}. "
                 "Give it the training table's header. A column without values can be left empty."
-            ) from None
+            )
+        found += matches
     return found
 
 
 def _by_place(source: str, width: int, model: Fitted, bins: Bins) -> list[int]:
-    """Without a header, a table has the training file's columns, with or without its label, or the features."""
+    """A table without a header has the training file's columns, all but its label, or just the features."""
     try:
         label, *places = (int(name.removeprefix("C")) - 1 for name in (model.trait, *bins.names))
     except ValueError:

@@ -92,5 +92,6 @@ def check_columns(bins: Bins, cells: Cells, by_name: bool, estimator: str) -> No
         )
     if len(cells.names) != len(bins.names):
         raise InputError(
-            f"X has {len(cells.names)} features, but {estimator} is expecting {len(bins.names)} features as input."
+            f"X has {len(cells.names)} features, but {estimator} is expecting {len(bins.names)} "
+            "features as input."
         )
