@@ -75,7 +75,20 @@ def test_a_late_worker_without_the_input_is_left_out(processes, tmp_path, caplog
         (late,) = processes.add_workers()
         until(lambda: engine.workers == 2)
         assert [calls for _, _, calls in next(witness)] == [2, 2]
+        assert engine.workers == 1
     assert f"Leaving out the Dask worker {late}, which cannot read {data}" in caplog.text
+
+
+def test_a_worker_with_another_version_that_joins_between_jobs_is_left_out(processes, caplog):
+    with staffed(processes, 1) as engine:
+        assert once(engine, "first", range(4), int, max) == 3
+        (late,) = processes.add_workers()
+        until(lambda: engine.workers == 2)
+        engine._cluster.client.run(exec, "import weald; weald.__version__ = '0.0.1'", workers=[late])
+        assert engine.memory > 0
+        assert once(engine, "second", range(4), int, max) == 3
+    processes.kill_workers([late])
+    assert f"Leaving out the Dask worker {late}, which has Weald 0.0.1" in caplog.text
 
 
 def test_survivors_see_a_round_once(processes):

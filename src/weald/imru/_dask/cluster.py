@@ -37,6 +37,8 @@ class Cluster:
             )
         self.client: Any = client
         self.closed = False
+        self.founders: set[str] = set()  # the workers that were there when work first started
+        self.left_out: set[str] = set()
         self._address = client.scheduler.address
         self._timeout = timeout
         self._local = local
@@ -59,12 +61,12 @@ class Cluster:
                 if info["status"] in _AT_WORK
             }
             self._asked = time.monotonic()
-        return self._members
+        return {address: member for address, member in self._members.items() if address not in self.left_out}
 
-    def wait_for_workers(self, count: int = 1, *, but: Iterable[str] = ()) -> dict[str, Member]:
+    def wait_for_workers(self, count: int = 1) -> dict[str, Member]:
         started, told = time.monotonic(), self._local is not None
         while True:
-            members = {address: member for address, member in self.members().items() if address not in but}
+            members = self.members()
             waited = time.monotonic() - started
             if len(members) >= count:
                 return members

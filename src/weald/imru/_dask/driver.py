@@ -19,7 +19,7 @@ from weald.imru._dask.host import round_request
 from weald.imru._dask.messages import Failed, Lost
 from weald.imru._dask.share import Recipe
 from weald.imru._dask.spreading import Plan, spread
-from weald.imru._dask.vetting import TRIES, faults, refusal
+from weald.imru._dask.vetting import TRIES, faults, turn_away
 from weald.imru._job import Continue, Job
 
 _FREE_SECONDS = 1
@@ -40,7 +40,6 @@ class Driver:
         self._past: list[bytes] = []
         self._plan: Plan = {}
         self._settled: set[str] = set()  # workers that are vetted, and known to have their part of the plan
-        self._unfit: set[str] = set()
         self._holds: dict[str, Future] = {}
         self._keys: dict[str, str] = {}
 
@@ -102,16 +101,13 @@ class Driver:
 
     def _place(self) -> bool:
         """Fit the plan to the workers there are now. Say whether any mapper may need building."""
-        members = self._cluster.wait_for_workers(but=self._unfit)
+        members = self._cluster.wait_for_workers()
         if members.keys() == self._settled:
             return False
         if found := faults(self._cluster, members.keys() - self._settled, self._job.files):
-            if not self._plan:
-                raise refusal(found)
-            for address, fault in found.items():
-                _log.warning("Leaving out the Dask worker %s, which %s.", address, fault)
-            self._unfit |= found.keys()
+            turn_away(self._cluster, found)
             return self._place()
+        self._cluster.founders = self._cluster.founders or set(members)
         threads = {address: member.threads for address, member in members.items()}
         before, self._plan = self._plan, spread(len(self._job.partitions), threads, self._plan)
         self._holds = {

@@ -1,5 +1,6 @@
 """Whether workers can take a job, and how much memory they have for it."""
 
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,7 +34,16 @@ def faults(cluster: Cluster, addresses: Iterable[str], files: Sequence[str]) -> 
     return found
 
 
-def refusal(found: Mapping[str, str]) -> InputError:
+def turn_away(cluster: Cluster, found: Mapping[str, str]) -> None:
+    """Refuse to work, unless the faults are only those of latecomers that the others can do without."""
+    if not cluster.founders or cluster.founders & found.keys() or cluster.members().keys() <= found.keys():
+        raise _refusal(found)
+    for address, fault in found.items():
+        logging.getLogger("weald").warning("Leaving out the Dask worker %s, which %s.", address, fault)
+    cluster.left_out |= found.keys()
+
+
+def _refusal(found: Mapping[str, str]) -> InputError:
     alike = defaultdict(list)
     for address, fault in sorted(found.items()):
         alike[fault].append(address)
@@ -54,7 +64,8 @@ def least_memory(cluster: Cluster, budget: int | None) -> int:
     else:
         raise RunError("The Dask workers do not answer. Check that the scheduler can reach their ports.")
     if found := _version_faults(greetings):
-        raise refusal(found)
+        turn_away(cluster, found)
+        return least_memory(cluster, budget)
     neighbours: Counter[str] = Counter()
     for member in members.values():
         neighbours[member.host] += member.threads
