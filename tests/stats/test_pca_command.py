@@ -6,7 +6,10 @@ import pytest
 from cohorts import sample_ids, write_plink, write_vcf
 from stats.cohorts import structured
 
+from weald._genotypes.reading import read_genotypes
 from weald._pca.stripes import STRIPE
+from weald._study.pca import pca
+from weald._study.traits import read_covariates
 
 CODES = structured(120, 500, missing=0.01)[0]
 
@@ -66,3 +69,18 @@ def test_more_components_than_samples_leave_a_message_and_no_files(cli, tmp_path
     status, _, errors = cli("pca", tmp_path / "g.bed", "--out", tmp_path / "out")
     assert status == 2 and "8 samples have at most 7" in errors
     assert not list(tmp_path.glob("out*"))
+
+
+def test_python_gives_what_the_command_writes(cli, bed, tmp_path):
+    cli("pca", bed, "--pcs", 2, "--maf", 0.2, "--out", tmp_path / "out")
+    found = pca(read_genotypes(bed), pcs=2, maf=0.2)
+    np.testing.assert_allclose(found.scores["PC2"], scores(tmp_path / "out.eigenvec")[:, 1], rtol=1e-6)
+    assert found.scores["IID"].to_pylist() == sample_ids(120)
+    with pytest.raises(TypeError, match="no option 'trees'"):
+        pca(bed, trees=5)
+
+
+def test_the_scores_serve_as_covariates(cli, bed, tmp_path):
+    cli("pca", bed, "--pcs", 2, "--out", tmp_path / "out")
+    found = read_covariates(tmp_path / "out.eigenvec", None, read_genotypes(bed).samples)
+    assert found.table.column_names == ["PC1", "PC2"] and len(found.rows) == 120

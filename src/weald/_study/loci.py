@@ -36,15 +36,6 @@ class Loci:
     def __len__(self) -> int:
         return len(self.lead)
 
-    @property
-    def highest(self) -> float:
-        """What a refit on a shuffled trait contributes to `genome_p`."""
-        return float(self.importance.max(initial=0))
-
-    def totals(self, importance: np.ndarray) -> np.ndarray:
-        """Another importance of the same variants, summed over these loci."""
-        return np.bincount(self.locus_of + 1, importance, len(self) + 1)[1:]
-
     def table(self, genotypes: Genotypes) -> pa.Table:
         """The columns that every loci file starts with."""
         leads = genotypes.variants.take(self.lead)
