@@ -20,6 +20,14 @@ _OTHER_TOOLS = {
     "--max-features": "Did you mean --mtry?",
     "--chr": "Did you mean --region?",
 }
+_SECTIONS = {  # each starts at this flag
+    "--out": "Output and trait",
+    "--trees": "The forest",
+    "--importance": "Importance and adjustment",
+    "--keep": "Samples and variants",
+    "--minus-nine": "Text files, where they leave doubt",
+    "--threads": "Running",
+}
 
 
 class _Fit(click.Command):
@@ -31,6 +39,17 @@ class _Fit(click.Command):
             if error.option_name in _OTHER_TOOLS:
                 ctx.fail(f"No such option {error.option_name}. {_OTHER_TOOLS[error.option_name]}")
             raise
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        title = ""
+        for option in self.get_params(ctx):
+            title = _SECTIONS.get(option.opts[0], title)
+            if record := option.get_help_record(ctx):
+                sections.setdefault(title, []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records, col_max=24)
 
 
 def _one_name_a_flag(args: list[str]) -> list[str]:

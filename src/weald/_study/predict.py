@@ -52,8 +52,14 @@ class Model:
 
         if misplaced := [flag(name) for name in _FOR_GENOTYPES if name in chosen.given()]:
             raise InputError(f"{', '.join(misplaced)}: only for genotypes, and this model is of a table.")
-        reading = chosen.text_options | {"id_column": chosen.id_column, "threads": chosen.threads or cores()}
-        return predictions(*predict_table(self._fitted, inputs, **reading), self._fitted.labels)
+        scored = predict_table(
+            self._fitted,
+            inputs,
+            id_column=chosen.id_column,
+            threads=chosen.threads or cores(),
+            **chosen.text_options,
+        )
+        return predictions(*scored, self._fitted.labels)
 
     def __repr__(self) -> str:
         fitted = self._fitted

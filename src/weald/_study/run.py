@@ -25,7 +25,7 @@ from weald.imru import Engine, ThreadsEngine
 
 log = logging.getLogger("weald")
 MIB = 2**20
-LATER_NEEDS = 96 * MIB
+LATER_NEEDS = 48 * MIB
 """What the process takes, besides growing, after its inputs are read: kernels, and the report."""
 _LEAST_FOR_A_STEP = 16 * MIB
 _NODE_BYTES = 14

@@ -32,8 +32,13 @@ class Adjusted:
     def fit(cls, cohort: Cohort, run: Run) -> Self:
         components = None
         if run.options.pcs:
-            placement = {"partitions": run.options.partitions, "memory": run.spare_memory()}
-            components = principal_components(cohort.genotypes, run.options.pcs, run.engine, **placement)
+            components = principal_components(
+                cohort.genotypes,
+                run.options.pcs,
+                run.engine,
+                partitions=run.options.partitions,
+                memory=run.spare_memory(),
+            )
             log.info("%s", components.describe())
         scores = None if components is None else components.scores
         adjustment = Adjustment.fit(cohort.values, cohort.classes, cohort.covariates, scores)
