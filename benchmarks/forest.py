@@ -104,7 +104,7 @@ def tree_rows(args: argparse.Namespace, loads: list[Workload]) -> Iterator[list[
 def whole_rows(args: argparse.Namespace, load: Workload) -> Iterator[list[object]]:
     def timed(what: str, seconds: float, trees: int) -> list[object]:
         against = "ranger" in args.peers and ratio(seconds, ranger_tree(args.rscript, args.work, load))
-        return [what, f"{seconds:.2f} s", f"{against} ranger trees" if against else "", f"{trees} at most"]
+        return [what, f"{seconds:.2f} s", against or "", f"{trees} of ranger's trees at most"]
 
     fit(args, load, "--trees", 2)
     plain = fit(args, load)

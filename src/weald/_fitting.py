@@ -20,7 +20,7 @@ from weald._frames import write_tsv
 from weald._memory import format_size
 from weald._report import write_report
 from weald._study.closing import closing_lines
-from weald._study.options import Options, as_paths, flag, refuse_unknown
+from weald._study.options import Options, as_paths, flag, refuse_genotypes, refuse_unknown
 from weald._study.outputs import FIT_SUFFIXES, check_outputs, outputs, predictions
 from weald._study.predict import Model
 from weald._study.run import Run, open_run
@@ -134,6 +134,7 @@ def _study(inputs: Any, run: Run) -> Study:
     if run.options.on_table:
         from weald._study.table_fit import fit_table
 
+        refuse_genotypes(inputs, "--label and --descriptor are for a table. Use --pheno and --pheno-name.")
         return fit_table(inputs, run)
     from weald._study.fit import fit_genotypes
 

@@ -121,6 +121,7 @@ def test_the_kind_of_input_is_guessed_when_the_trait_is_not_named(cli, small, tm
     assert "--label COLUMN" in cli("fit", small.pheno, "--out", tmp_path / "a")[2]
     status, _, err = cli("fit", small.bed, "--out", tmp_path / "a")
     assert status == 2 and "--pheno FILE" in err and "--label" not in err
+    assert "Use --pheno" in cli("fit", small.bed, "--label", "case", "--out", tmp_path / "a")[2]
 
 
 @pytest.mark.parametrize(("typed", "meant"), [("fti", "fit"), ("train", "fit"), ("Predict", "predict")])

@@ -141,6 +141,7 @@ def test_a_table_goes_through_the_same_commands(cli, small, tmp_path):
     predict = ["predict", tmp_path / "t.model", table, "--out", tmp_path / "t"]
     assert cli(*predict)[0] == 0
     assert [row["predicted"] for row in read_tsv(tmp_path / "t.predictions.tsv")] == small.columns["case"]
+    assert "fitted on a table" in cli(*predict[:2], small.bed, *predict[3:])[2]
     assert "--region: only for genotypes" in cli(*predict, "--region", 1)[2]
 
 

@@ -101,7 +101,7 @@ def _null_scores(targets: Targets, settings: Settings, run: Run) -> np.ndarray:
         for number, shuffled in enumerate(targets.shuffled(run.options.permutations, settings.seed))
     ]
     if run.options.measure == "corrected":
-        refits = [[with_shadows(task, features) for task in refit] for refit in refits]
+        refits = [[with_shadows(task) for task in refit] for refit in refits]
 
     def highest(tasks: Sequence[Task], forests: Sequence[Forest]) -> float:
         return float(importance_of(features, tasks, forests, run).max())

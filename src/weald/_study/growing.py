@@ -15,6 +15,7 @@ from weald._forest.trees import Forest
 from weald._study.run import Run
 
 log = logging.getLogger("weald")
+_MOST_RUNS = 16  # each holds a tally for every sample, until they are joined
 
 
 def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Grown]:
@@ -27,7 +28,10 @@ def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Gr
     remaining = [replace(tasks[i], first_tree=kept[i]) for i in unfinished]
     with closing(_runs(features, remaining, len(remaining), run, "Growing trees")) as finished:
         for index, grown in finished:
-            runs[unfinished[index]].append(grown)
+            own = runs[unfinished[index]]
+            own.append(grown)
+            if len(own) >= _MOST_RUNS:
+                own[:] = [Grown.join(own)]
             run.checkpoint.add(f"forest {unfinished[index]}", grown.arrays())
     return [Grown.join(runs.pop(0)) for _ in tasks]
 

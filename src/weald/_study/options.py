@@ -12,6 +12,7 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._forest.spec import Settings
 from weald._frames.options import NA_VALUES
+from weald._genotypes.formats import is_genotype_file
 from weald.imru import Engine
 
 _CHOICES = {
@@ -212,6 +213,13 @@ def as_paths(inputs: Any) -> Any:
     if isinstance(inputs, str | os.PathLike):
         return [inputs]
     return list(inputs) if isinstance(inputs, tuple | set | Iterator) else inputs
+
+
+def refuse_genotypes(inputs: Any, why: str) -> None:
+    """A VCF can be read as a table, but that is never what was meant."""
+    for path in inputs if isinstance(inputs, list) else []:
+        if isinstance(path, str | os.PathLike) and is_genotype_file(path):
+            raise InputError(f"{path}: this holds genotypes, but {why}")
 
 
 def flag(name: str) -> str:

@@ -8,7 +8,7 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._memory import cores
 from weald._study.model import Fitted
-from weald._study.options import TEXT_OPTIONS, Options, as_paths, flag, refuse_unknown
+from weald._study.options import TEXT_OPTIONS, Options, as_paths, flag, refuse_genotypes, refuse_unknown
 from weald._study.outputs import predictions
 
 _FOR_BOTH = (*TEXT_OPTIONS, "id_column", "engine", "threads", "memory")
@@ -50,6 +50,7 @@ class Model:
             return predictions(*score_genotypes(self._fitted, inputs, chosen), self._fitted.labels)
         from weald._study.table_predict import predict_table
 
+        refuse_genotypes(inputs, "the model was fitted on a table. Give a table with the same columns.")
         if misplaced := [flag(name) for name in _FOR_GENOTYPES if name in chosen.given()]:
             raise InputError(f"{', '.join(misplaced)}: only for genotypes, and this model is of a table.")
         scored = predict_table(

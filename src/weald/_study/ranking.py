@@ -76,19 +76,19 @@ def plan(features: Features, targets: Sequence[Target], settings: Settings, run:
     """A plain forest for each target, then any with shadows. Refuses if they cannot fit in memory."""
     tasks = [Task(target, settings, stream=i) for i, target in enumerate(targets)]
     if run.options.measure == "corrected":
-        tasks += [with_shadows(replace(task, stream=len(targets) + task.stream), features) for task in tasks]
+        tasks += [with_shadows(replace(task, stream=len(targets) + task.stream)) for task in tasks]
     run.placement(features, tasks)
     return tasks
 
 
-def with_shadows(task: Task, features: Features) -> Task:
+def with_shadows(task: Task) -> Task:
     """The forest for corrected importance.
 
     Half of its candidates are permuted copies, so it draws twice as many. With only `mtry`, a split would
     see half of the real ones, and linked neighbours would take more of a causal variant's importance.
     It has fewer trees, to make up for the cost.
     """
-    mtry = min(2 * task.settings.mtry, features.count)
+    mtry = 2 * task.settings.mtry
     trees = math.ceil(_SHADOW_TREES * task.settings.trees)
     return replace(task, shadows=True, settings=replace(task.settings, mtry=mtry, trees=trees))
 

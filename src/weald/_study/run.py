@@ -116,6 +116,8 @@ def open_run(options: Options, out: StrPath | None = None) -> Iterator[Run]:
     with ExitStack() as stack:
         lines = stack.enter_context(recorded_log())
         scratch = stack.enter_context(_scratch(out))
+        stack.callback(pa.set_cpu_count, pa.cpu_count())
+        pa.set_cpu_count(options.threads or _memory.cores())
         engine = options.engine or stack.enter_context(ThreadsEngine(options.threads))
         try:
             yield Run(options, engine, checkpoint, scratch, verbose, lines)

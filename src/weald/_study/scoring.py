@@ -10,7 +10,7 @@ import numpy as np
 from weald._errors import InputError, a_few
 from weald._forest.predicting import predict
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.matching import Match, match_variants
+from weald._genotypes.matching import Match, match_variants, warn_of_other_calls
 from weald._genotypes.source import MISSING_CODE
 from weald._memory import cores
 from weald._pca.loadings import Loadings
@@ -64,6 +64,7 @@ def _forest_scores(model: Fitted, genotypes: Genotypes, options: Options) -> np.
     places = np.searchsorted(kept.numbers, used)
     match = match_variants(kept.table.take(places), genotypes.variants)
     log.info("%s", match)
+    warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
     step = max(4, min(_BATCH_BYTES, spare_memory(options.memory) // 3) // max(len(used), 1))
     rows = [
         slice(None) if len(model.forests) == 1 else np.searchsorted(used, f.used()) for f in model.forests
