@@ -36,9 +36,7 @@ class Block:
             for row in split_rows(self.data.decode(), layout.delimiter):
                 if not any(map(str.strip, row.cells)) and not (layout.keep_empty_rows and row.cells):
                     continue
-                if len(row.cells) < count or any(
-                    c.strip() not in layout.na_values for c in row.cells[count:]
-                ):
+                if len(row.cells) < count or any(map(str.strip, row.cells[count:])):
                     raise self._ragged(row)
                 del row.cells[count:]
                 yield row

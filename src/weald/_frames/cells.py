@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from weald._errors import InputError
+
 SPACES = " "
 """As a delimiter: any run of spaces and tabs."""
 
@@ -35,6 +37,11 @@ class QuoteError(Exception):
             f"{name}, line {first_line + self.line}, column {self.column + 1}: a quote opens here and is "
             'not closed. Close it, or write a quote that belongs to the text as "" inside quotes.'
         )
+
+
+def check_delimiter(delimiter: str) -> None:
+    if not delimiter or re.search('["\r\n]', delimiter):
+        raise InputError(f"The delimiter {delimiter!r} is empty, or holds a quote or a line break.")
 
 
 def split_rows(text: str, delimiter: str) -> Iterator[Row]:

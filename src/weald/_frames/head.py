@@ -26,6 +26,8 @@ META = "#Meta\u00b7"
 
 _BYTES, _ROWS, _FEWEST_LINES = 1 << 18, 200, 8
 NUMBER = re.compile(r"(?i)[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity|true|false)")
+_QUOTED_ROW_NAME = re.compile(r'(?m)^"[^"\n]*" +\S')
+_LONGEST_TITLE = 20
 _BREAK = re.compile(rb"\r\n|\r|\n")
 
 
@@ -136,7 +138,7 @@ def guess_delimiter(text: str) -> str:
         best in lines[0] or all(best in line for line in lines[-2:]) or agreement[best] >= 0.5
     ):
         return best
-    return SPACES if _agreement(gaps) >= 0.5 and gaps[0] else ","
+    return SPACES if _agreement(gaps) >= 0.5 and (gaps[0] or _QUOTED_ROW_NAME.search(text)) else ","
 
 
 def _agreement(counts: list[int]) -> float:
@@ -170,6 +172,8 @@ def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> i
         return start
     title = [row.cells for row in rows[start:header] if any(row.cells)]
     below = [row.cells for row in rows[header + 1 :] if any(row.cells)]
+    if (later := _later_header(rows, header, count, na_values)) is not None:
+        return later
     if not title:
         return header if has_header(rows[header].cells, below, na_values) else start
     # A header that lacks a name or two must not pass for a title, nor the first row of data for a header.
@@ -180,6 +184,36 @@ def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> i
         return header if set_apart or short else start
     are_words = not any(name in na_values or NUMBER.fullmatch(name) for name in names[1:])
     return header if set_apart and are_words and has_header(names, below, na_values) else start
+
+
+def _later_header(rows: list[Row], start: int, count: int, na_values: tuple[str, ...]) -> int | None:
+    """A title can be as wide as the table. Then the header is known by a name for IDs, and by numbers."""
+    for index, row in enumerate(rows[start : start + _LONGEST_TITLE], start):
+        if row.cells and _names_ids(row.cells[0]):
+            below = [later.cells for later in rows[index + 1 :]]
+            is_header = len(row.cells) == count and _has_word_above_numbers(row.cells, below, na_values)
+            return (
+                index if is_header and index > start and not any(map(NUMBER.fullmatch, row.cells)) else None
+            )
+    return None
+
+
+def has_row_names(head: Head, delimiter: str, header: list[str], data: list[list[str]]) -> bool:
+    """Whether each row starts with a name that the header has no cell for, as R's write.table leaves it."""
+    rows = [cells for cells in data if any(cells)]
+    if len(rows) < 2 or any(len(cells) != len(header) + 1 for cells in rows) or not any(r[-1] for r in rows):
+        return False
+    names = {cells[0] for cells in rows} - {""}
+    if len(names) < len(rows):
+        return False
+    if f'"{rows[0][0]}"{delimiter}' in head.text and f'"{header[0]}"' in head.text:
+        return True
+    # Unquoted, it could also be a decimal comma, or a header that lacks its last name.
+    return delimiter != "," and (not _names_ids(header[0]) or all(map(str.isdigit, names)))
+
+
+def _names_ids(name: str) -> bool:
+    return plain_name(name) in (*ID_NAMES, "fid")
 
 
 def _usual_length(rows: list[list[str]]) -> int:
@@ -212,8 +246,10 @@ def has_header(first: list[str], below: list[list[str]], na_values: tuple[str, .
 
 def _is_plainly_header(first: list[str], below: list[list[str]], na_values: tuple[str, ...]) -> bool:
     """Whether `first` starts with a usual name for IDs, or has a word above a column of numbers."""
-    if plain_name(first[0]) in (*ID_NAMES, "fid"):
-        return True
+    return _names_ids(first[0]) or _has_word_above_numbers(first, below, na_values)
+
+
+def _has_word_above_numbers(first: list[str], below: list[list[str]], na_values: tuple[str, ...]) -> bool:
     for index, name in enumerate(first[:200]):
         if name not in na_values and not NUMBER.fullmatch(name):
             values = _column(below, index, na_values)

@@ -20,6 +20,7 @@ from weald._frames.head import (
     extent,
     guess_delimiter,
     has_header,
+    has_row_names,
     plain_name,
     read_head,
     title_length,
@@ -39,12 +40,14 @@ class Layout:
 
     Rows have `width` cells, of which those past `names` are empty. `types` has None where the type is to
     be detected. In the first rows, the columns `text` held some text, and those `numeric` mostly numbers.
+    The header has an empty cell, or none, for those `unnamed`.
     """
 
     names: tuple[str, ...]
     types: tuple[str | None, ...]
     text: frozenset[int]
     numeric: frozenset[int]
+    unnamed: frozenset[int]
     width: int
     header: bool
     delimiter: str
@@ -62,7 +65,10 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
     title, rows = _without_title(head, delimiter, options)
     first, *below = [row for row in rows if row.cells and not row.cells[0].startswith(META)]
     header = options.header
-    if header is None:
+    if header is not False and _lacks_row_name(head, delimiter, first, below, options):
+        _log.info("%s has one name too few, so each row starts with its own name.", head.place(first))
+        header, first = True, first._replace(cells=["", *first.cells])
+    elif header is None:
         header = has_header(first.cells, [row.cells for row in below], options.na_values)
         if not header and options.names is None:
             _log.info("%s looks like data, so there is no header (or give --header).", head.place(first))
@@ -86,6 +92,7 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
         types=_given_types(head.part.name, names, options),
         text=frozenset(np.flatnonzero((kinds == TEXT).any(axis=0)).tolist()),
         numeric=frozenset(np.flatnonzero(2 * numbers > np.count_nonzero(kinds, axis=0)).tolist()),
+        unnamed=frozenset(i for i, name in enumerate(first.cells[:count]) if header and not name),
         width=max(count, len(data[0])) if data else count,
         header=header,
         delimiter=delimiter,
@@ -99,6 +106,12 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
     return layout, head.offset_after((title + top)[-1] if title or top else None)
 
 
+def _lacks_row_name(head: Head, delimiter: str, first: Row, below: list[Row], options: Options) -> bool:
+    if options.columns or (not options.header and any(map(NUMBER.fullmatch, first.cells))):
+        return False
+    return has_row_names(head, delimiter, first.cells, [row.cells for row in below])
+
+
 def data_start(part: Part, layout: Layout, first: Part) -> int:
     """Where a later part's data start: after its header, if it repeats the first part's."""
     head = read_head(part)
@@ -107,7 +120,7 @@ def data_start(part: Part, layout: Layout, first: Part) -> int:
         return head.offset
     expected = [plain_name(name) for name in layout.names]
     for row in rows:
-        if _as_names(row) == expected:
+        if _as_names(row) == expected or (0 in layout.unnamed and _as_names(row) == expected[1:]):
             return head.offset_after(row)
         if extent(row.cells) > 1:  # No longer a title.
             break
@@ -151,7 +164,8 @@ def find_column(table: str, names: Sequence[str], wanted: str) -> int:
 
 def _without_title(head: Head, delimiter: str, options: Options) -> tuple[list[Row], list[Row]]:
     rows = head.rows(delimiter)
-    if not any(row.cells and not row.cells[0].startswith(META) for row in rows):
+    cells = [row.cells for row in rows if row.cells and not row.cells[0].startswith(META)]
+    if not cells or (head.is_all and not options.keep_empty_rows and not re.search(r'[^\s,;|"]', head.text)):
         raise InputError(f"{head.part.name}: the file is empty. A table needs a header or a row of data.")
     if options.skip_rows is not None or options.header is False:
         return [], rows

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from weald._errors import InputError, a_few
-from weald._frames.cells import SPACES
+from weald._frames.cells import SPACES, check_delimiter
 from weald._frames.kinds import ARROW_TYPES
 from weald._frames.storage import Source, read_sidecar_text
 
@@ -64,8 +64,7 @@ def gather_options(source: Source, given: Mapping[str, Any]) -> Options:
 
 def _checked(key: str, value: Any) -> Any:
     if key == "delimiter":
-        if not value or re.search('["\r\n]', value):
-            raise InputError(f"The delimiter {value!r} is empty, or holds a quote or a line break.")
+        check_delimiter(value)
         return _DELIMITER_NAMES.get(value, value)
     if key == "decimal" and value not in (".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {value!r}.")

@@ -120,8 +120,10 @@ def _quickly(block: Block, as_text: Collection[int]) -> list[pa.Array] | None:
         return None
     if (columns := _arrow_columns(data, delimiter, layout, as_text)) is None:
         return None
-    if any(column.null_count < len(column) for column in columns[count:]):
-        return None
+    if padding := delimiter * (layout.width - count):  # Cells past the last column are empty, not even NA.
+        padded = data.count(padding + b"\n") + data.count(padding + b"\r")
+        if padded != len(columns[0]):
+            return None
     del columns[count:]
     groups = _by_type(columns)
     text = groups.get(pa.string(), [])

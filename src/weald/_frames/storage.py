@@ -27,7 +27,7 @@ Source = StrPath | IO[bytes] | IO[str]
 
 _log = logging.getLogger("weald")
 _CHUNK = 1 << 20
-_ENCODINGS = ("utf_8", "utf_32", "utf_16", "cp1252")
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _COMPRESSIONS = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
@@ -172,7 +172,7 @@ def _part(name: str, location: str, encoding: str | None) -> Part:
     compression = next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, magic)), None)
     if encoding is None:
         with _unpacked(name, location, compression) as file:
-            encoding = _guess_encoding(name, file.read(4 * _CHUNK))
+            encoding = _encoding_of(name, _first_lines(file))
     try:
         "".encode(encoding)
         encoding = codecs.lookup(encoding).name
@@ -181,19 +181,25 @@ def _part(name: str, location: str, encoding: str | None) -> Part:
     return Part(name, location, compression, "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding)
 
 
-def _guess_encoding(name: str, start: bytes) -> str:
+def _encoding_of(name: str, start: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    if len(start) == 4 * _CHUNK and (end := max(start.rfind(b"\n"), start.rfind(b"\r"))) > 0:
-        start = start[: end + end % 2]  # Whole characters, in UTF-16 too.
-    # Left to choose among all code pages, or to judge a table as it would prose, the library often errs.
-    matches = from_bytes(start, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
-    if not matches:
+    # A table is not prose: these settings leave the choice to which encodings can decode it.
+    match = from_bytes(
+        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise not_text(name)
-    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
-    if encoding == "cp1252":
+    if match.encoding == "cp1252":
         _log.warning("%s: read as Western Windows text (cp1252). If names look wrong, give --encoding.", name)
-    return encoding
+    return match.encoding
+
+
+def _first_lines(file: IO[bytes]) -> bytes:
+    """A few megabytes that end with a line, at an even length so as not to cut a character."""
+    start = file.read(4 * _CHUNK)
+    end = max(start.rfind(b"\n"), start.rfind(b"\r"))
+    return start[: end + end % 2] if len(start) == 4 * _CHUNK and end > 0 else start
 
 
 def not_text(name: str) -> InputError:

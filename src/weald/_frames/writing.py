@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weald._errors import InputError
 from weald._files import StrPath, staged, whole
-from weald._frames.cells import SPACES
+from weald._frames.cells import SPACES, check_delimiter
 from weald._frames.head import META
 
 # Apostrophes already there count as part of a formula, so that the one added is the one taken off.
@@ -44,8 +43,7 @@ def write_frame(
     path = Path(path)
     if delimiter is None:
         delimiter = "\t" if ".tsv" in path.suffixes else ","
-    if not delimiter or re.search('["\r\n]', delimiter):
-        raise InputError(f"The delimiter {delimiter!r} is empty, or holds a quote or a line break.")
+    check_delimiter(delimiter)
     # With a sidecar to say that only an empty cell is missing, the text NA survives.
     null = "NA" if not sidecar else '""' if table.num_columns == 1 or delimiter == SPACES else ""
     with staged(path.parent) as place:

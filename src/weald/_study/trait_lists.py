@@ -36,6 +36,8 @@ def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = N
             [(None, " ".join(row)) for row in rows],
             [(None, row[0]) for row in rows],
         ]
+        if len(rows) == 1 and len(rows[0]) > 2 and all(index.find(None, cell) >= 0 for cell in rows[0]):
+            readings.append([(None, cell) for cell in rows[0]])
         keys = max(readings, key=lambda keys: len({index.find(*key) for key in keys} - {-1}))
     found = np.array([index.find(*key) for key in keys], np.intp)
     if (found < -1).any():
@@ -58,8 +60,9 @@ def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = N
 
 def read_id_list(path: Source, *, encoding: str | None = None) -> list[str]:
     """The IDs in a file, in order, whether lines or spaces separate them."""
-    words = [word for _, text in _texts(path, encoding) for word in text.split()]
-    return [ESCAPED.sub("", word.strip('"')) if word[0] in "'\"" else word for word in words]
+    # A spreadsheet leaves delimiters after a row's last cell. Inside an ID, they belong to it.
+    words = [word.rstrip(",;").strip('"') for _, text in _texts(path, encoding) for word in text.split()]
+    return [ESCAPED.sub("", word) for word in words if word]
 
 
 def _texts(path: Source, encoding: str | None) -> list[tuple[str, str]]:

@@ -128,8 +128,32 @@ def id_columns(file: TableFile, id_column: str | None) -> tuple[int | None, int]
     if id_column is not None:
         own = file.find(id_column)
     else:
-        own = next((names.index(name) for name in ID_NAMES if name in names), 0)
+        named = [names.index(name) for name in ID_NAMES if name in names]
+        own = named[0] if named else _first_filled(file)
     return (names.index("fid") if "fid" in names and names[own] == "iid" else None), own
+
+
+def _first_filled(file: TableFile) -> int:
+    """A table need not start in a spreadsheet's first column."""
+    columns = _first_rows(file) if 0 in file.layout.unnamed else []
+    return next((index for index, cells in enumerate(columns) if any(cells)), 0)
+
+
+def _check_not_row_numbers(file: TableFile, own: int, index: SampleIndex) -> None:
+    """R and pandas number the rows in a column without a name, and such numbers can pass for IDs."""
+    columns = _first_rows(file)
+    if not all(cell and cell.isdigit() for cell in columns[own]):
+        return
+    for at, cells in enumerate(columns):
+        if at != own and len(set(cells)) == len(cells) < 2 * _matches(cells, index):
+            raise InputError(
+                f"{file.name}: the sample IDs could be column {file.names[at]!r}, or the numbers in column "
+                f"{own + 1}, which has no name. Give --id-column {file.names[at]!r} or {file.names[own]!r}."
+            )
+
+
+def _matches(cells: list[str | None], index: SampleIndex) -> int:
+    return sum(index.find(None, cell) != -1 for cell in set(cells) if cell)
 
 
 def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None) -> Sheet:
@@ -150,6 +174,8 @@ def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str
     found = {row: at for row, (fid, iid) in keys.items() if (at := index.find(fid, iid or "")) != -1}
     if not found:
         raise _nothing_in_common(file, own, list(keys.values()), index)
+    if id_column is None and own in file.layout.unnamed:
+        _check_not_row_numbers(file, own, index)
     _check_unique(
         file, own, {row: key for row, key in keys.items() if row in found or key[1] not in na_values}, found
     )
@@ -218,9 +244,8 @@ def _nothing_in_common(
 ) -> InputError:
     if not keys:
         return InputError(f"{file.name}: there are no sample IDs in column {file.names[own]!r}.")
-    matches: Counter[str] = Counter()
-    for name, cells in zip(file.names, _first_rows(file), strict=False):
-        matches[name] = sum(index.find(None, cell) != -1 for cell in set(cells) if cell)
+    columns = zip(file.names, _first_rows(file), strict=False)
+    matches = Counter({name: _matches(cells, index) for name, cells in columns})
     best, count = matches.most_common(1)[0]
     remedy = "IDs are compared as text, so 007 is not 7. If they are in another column, give --id-column."
     if matches[file.names[own]]:

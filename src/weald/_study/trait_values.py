@@ -11,11 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError
+from weald._frames.head import plain_name
 from weald._frames.kinds import convert, guess_decimal
 from weald._study.trait_sheet import Sheet
 
 _log = logging.getLogger("weald")
-_MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NONE", "NULL"})
+_MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL"})
+_NO_LABEL = re.compile(
+    r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|NV|WERT!|#{2,})|Err:5\d\d|\?+|-+|\u2013|\u2014"
+)
+_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]?\s?[0-9][0-9.,'\s]*(\)|-|%|\s[^\W\d]{1,5}|[cmk]?[mg])?")
 
 
@@ -64,6 +69,8 @@ def read_column(sheet: Sheet, name: str, reading: Reading) -> Column:
     """A column without its missing cells."""
     given = [reading.na_values] if isinstance(reading.na_values, str) else reading.na_values
     missing = _MISSING.union(sheet.na_values, map(str, given))
+    if any(plain_name(header) == "iid" for header in sheet.file.names):
+        missing |= {"NONE"}  # PLINK 2's missing category. Elsewhere it is a grade, as beside MILD.
     present = [(at, cell) for at, cell in enumerate(sheet.columns[name]) if cell and cell not in missing]
     cells = [cell for _, cell in present]
     numbers = _numbers(cells, sheet, reading)
@@ -88,7 +95,10 @@ def _without_minus_nine(column: Column, choice: str | None) -> Column:
     if not nines.any() or choice == "value":
         return column
     others = np.unique(column.numbers[~nines & ~np.isnan(column.numbers)])
-    if choice is None and len(others) > 2 and not np.isin(others, (0, 1, 2)).all():
+    are_codes = np.isin(others, (0, 1, 2)).all() or (
+        len(others) <= 2 and np.isin(others, range(-1, 100)).all()
+    )
+    if choice is None and not are_codes:
         raise InputError(
             f"{column.place(int(nines.argmax()))}: -9 is among real values ({others[0]:g} to "
             f"{others[-1]:g}), and may be PLINK's code for missing or a measurement. "
@@ -102,7 +112,35 @@ def _without_minus_nine(column: Column, choice: str | None) -> Column:
     return column.where(~nines)
 
 
-def check_numbers(column: Column, as_labels: str, required: bool = False) -> None:
+def _check_thousands(column: Column) -> None:
+    """1.200 beside 950 is more likely twelve hundred than a number a thousandth the size of the others."""
+    marked = [at for at, cell in enumerate(column.cells) if "." in cell or "," in cell]
+    if not marked or not all(_THOUSANDS.fullmatch(column.cells[at]) for at in marked):
+        return
+    whole = np.abs(np.delete(column.numbers, marked))
+    if len(whole) and np.abs(column.numbers[marked]).min() * 10 < whole.max() < 1000:
+        cell = column.cells[marked[0]]
+        raise InputError(
+            f"{column.place(marked[0])}: {cell!r}, beside {whole.max():g}, may have a thousands mark. "
+            f"Remove such marks, or give --decimal {cell[-4]!r} if it is a decimal mark."
+        )
+
+
+def _check_labels(column: Column, as_labels: str) -> None:
+    """A spreadsheet's error, or a dash or question mark typed for "unknown", would become a class."""
+    labels = set(column.cells)
+    doubtful = {label for label in labels if _NO_LABEL.fullmatch(label)}
+    if any(label.startswith("+") for label in labels):
+        doubtful -= {"-", "--"}
+    if doubtful:
+        at = min(map(column.cells.index, doubtful))
+        raise InputError(
+            f"{column.place(at)}: {column.cells[at]!r} does not look like a label. Correct it, or give "
+            f"--na-value={column.cells[at]!r} if it means missing. If it is a label, give {as_labels}."
+        )
+
+
+def check_numbers(column: Column, reading: Reading, as_labels: str, required: bool = False) -> None:
     """Refuse words in what is, or is `required` to be, a column of numbers. `as_labels` is a way out."""
     if np.isinf(column.numbers).any() and (required or column.is_numeric):
         at = int(np.isinf(column.numbers).argmax())
@@ -112,11 +150,14 @@ def check_numbers(column: Column, as_labels: str, required: bool = False) -> Non
         )
     words = np.flatnonzero(np.isnan(column.numbers))
     if not len(words):
+        if reading.decimal is None:
+            _check_thousands(column)
         return
     dressed = {column.cells[at] for at in words if _DRESSED_NUMBER.fullmatch(column.cells[at])}
     numeric = len(column.cells) - len(words) + sum(column.cells[at] in dressed for at in words)
     distinct = len(np.unique(column.numbers[~np.isnan(column.numbers)])) + len(dressed)
-    if required or 2 * numeric > len(column.cells) or distinct > 10:
+    spellings = len({column.cells[at] for at in words} - dressed)
+    if required or 2 * numeric > len(column.cells) or distinct > min(10, 2 * spellings):
         cell = column.cells[words[0]]
         remedy = (
             "Write plain numbers, without units or thousands marks; give --decimal if that is a decimal mark"
@@ -127,6 +168,7 @@ def check_numbers(column: Column, as_labels: str, required: bool = False) -> Non
             f"{column.place(int(words[0]))}: {cell[:80]!r} is not a number, in a column of numbers. "
             f"{remedy}. If the values are labels, give {as_labels}."
         )
+    _check_labels(column, as_labels)
 
 
 def labels_of(column: Column, label_case: str | None) -> list[str]:

@@ -37,6 +37,7 @@ __all__ = [
 ]
 
 _log = logging.getLogger("weald")
+_SENTINELS = (-99, -999, -9999, -99999)
 _NOT_DATA = ("fid", "sid", "pat", "mat")
 
 
@@ -118,7 +119,7 @@ def trait_of(
     check_choice("coding", coding, *CODINGS)
     column = read_column(sheet, name, reading)
     if task != "classification":
-        check_numbers(column, "--task classification", required=task == "regression")
+        check_numbers(column, reading, "--task classification", required=task == "regression")
     column = with_coding(column, coding, task)
     labels = labels_of(column, reading.label_case)
     counts = Counter(labels)
@@ -141,6 +142,13 @@ def _measured(column: Column, rows: np.ndarray, case_label: str | None) -> Trait
     if case_label is not None:
         raise InputError(f"--case-label needs a trait of two classes, and {column.name!r} is a measurement.")
     values = column.numbers
+    if (lowest := values.min()) in _SENTINELS and values[values > lowest].min() >= 0:
+        _log.warning(
+            "%s: %g is the only negative value. If it means missing, give --na-value=%g.",
+            column.place(int(values.argmin())),
+            lowest,
+            lowest,
+        )
     _log.info(
         "Task: regression on %r, %s samples, from %g to %g.",
         column.name,
@@ -152,8 +160,10 @@ def _measured(column: Column, rows: np.ndarray, case_label: str | None) -> Trait
 
 
 def _data_columns(file: TableFile, id_column: str | None) -> list[str]:
-    own = id_columns(file, id_column)[1]
-    return [name for i, name in enumerate(file.names) if i != own and plain_name(name) not in _NOT_DATA]
+    others = {id_columns(file, id_column)[1], *file.layout.unnamed}
+    return [
+        name for i, name in enumerate(file.names) if i not in others and plain_name(name) not in _NOT_DATA
+    ]
 
 
 def _only_trait(file: TableFile, id_column: str | None) -> str:
@@ -205,7 +215,7 @@ def read_covariates(
     arrays = []
     for column in columns:
         if column.name not in categorical:
-            check_numbers(column, f"--covar-categorical {column.name!r}")
+            check_numbers(column, reading, f"--covar-categorical {column.name!r}")
         kept = column.where(complete[column.positions])
         is_number = column.is_numeric and column.name not in categorical
         arrays.append(pa.array(kept.numbers if is_number else labels_of(kept, label_case)))
