@@ -3,6 +3,7 @@ import struct
 
 import pysam
 import pytest
+from cohorts import write_vcf
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -204,3 +205,12 @@ def test_text_cut_inside_its_last_line(sample, long_files, lost):
     assert next(reader).start == 0
     with pytest.raises(InputError, match="record 2"):
         next(reader)
+
+
+def test_sample_names_of_any_lengths_stay_as_they_are(tmp_path):
+    names = ["a", "bé", "c" * 130, "d" * 20_000]
+    path = write_vcf(tmp_path / "a.vcf", [[0, 1, 2, 1]], names)
+    with VcfReader(path) as reader:
+        calls = next(reader).calls
+    assert [call.call_set_name for call in calls] == names
+    assert [sum(call.genotype) for call in calls] == [0, 1, 2, 1]

@@ -53,10 +53,14 @@ def compression_of(head: bytes) -> str:
     return "ZLIB" if is_zlib else ""
 
 
-def read_payloads(path: str) -> Iterator[bytes]:
-    """Yield each record of one file, with both of its checksums verified."""
+def read_payloads(path: str, keep_open: bool = True) -> Iterator[bytes]:
+    """Yield each record of one file, with both of its checksums verified.
+
+    Without `keep_open` it is slower, but any number of files can be read side by side.
+    """
     compression = compression_of(_File(path).read(12))
-    read = io.BufferedReader(_Inflated(path, compression) if compression else _File(path), _BLOCK).read
+    file = io.FileIO(path) if keep_open else _File(path)
+    read = io.BufferedReader(_Inflated(file, compression) if compression else file, _BLOCK).read
     limit = MAX_RECORD if compression else min(MAX_RECORD, os.path.getsize(path))
     lengths: dict[bytes, int] = {}  # frame heads that have been verified
     checksum, count = _CHECKSUM.pack, 0
@@ -71,6 +75,8 @@ def read_payloads(path: str) -> Iterator[bytes]:
             count += 1
     except _Damage as damage:
         raise InputError(f"{path}: record {count + 1:,}: {damage}. Copy or make it again.") from None
+    finally:
+        file.close()
 
 
 def _verify_length(head: bytes, limit: int, known: dict[bytes, int]) -> int:
@@ -93,7 +99,7 @@ def _read_gradually(read: Callable[[int], bytes], length: int) -> bytes:
 
 
 class _File(io.RawIOBase):
-    """A file that is open only while it is read, so that any number of shards can be read side by side."""
+    """A file that is open only while it is read."""
 
     def __init__(self, path: str) -> None:
         self._path, self._offset = os.path.abspath(path), 0
@@ -102,18 +108,16 @@ class _File(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        descriptor = os.open(self._path, os.O_RDONLY)
-        try:
-            count = os.preadv(descriptor, [buffer], self._offset)
-        finally:
-            os.close(descriptor)
+        with io.FileIO(self._path) as file:
+            file.seek(self._offset)
+            count = file.readinto(buffer)
         self._offset += count
         return count
 
 
 class _Inflated(io.RawIOBase):
-    def __init__(self, path: str, compression: str) -> None:
-        blocks = iter(partial(_File(path).read, _COMPRESSED_BLOCK), b"")
+    def __init__(self, file: io.RawIOBase, compression: str) -> None:
+        blocks = iter(partial(file.read, _COMPRESSED_BLOCK), b"")
         self._blocks, self._rest = filter(None, _inflate(blocks, compression)), memoryview(b"")
 
     def readable(self) -> bool:

@@ -29,6 +29,7 @@ from weald.records._sidecar import Sidecar, load_sidecar
 from weald.records._writer import Writer, require_type
 
 _WRITE_BUFFER = 1 << 23
+_MOST_OPEN = 16
 
 
 def check_compression_type(compression_type: str | None) -> None:
@@ -88,7 +89,7 @@ class TFRecordReader(Reader):
             raise InputError(f"{shard}: it holds {stored} records, not {self.record_type.__name__}.")
 
     def _read_shard(self, shard: str) -> Iterator[Any]:
-        payloads = read_payloads(shard)
+        payloads = read_payloads(shard, keep_open=len(self.paths) <= _MOST_OPEN)
         if shard in self._expected:
             payloads = _counted(shard, payloads, self._expected[shard])
         return payloads if self.record_type is bytes else _decoded(shard, payloads, self.record_type)

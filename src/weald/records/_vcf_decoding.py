@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from operator import add
 from typing import Any
 
 from weald._errors import InputError
@@ -64,13 +63,19 @@ def _missing(values: Sequence[Any]) -> bool:
 
 
 class _Layout:
-    """Encodes the calls of one FORMAT string."""
+    """Encodes the calls of one FORMAT string, each but for the `name_bytes` that end it."""
 
     def __init__(
-        self, keys: list[str], types: dict[str, str], excluded: Collection[str], in_info: bool
+        self,
+        keys: list[str],
+        types: dict[str, str],
+        excluded: Collection[str],
+        in_info: bool,
+        name_bytes: int,
     ) -> None:
         self._keys, self._types = keys, types
-        kept = [index for index, key in enumerate(keys) if key not in excluded]
+        self._heads = Memo(lambda size: b"\x5a" + VARINTS[size + name_bytes])
+        kept = [index for index, key in enumerate(keys) if key not in excluded and keys != ["."]]
         numeric = [index for index in kept if types.get(keys[index]) in ("Integer", "Float")]
         self._floats = [index for index in numeric if types[keys[index]] == "Float"]
         self._likelihood_keys = () if in_info else _LIKELIHOODS
@@ -100,8 +105,9 @@ class _Layout:
         encoded = b"".join([memo[values[index]] for index, memo in self._fields])
         for index, memo in self._likelihoods:
             if likelihoods := memo[values[index]]:
-                return encoded + likelihoods
-        return encoded
+                encoded += likelihoods
+                break
+        return self._heads[len(encoded)] + encoded
 
     def _encode_field(self, key: str, value: Any) -> bytes:
         kind = self._types.get(key)
@@ -136,18 +142,19 @@ class VariantDecoder:
         flags = [key for key, kind in self._info_types.items() if kind == "Flag" and key not in excluded_info]
         # Of two entries with one key the later wins, so a flag that is present overrides these.
         self._absent_flags = b"".join([list_entry(10, key, [False]) for key in flags])
-        self._samples = [sized(9, name.encode()) for name in header.sample_names]
+        self._samples = _equally_long([sized(9, name.encode()) for name in header.sample_names])
+        self._halves = [half for name in self._samples for half in (b"", name)]
         self._new_layout: Callable[[list[str]], _Layout] = partial(
             _Layout,
             types={known.id: known.type for known in header.formats},
             excluded=excluded_format,
             in_info=likelihoods_in_info,
+            name_bytes=max(map(len, self._samples), default=0),
         )
         self._layouts: dict[str, _Layout] = {}
         self._contigs = Memo(lambda name: sized(14, name.encode()))
         self._alleles, self._filters = Memo(_alleles), Memo(partial(_names, 9))
         self._infos, self._float_infos = Memo(self._encode_info), Memo(self._encode_float_info)
-        self._call_heads = Memo(lambda size: b"\x5a" + VARINTS[size])
 
     def __call__(self, record: Any) -> Any:
         cells = str(record).rstrip("\n").split("\t")
@@ -206,13 +213,25 @@ class VariantDecoder:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
             self._layouts[cells[8]] = self._new_layout(cells[8].split(":"))
-        bodies = (
-            [b""] * len(self._samples)
-            if cells[8] == "."
-            else self._layouts[cells[8]].encode(cells[9:], record)
-        )
-        calls = list(map(add, self._samples, bodies))
-        return list(map(add, map(self._call_heads.__getitem__, map(len, calls)), calls))
+        halves = self._halves.copy()
+        halves[::2] = self._layouts[cells[8]].encode(cells[9:], record)
+        return halves
+
+
+def _equally_long(names: list[bytes]) -> list[bytes]:
+    """Pad name fields to one length, so that a call's length depends on its text alone.
+
+    The padding is an earlier name, which the real one replaces. Its length is always spelt in four bytes.
+    """
+    longest = max(map(len, names), default=0)
+    if all(len(name) == longest for name in names):
+        return names
+    padded = []
+    for name in names:
+        gap = longest - len(name)
+        head = bytes([0x4A, gap & 127 | 128, gap >> 7 & 127 | 128, gap >> 14 & 127 | 128, gap >> 21])
+        padded.append(head + b" " * gap + name)
+    return padded
 
 
 def _end(info: str, start: int) -> int | None:
