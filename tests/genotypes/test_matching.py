@@ -4,8 +4,8 @@ import pytest
 
 from weald._errors import InputError
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.matching import match_variants
-from weald._genotypes.source import VARIANTS
+from weald._genotypes.matching import match_variants, warn_of_other_calls
+from weald._genotypes.source import ROUNDED, VARIANTS
 
 
 def table(text):
@@ -69,3 +69,29 @@ def test_a_higher_ploidy_than_the_models_is_refused():
     genotypes = Genotypes.from_codes([[4]], scale=1)
     with pytest.raises(InputError, match="up to 4 copies"):
         match_variants(genotypes.variants, genotypes.variants).codes(genotypes, np.zeros(1, np.uint8))
+
+
+def test_a_swapped_variant_does_not_count_a_third_allele_as_its_own():
+    # The samples are G/G, G/A, G/T, T/T, A/T and missing, and all have an insertion.
+    a, t = [0, 1, 0, 0, 1, 255], [0, 0, 1, 2, 1, 255]
+    found = table("2:1:G:C 1:1:G:T 1:1:G:A 1:1:G:T 1:1:G:GT")
+    genotypes = Genotypes.from_codes([[2] * 6, t, a, t, [2] * 6], variants=found)
+    match = match_variants(table("1:1:A:G"), found)
+    assert match.codes(genotypes, np.array([2], np.uint8)).tolist() == [[2, 1, 1, 0, 0, 2]]
+
+
+def test_diploid_calls_for_a_polyploid_model_are_turned_as_diploid_with_a_warning(caplog):
+    genotypes = Genotypes.from_codes([[0, 1, 2]], variants=table("1:1:G:A"))
+    match = match_variants(table("1:1:A:G"), genotypes.variants)
+    assert match.codes(genotypes, np.zeros(1, np.uint8), 1, 4).tolist() == [[2, 1, 0]]
+    warn_of_other_calls(genotypes, 1, 4)
+    assert "are diploid" in caplog.text
+
+
+def test_rounded_dosages_for_a_model_of_dosages_are_warned_of(caplog):
+    genotypes = Genotypes.from_codes([[0, 1, 2]])
+    warn_of_other_calls(genotypes, 100, 2)
+    assert not caplog.text
+    genotypes.notes[ROUNDED] = 1
+    warn_of_other_calls(genotypes, 100, 2)
+    assert "Add --dosages" in caplog.text

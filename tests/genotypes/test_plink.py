@@ -170,3 +170,37 @@ def test_pgen_of_several_index_blocks_equals_the_bed(tmp_path, plink2, flags):
     assert ours.variants == expected.variants
     assert copy.stats().fingerprint == ours.stats().fingerprint == expected.stats().fingerprint
     assert len(pickle.dumps(ours)) < 2000
+
+
+def test_a_pgen_with_its_index_in_a_pgi_equals_the_whole_one(tmp_path, plink2):
+    pytest.importorskip("pgenlib")
+    codes = random_codes(30, 500, missing=0.1)
+    pgen = plink2("--vcf", write_vcf(tmp_path / "a.vcf", codes), "--make-pgen").with_suffix(".pgen")
+    whole = pgen.read_bytes()
+    assert whole[2] == 0x10
+    first = int.from_bytes(whole[12:20], "little")
+    pgen.write_bytes(b"\x6c\x1b\x20" + whole[first:])
+    with pytest.raises(InputError, match=r"needs plink2\.pgen\.pgi"):
+        read_genotypes(pgen)
+    index = b"\x6c\x1b\x30" + whole[3:12] + (3).to_bytes(8, "little") + whole[20:first]
+    pgen.with_suffix(".pgen.pgi").write_bytes(index)
+    assert np.array_equal(read_genotypes(pgen).codes(range(30)), codes)
+    pgen.write_bytes(pgen.read_bytes()[:-1])
+    with pytest.raises(InputError, match="cut short"):
+        read_genotypes(pgen)
+
+
+def test_a_fam_that_lost_a_line_is_refused_though_the_size_fits(tmp_path):
+    bed = write_plink(tmp_path / "a", random_codes(20, 8))
+    fam = bed.with_suffix(".fam")
+    fam.write_text(fam.read_text().partition("\n")[2])
+    with pytest.raises(InputError, match="more than the 7 samples"):
+        read_genotypes(bed)
+
+
+@pytest.mark.parametrize("header", ["FID IID PAT MAT SEX PHENO", '"V1" "V2" "V3" "V4" "V5" "V6"'])
+def test_column_names_above_a_fam_are_no_sample(tmp_path, header):
+    bed = write_plink(tmp_path / "a", random_codes(20, 3))
+    fam = bed.with_suffix(".fam")
+    fam.write_text(f"{header}\n{fam.read_text()}")
+    assert read_genotypes(bed).samples.ids == ["S0", "S1", "S2"]

@@ -175,3 +175,9 @@ def test_shards_that_a_shell_listed_keep_the_order_of_their_set(tmp_path, cli):
         assert np.array_equal(all_codes(read_genotypes(paths)), codes)
     assert cli("import", tmp_path / "a@3.tfrecord.gz", "--out", tmp_path / "store")[0] == 0
     assert np.array_equal(all_codes(read_genotypes(tmp_path / "store")), codes)
+
+
+def test_a_ploidy_above_two_is_logged(tmp_path, caplog):
+    with caplog.at_level("INFO", "weald"):
+        read_genotypes(write_vcf(tmp_path / "a.vcf", [[4, 3]], ploidy=4))
+    assert "highest call or dosage is 4" in caplog.text

@@ -166,3 +166,17 @@ def test_workers_on_a_cluster_parse_and_count(tmp_path, bed, monkeypatch):
             assert genotypes.on_disk
             assert genotypes.stats(engine).fingerprint == expected.stats().fingerprint
             assert np.array_equal(genotypes.codes(range(200)), np.vstack([CODES, CODES[::-1]]))
+
+
+def test_partitions_group_the_parts_and_leave_the_store_as_it_is(tmp_path, bed, cli, monkeypatch):
+    sizes, once = [], parsing.once
+    monkeypatch.setattr(parsing, "once", lambda *args: sizes.append(list(map(len, args[2]))) or once(*args))
+    for partitions in (1, 2, 9):
+        assert cli("import", bed, "--partitions", partitions, "--out", tmp_path / "store")[0] == 0
+        assert everything(tmp_path / "store") == everything(bed)
+    assert sizes == [[5], [2, 3], [1] * 5]
+
+
+def test_an_import_needs_no_fcntl(tmp_path, bed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fcntl", None)
+    assert import_genotypes(bed, tmp_path / "store").shape == (40, 100)

@@ -8,7 +8,7 @@ import click
 
 from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
 from weald._cli.genotype_flags import genotype_flags
-from weald._memory import cores
+from weald._memory import available, cores, format_size
 
 _PROCESS_BYTES = 300 << 20
 _THREAD_BYTES = 100 << 20
@@ -38,15 +38,25 @@ def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options:
     from weald._genotypes.importing import import_genotypes
 
     log = logging.getLogger("weald")
-    if where.memory is not None:
-        fitting = max(1, (where.memory - _PROCESS_BYTES) // _THREAD_BYTES)
-        where = replace(where, threads=min(where.threads or cores(), fitting))
     try:
-        with open_engine(where) as engine:
-            store = import_genotypes(genotypes, out, engine=engine, **options)
+        with open_engine(_within_memory(where)) as engine:
+            store = import_genotypes(genotypes, out, engine=engine, partitions=where.partitions, **options)
     except KeyboardInterrupt:
         log.warning("Stopped. Run the same command again to go on.")
         raise
     for note, count in store.notes.items():
         log.info("%s %s.", f"{count:,}", note)
     log.info("Wrote %s: %s samples, %s variants.", out, *(f"{count:,}" for count in store.shape))
+
+
+def _within_memory(where: EngineFlags) -> EngineFlags:
+    """Memory grows with the workers and not with the input. Each of a local cluster's is a process."""
+    if where.scheduler is not None:
+        return where
+    each = _THREAD_BYTES + _PROCESS_BYTES * (where.engine == "dask")
+    fitting = ((available() if where.memory is None else where.memory) - _PROCESS_BYTES) // each
+    if fitting < 1:
+        logging.getLogger("weald").warning(
+            "Using one worker, which may still take up to %s of memory.", format_size(_PROCESS_BYTES + each)
+        )
+    return replace(where, threads=min(where.threads or cores(), max(1, fitting)))

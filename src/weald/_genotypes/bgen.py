@@ -17,13 +17,12 @@ from weald._files import StrPath
 from weald._genotypes.bgen_dosages import layout_1_codes, layout_2_codes
 from weald._genotypes.bgen_header import Header, read_header
 from weald._genotypes.packing import pack
-from weald._genotypes.source import VARIANTS, Chunk, Samples
+from weald._genotypes.source import NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
 
 _PART_CALLS = 1 << 26
 _CHUNK_CALLS = 1 << 22
 _MOST_RECORDS = 1 << 14
 _LARGEST_RECORD = 1 << 30
-_NO_ALLELE = ("", ".", "<*>", "<NON_REF>")
 
 
 class _Site(NamedTuple):
@@ -133,8 +132,8 @@ class Bgen:
         stored, alleles = cursor.take(site.data_bytes), [allele.decode() for allele in site.alleles]
         ref = len(alleles) - 1 if self.ref_last else 0
         alts = alleles[:ref] + alleles[ref + 1 :]
-        if all(alt in _NO_ALLELE for alt in alts):
-            notes["records skipped for having no ALT allele"] += 1
+        if all(alt in PLACEHOLDERS for alt in alts):
+            notes[NO_ALT] += 1
             return []
         data, samples = self._expanded(stored, len(alleles)), self.header.samples
         if self.header.layout == 1:
@@ -142,11 +141,13 @@ class Bgen:
         else:
             codes, scale, fractions = layout_2_codes(data, samples, len(alleles), ref, self.dosages)
         if fractions and not self.dosages:
-            notes["records whose dosages were rounded to calls"] += 1
+            notes[ROUNDED] += 1
         name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
         start = (site.chrom.decode(), site.pos, name, alleles[ref])
         return [
-            _Variant((*start, alt), codes[at], scale) for at, alt in enumerate(alts) if alt not in _NO_ALLELE
+            _Variant((*start, alt), codes[at], scale)
+            for at, alt in enumerate(alts)
+            if alt not in PLACEHOLDERS
         ]
 
     def _expanded(self, stored: bytes, alleles: int) -> bytes:

@@ -140,7 +140,6 @@ def _head(path: str) -> bytes:
 def _starts_with_record_length(head: bytes) -> bool:
     if len(head) < 12 or head[4:8] != bytes(4):
         return False
-    import google_crc32c
+    from weald.records._framing import starts_frame
 
-    crc = google_crc32c.value(head[:8])
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF == int.from_bytes(head[8:12], "little")
+    return starts_frame(head)

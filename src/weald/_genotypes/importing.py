@@ -1,16 +1,16 @@
 """Making a store, in a folder beside it that takes its name only when all is written."""
 
-import fcntl
 import hashlib
 import logging
 import os
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -47,33 +47,36 @@ def import_genotypes(
     bgen_sample: StrPath | None = None,
     bgen_ref: Literal["first", "last"] | None = None,
     engine: Engine | None = None,
+    partitions: int | None = None,
     resume: bool = True,
 ) -> Genotypes:
     """Parse genotypes into a store at `out`, replacing an older store, and open it.
 
-    With `resume`, the parts that an interrupted import of the same inputs finished are kept. The other
+    With `resume`, the parts that an interrupted import of the same inputs finished are kept.
+    `partitions` groups the parts into at most so many tasks, and does not change the store. The other
     arguments are those of `read_genotypes`.
     """
     store, options = Path(os.path.abspath(out)), Options(dosages, bgen_sample, bgen_ref)
     regions = None if region is None else Regions(region)
+    if partitions is not None and partitions < 1:
+        raise InputError(f"partitions must be 1 or more, not {partitions}.")
     _check_replaceable(store)
     files = open_files(paths, options)
-    key = hashlib.sha256(repr((__version__, region, options, _identities(files))).encode()).hexdigest()
-    with (
-        _draft(store, key, resume) as draft,
-        ThreadsEngine() if engine is None else nullcontext(engine) as running,
-    ):
-        sources = [
-            _PanelSource.of(path, file) if isinstance(file, Panel) else file for path, file in files.items()
-        ]
-        parser = Parser(sources, regions, running)
-        if finished := len(list(draft.glob(f"*{RECEIPT}"))):
-            _log.info(
-                "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
-            )
-        parser.into_store(str(draft), salt=int(key[:8], 16))
-        check_variants(Genotypes([StorePanel(str(draft))]), files, regions, parser.contigs)
-        _publish(draft, store)
+    sources = [
+        _PanelSource.of(path, file) if isinstance(file, Panel) else file for path, file in files.items()
+    ]
+    with ThreadsEngine() if engine is None else nullcontext(engine) as running:
+        parser = Parser(sources, regions, running, partitions)
+        inputs = (__version__, region, options, _identities(files), parser.from_indexes)
+        key = hashlib.sha256(repr(inputs).encode()).hexdigest()
+        with _draft(store, key, resume) as draft:
+            if finished := len(list(draft.glob(f"*{RECEIPT}"))):
+                _log.info(
+                    "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
+                )
+            parser.into_store(str(draft), salt=int(key[:8], 16))
+            check_variants(Genotypes([StorePanel(str(draft))]), files, regions, parser.contigs)
+            _publish(draft, store)
     return Genotypes([StorePanel(str(store))])
 
 
@@ -114,14 +117,7 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
             f"{store.parent}: cannot write there ({error.strerror}). Create the folder, or choose another."
         ) from None
     with inputs:
-        try:
-            fcntl.flock(inputs, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"{store}: another import is writing it. Wait, or choose another name."
-            ) from None
-        except OSError:  # some cluster file systems have no locks
-            pass
+        _lock(inputs, store)
         inputs.seek(0)
         if not resume or inputs.read() != key:
             for path in draft.glob("[0-9]*"):
@@ -129,11 +125,24 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
             inputs.truncate(0)
             inputs.write(key)
             inputs.flush()
+        if sys.platform == "win32":  # which renames no folder that has an open file
+            inputs.close()
         try:
             yield draft
         except InputError:
             shutil.rmtree(draft, ignore_errors=True)
             raise
+
+
+def _lock(inputs: TextIO, store: Path) -> None:
+    try:
+        import fcntl
+
+        fcntl.flock(inputs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise InputError(f"{store}: another import is writing it. Wait, or choose another name.") from None
+    except (ImportError, OSError):  # Windows and some cluster file systems have no such locks
+        pass
 
 
 def _publish(draft: Path, store: Path) -> None:

@@ -1,5 +1,6 @@
 """A model's variants, found in other genotypes by place and alleles."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 
@@ -11,10 +12,11 @@ from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import HIGHEST_CODE, rescaling
 from weald._genotypes.regions import contigs_of, plain_contig
-from weald._genotypes.source import MISSING_CODE
+from weald._genotypes.source import MISSING_CODE, ROUNDED
 
 LEAST_SHARE = 0.5
 
+_log = logging.getLogger("weald")
 _ABSENT = -1
 _BASES = ["A", "C", "G", "T"]
 # PLINK numbers the human contigs that have no number.
@@ -25,13 +27,15 @@ _PLINK_NAMES = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": 
 class Match:
     """For each wanted variant: its row (-1 if it is absent), and how its alleles were turned to fit.
 
-    `ambiguous` counts the A/T and C/G variants that were found but left out, and so are absent.
+    `ambiguous` counts the A/T and C/G variants that were found but left out, and so are absent. `rivals`
+    has, for a row at a site with several ALT bases, the rows of the others.
     """
 
     rows: np.ndarray
     swapped: np.ndarray
     flipped: np.ndarray
     ambiguous: int
+    rivals: dict[int, list[int]]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -63,6 +67,7 @@ class Match:
                 f"The genotypes have up to {genotypes.ploidy} copies of an allele, but the model was fitted "
                 f"on at most {ploidy}. Fit a model on samples of the same ploidy."
             )
+        ploidy = ploidy if genotypes.scale else 2
         straight = rescaling(genotypes.scale, scale)
         highest = min(ploidy * max(scale, 1), HIGHEST_CODE)
         turned = np.where(straight == MISSING_CODE, straight, highest - np.minimum(straight, highest))
@@ -74,7 +79,23 @@ class Match:
             for block in np.split(present, range(step, len(present), step)):
                 codes = table.take(genotypes.codes(self.rows[block]))
                 out[block] = np.where(codes == MISSING_CODE, out[block], codes)
+        for at in np.flatnonzero(self.swapped & np.isin(self.rows, list(self.rivals))):
+            codes = straight.take(genotypes.codes([self.rows[at], *self.rivals[self.rows[at]]]))
+            called = (codes != MISSING_CODE).all(axis=0)
+            out[at, called] = highest - np.minimum(codes[:, called].sum(axis=0), highest)
         return out
+
+
+def warn_of_other_calls(genotypes: Genotypes, scale: int, ploidy: int) -> None:
+    """Say where the genotypes are coarser than those of a model with this `scale` and `ploidy`."""
+    if ploidy > 2 and not genotypes.scale:
+        _log.warning(
+            "The genotypes are diploid, but the model was fitted on up to %d copies of an allele. If "
+            "polyploid calls were cut to two alleles, as for PLINK, the predictions are wrong.",
+            ploidy,
+        )
+    elif scale > 1 >= genotypes.scale and genotypes.notes[ROUNDED]:
+        _log.warning("The model was fitted on dosages, but these were rounded to calls. Add --dosages.")
 
 
 def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST_SHARE) -> Match:
@@ -102,7 +123,9 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     ambiguous = symmetric & matched & flipped.any()
     rows = np.full(len(wanted), _ABSENT)
     rows[matched & ~ambiguous] = near[search.rows[matched & ~ambiguous]]
-    match = Match(rows, swapped & ~ambiguous, flipped, int(ambiguous.sum()))
+    swapped &= ~ambiguous
+    rivals = _rivals(found, near) if swapped.any() else {}
+    match = Match(rows, swapped, flipped, int(ambiguous.sum()), rivals)
     if match.counts["matched"] < least_share * len(wanted):
         raise InputError(
             f"{match} That is too few: at least {least_share:.0%} are needed. The model has "
@@ -110,6 +133,20 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
             "genome build, or fit on the variants they share."
         )
     return match
+
+
+def _rivals(found: pa.Table, near: np.ndarray) -> dict[int, list[int]]:
+    """See `Match`. With A>G wanted and G>A,T found, the copies of G are those that are neither A nor T."""
+    table = found.take(near)
+    sites = _joined(table["chrom"], table["pos"].cast(pa.string()), pc.utf8_upper(table["ref"]))
+    site, alts = pc.index_in(sites, sites.combine_chunks()).to_numpy(), pc.utf8_upper(table["alt"])
+    bases = pc.and_(pc.is_in(alts, pa.array(_BASES)), pc.greater(table["pos"], 0)).to_numpy()
+    shared = np.flatnonzero(bases & (np.bincount(site[bases], minlength=len(site))[site] > 1))
+    entries = list(zip(near[shared].tolist(), site[shared], alts.take(shared).to_pylist(), strict=True))
+    alleles: dict[int, dict[str, int]] = {}
+    for row, place, alt in entries:
+        alleles.setdefault(place, {}).setdefault(alt, row)
+    return {row: [at for base, at in alleles[place].items() if base != alt] for row, place, alt in entries}
 
 
 class _Search:

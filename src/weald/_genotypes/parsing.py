@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from weald._files import StrPath
 from weald._genotypes.joining import file_order, merged_samples
 from weald._genotypes.panel import HeldPanel, Panel
 from weald._genotypes.regions import Regions
-from weald._genotypes.source import Chunk, Source
+from weald._genotypes.source import Chunk, Indexed, Source
 from weald._genotypes.store import TEMPORARY, Part, StorePanel, write_index, write_part
 from weald.imru import Engine
 from weald.imru._once import once
@@ -50,15 +51,34 @@ class _Task:
 
 
 class Parser:
-    """After parsing with `regions`, `contigs` has all the contigs that were met."""
+    """After parsing with `regions`, `contigs` has all the contigs that were met.
 
-    def __init__(self, sources: Sequence[Source], regions: Regions | None, engine: Engine) -> None:
-        self._sources, self._engine = sources, engine
-        pairs = [(origin, part) for origin, source in enumerate(sources) for part in source.parts()]
+    `from_indexes` has the parts that an index chose, by path. The parts are dealt out in `partitions` runs,
+    or else one by one.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        regions: Regions | None,
+        engine: Engine,
+        partitions: int | None = None,
+    ) -> None:
+        self._sources, self._engine, self._partitions = sources, engine, partitions
+        self.contigs: list[str] = []
+        self.from_indexes: dict[str, Sequence[Any]] = {}
+        pairs = [(at, part) for at, source in enumerate(sources) for part in self._parts_of(source, regions)]
         self._tasks = [
             _Task(at, origin, sources[origin], part, regions) for at, (origin, part) in enumerate(pairs)
         ]
-        self.contigs: list[str] = []
+
+    def _parts_of(self, source: Source, regions: Regions | None) -> Sequence[Any]:
+        found = source.parts_in(regions.each) if regions and isinstance(source, Indexed) else None
+        if found is None:
+            return source.parts()
+        self.from_indexes[source.path] = found[0]
+        self.contigs += found[1]
+        return found[0]
 
     @property
     def parts(self) -> int:
@@ -105,7 +125,14 @@ class Parser:
         if not self._tasks:
             return []
         files = [os.path.abspath(source.path) for source in self._sources if os.path.exists(source.path)]
-        return once(self._engine, "read genotypes", self._tasks, work, operator.add, files + folders)
+        count = min(self._partitions or self.parts, self.parts)
+        edges = [self.parts * at // count for at in range(count + 1)]
+        runs = [self._tasks[start:stop] for start, stop in pairwise(edges)]
+        return once(self._engine, "read genotypes", runs, partial(_each, work), operator.add, files + folders)
+
+
+def _each(work: Any, tasks: list[_Task]) -> list[Any]:
+    return [output for task in tasks for output in work(task)]
 
 
 class _TooBig(Exception):

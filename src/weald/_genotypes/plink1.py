@@ -14,6 +14,7 @@ from weald._genotypes.source import Samples
 from weald._genotypes.stamps import Stamp, read_into
 
 _HEADER_BYTES = 3
+_ROWS_CHECKED = 256
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,23 @@ class _BySample(_ByVariant):
         out[:] = pack(((rows[:, variants // 4] >> (2 * (variants % 4)).astype(np.uint8)) & 3).T)
 
 
+def _check_spare_bits(path: str, samples: int, variants: int) -> None:
+    """A .fam that lost up to three lines still fits the size, and would give calls to the wrong samples.
+
+    Writers fill the end of each row with a constant, so bits that vary there are someone's calls.
+    """
+    width, spare = row_bytes(samples, 0), set()
+    with open(path, "rb", buffering=0) as file:
+        for row in range(0, variants, max(1, variants // _ROWS_CHECKED)):
+            file.seek(_HEADER_BYTES + (row + 1) * width - 1)
+            spare.add(file.read(1)[0] >> 2 * (samples % 4))
+    if len(spare) > 1:
+        raise InputError(
+            f"{path}: it has calls for more than the {samples:,} samples of its .fam, so lines seem to have "
+            "been removed from that. Restore the .fam, and drop samples with --remove."
+        )
+
+
 class BedPanel(Panel):
     keeps_empty_sites = True
 
@@ -60,6 +78,8 @@ class BedPanel(Panel):
                 f"{variants:,} variants of its .bim need {expected:,}. One of the three files is cut short, "
                 "or they do not belong together."
             )
+        if by_variant and samples % 4:
+            _check_spare_bits(path, samples, variants)
         self.files = [bed.path, self._bim.path, self._fam.path]
         self.pieces = [(_ByVariant if by_variant else _BySample)(bed, samples, variants)]
         self.notes = Counter()

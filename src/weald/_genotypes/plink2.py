@@ -16,7 +16,7 @@ from weald._errors import InputError
 from weald._genotypes.packing import dosage_scale, pack
 from weald._genotypes.panel import Panel
 from weald._genotypes.sidecars import companion, read_sample_table, read_variant_table
-from weald._genotypes.source import MISSING_CODE, VARIANTS, Samples
+from weald._genotypes.source import MISSING_CODE, ROUNDED, VARIANTS, Samples
 from weald._genotypes.stamps import Stamp
 
 _HEADER = struct.Struct("<2xBIIB")
@@ -47,7 +47,7 @@ class PgenPanel(Panel):
         scale = dosage_scale(2) if dosed and dosages else 0
         self.files = [pgen.path, self._pvar.path, self._psam.path]
         self.pieces = [_Records(pgen, len(self.samples.ids), alts, bool(dosed), scale)]
-        self.notes = Counter({"records whose dosages were rounded to calls": 0 if dosages else dosed})
+        self.notes = Counter({ROUNDED: 0 if dosages else dosed})
 
     def read_samples(self) -> Samples:
         self._psam.check()

@@ -1,5 +1,6 @@
 """From the paths that a user gives to one cohort."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -63,6 +64,10 @@ def read_genotypes(
         contigs += contigs_of(genotypes.variants)
         genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
     check_variants(genotypes, files, regions, contigs)
+    if genotypes.ploidy > 2:  # one stray dosage, such as 9 for missing, would change every frequency
+        logging.getLogger("weald").info(
+            "The highest call or dosage is %d, so that is taken as the ploidy of all.", genotypes.ploidy
+        )
     return genotypes
 
 

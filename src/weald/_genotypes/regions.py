@@ -26,7 +26,7 @@ class Regions:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._regions = parse_regions(text)
+        self.each = parse_regions(text)
 
     def hold(self, variants: pa.Table) -> np.ndarray:
         """Mark the variants whose REF allele shares a base with a region, as `bcftools --regions` does."""
@@ -35,7 +35,7 @@ class Regions:
         start = np.maximum(variants["pos"].to_numpy() - 1, 0)
         end = start + np.maximum(pc.binary_length(variants["ref"]).to_numpy(), 1)
         inside = np.zeros(len(variants), bool)
-        for region in self._regions:
+        for region in self.each:
             if region.reference_name in contigs:
                 here = contig == contigs.index(region.reference_name)
                 inside |= here & (start < region.end) & (end > region.start)
@@ -44,9 +44,7 @@ class Regions:
     def check(self, contigs: Sequence[str], left: int) -> None:
         """Refuse regions that left nothing, or that name a contig which the files lack."""
         known = dict.fromkeys(contigs)
-        unknown = list(
-            dict.fromkeys(r.reference_name for r in self._regions if r.reference_name not in known)
-        )
+        unknown = list(dict.fromkeys(r.reference_name for r in self.each if r.reference_name not in known))
         start = f"--region {self._text}:" if left else f"No variants left: --region {self._text} removed all;"
         if unknown:
             spellings = {plain_contig(name): name for name in known}

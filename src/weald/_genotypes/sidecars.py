@@ -44,6 +44,8 @@ def read_sample_table(path: str) -> Samples:
     """Read a .fam or a .psam."""
     rows = text_rows(path)
     columns: tuple[str, ...] = _FAM
+    if rows and _is_typed_header(rows[0][1]):
+        del rows[0]
     while rows and rows[0][1][0].startswith("#"):
         fields = rows.pop(0)[1]
         if fields[0].upper() in ("#FID", "#IID"):
@@ -60,6 +62,13 @@ def read_sample_table(path: str) -> Samples:
             )
     table = {name: [fields[at] for _, fields in rows] for at, name in enumerate(columns)}
     return Samples(table["IID"], table.get("FID"), sex_codes(table["SEX"]) if "SEX" in table else None)
+
+
+def _is_typed_header(fields: list[str]) -> bool:
+    """Column names that R or a spreadsheet put above a .fam, which would shift every sample by one."""
+    names = [field.upper() for field in fields]
+    is_named = len(names) >= len(_FAM) and names[_FAM.index("SEX")] in ("SEX", "GENDER", "V5", "X5")
+    return is_named and not names[0].startswith("#")
 
 
 def sex_codes(texts: list[str]) -> list[int]:

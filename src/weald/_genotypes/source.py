@@ -3,13 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 
+from weald.records._regions import Region
+
 MISSING_CALL = 3
 MISSING_CODE = 255
+PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
+NO_ALT = "records skipped for having no ALT allele"
+ROUNDED = "records whose dosages were rounded to calls"
 VARIANTS = pa.schema(
     [
         ("chrom", pa.string()),
@@ -61,3 +66,11 @@ class Source(Protocol):
 
     def read(self, part: Any) -> Iterator[Chunk]:
         """The piece's variants, in chunks of a bounded size."""
+
+
+@runtime_checkable
+class Indexed(Protocol):
+    """A source that may have an index."""
+
+    def parts_in(self, regions: Sequence[Region]) -> tuple[Sequence[Any], list[str]] | None:
+        """Parts that hold at least the regions, and all the file's contigs. None without an index."""

@@ -1,7 +1,7 @@
 """Genotypes from VCF (plain, gzip or BGZF) and BCF."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from weald._errors import InputError
@@ -15,10 +15,13 @@ from weald._genotypes.vcf_batches import (
     binary_batches,
     place_of,
     split,
+    split_spans,
     text_batches,
 )
 from weald._genotypes.vcf_header import Header, read_header
+from weald._genotypes.vcf_index import indexed_spans
 from weald._genotypes.vcf_parsing import BinaryParser, TextParser
+from weald.records._regions import Region
 
 _COMPRESSED_PART = 2 << 20
 _PLAIN_PART = 32 << 20
@@ -46,6 +49,10 @@ class VcfSource:
     def parts(self) -> list[Part]:
         return split(self.container, self.header, self.part_bytes)
 
+    def parts_in(self, regions: Sequence[Region]) -> tuple[list[Part], list[str]] | None:
+        found = indexed_spans(self.container, self.header.contigs, regions)
+        return found and (split_spans(self.header, found[0], self.part_bytes), found[1])
+
     def read(self, part: Part) -> Iterator[Chunk]:
         parser = (BinaryParser if self.header.binary else TextParser)(self.header, self.dosages)
         try:
@@ -61,7 +68,7 @@ class VcfSource:
 
     def _batches(self, part: Part) -> Iterator[Batch]:
         if self.header.binary:
-            return binary_batches(self.container, self.header, self.batch_bytes)
+            return binary_batches(self.container, part, self.batch_bytes)
         return text_batches(self.container, self.header, part, self.batch_bytes)
 
 

@@ -10,19 +10,26 @@ import numpy as np
 
 from weald._genotypes.bgzf import Container, DamageError
 from weald._genotypes.vcf_header import COLUMNS, Header
+from weald._genotypes.vcf_index import Span, merged
 from weald._genotypes.vcf_vectors import word
 from weald._jit import lean_kernel
 
 LONGEST_RECORD = 1 << 30
 PADDING = 256  # kernels load whole vectors, so they read this far past a batch's end
+_BEFORE_LINE = 1 << 17  # bytes of BGZF that surely hold the block with the newline before a line
 _LENGTHS = struct.Struct("<II")
 
 
 class Part(NamedTuple):
-    """A range of the file's bytes. It owns each line whose preceding newline it holds."""
+    """A range of the file's bytes. It owns each line whose preceding newline it holds.
+
+    In BCF its records begin `skip` bytes into the block at `start`, and end `keep` into that at `stop`.
+    """
 
     start: int
     stop: int
+    skip: int = 0
+    keep: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,8 +77,24 @@ class _Buffer:
 def split(container: Container, header: Header, part_bytes: int) -> list[Part]:
     """Plain gzip cannot be entered in the middle, and nothing marks where a BCF record begins."""
     if header.binary or container.compression == "gzip":
-        return [Part(0, container.size)]
-    cuts = [0, *range(header.end + part_bytes, container.size, part_bytes), container.size]
+        return [Part(0, container.size, header.size)]
+    return _text_parts(header, 0, container.size, part_bytes)
+
+
+def split_spans(header: Header, spans: list[Span], part_bytes: int) -> list[Part]:
+    """Parts that hold an index's spans of virtual offsets, and no record twice."""
+    if header.binary:
+        return [Part(start >> 16, stop >> 16, start & 0xFFFF, stop & 0xFFFF) for start, stop in spans]
+    starts = ((start >> 16) - _BEFORE_LINE for start, _ in spans)
+    ranges = merged(
+        (start if start > header.end else 0, (stop >> 16) + 1)
+        for start, (_, stop) in zip(starts, spans, strict=True)
+    )
+    return [part for start, stop in ranges for part in _text_parts(header, start, stop, part_bytes)]
+
+
+def _text_parts(header: Header, start: int, stop: int, part_bytes: int) -> list[Part]:
+    cuts = [start, *range(max(start, header.end) + part_bytes, stop, part_bytes), stop]
     return list(map(Part, cuts[:-1], cuts[1:]))
 
 
@@ -131,11 +154,14 @@ def _check_unended(line: bytes, offset: int) -> None:
         )
 
 
-def binary_batches(container: Container, header: Header, batch_bytes: int) -> Iterator[Batch]:
+def binary_batches(container: Container, part: Part, batch_bytes: int) -> Iterator[Batch]:
     """A BCF file's records. Memory is taken as bytes arrive, never on the word of a length field."""
     buffer = _Buffer(2 * batch_bytes)
-    for _, piece in container.pieces():
-        skipped = min(max(header.size - buffer.offset, 0), len(piece))
+    for place, piece in container.pieces(part.start):
+        if place > part.stop:
+            break
+        piece = piece[: part.keep] if place == part.stop else piece
+        skipped = min(max(part.skip - buffer.offset, 0), len(piece))
         buffer.offset += skipped
         buffer.append(piece[skipped:] if skipped else piece)
         if buffer.size >= batch_bytes:

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import a_few
-from weald._genotypes.source import MISSING_CODE, VARIANTS
+from weald._genotypes.source import MISSING_CODE, NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS
 from weald._genotypes.vcf_batches import RecordError
 from weald._genotypes.vcf_header import COLUMNS, Header, htslib_reading
 from weald._genotypes.vcf_rows import (
@@ -22,10 +22,7 @@ from weald._genotypes.vcf_rows import (
     DOSAGE_SLACK,
     HALF_CALLS,
     HIGHEST_COUNT,
-    NO_ALT,
     NO_CALLS,
-    PLACEHOLDERS,
-    ROUNDED,
     Rows,
 )
 

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from weald._genotypes import vcf_binary, vcf_text
-from weald._genotypes.source import VARIANTS
+from weald._genotypes.source import NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS
 from weald._genotypes.vcf_batches import Batch
 from weald._genotypes.vcf_calls import DECLINED, DONE, MOST_ALTS, QUICK, RECORD, THOROUGH
 from weald._genotypes.vcf_fields import FLOAT, INTEGER, TEXT, UNSUPPORTED
 from weald._genotypes.vcf_header import Header
 from weald._genotypes.vcf_htslib import read_records
-from weald._genotypes.vcf_rows import HALF_CALLS, NO_ALT, NO_CALLS, PLACEHOLDERS, ROUNDED, Rows
+from weald._genotypes.vcf_rows import HALF_CALLS, NO_CALLS, Rows
 from weald._genotypes.vcf_vectors import LANES
 
 _CELLS = 1 << 22  # calls in a chunk, give or take a record

@@ -12,15 +12,12 @@ from weald._genotypes.source import MISSING_CODE, Chunk
 from weald._genotypes.vcf_vectors import byte, put_byte, word
 from weald._jit import lean_kernel
 
-PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
 HIGHEST_COUNT = MISSING_CODE - 1
 DOSAGE_SLACK = 0.05  # imputation programs round, and print dosages such as 2.001
 DOSAGE_SCALES = (100, 50, 25, 10, 1)  # a record takes the first at which its highest count fits a byte
 
-NO_ALT = "records skipped for having no ALT allele"
 NO_CALLS = "records skipped for having neither GT nor DS"
 HALF_CALLS = "half-calls read as missing"
-ROUNDED = "records whose dosages were rounded to calls"
 
 
 @dataclass(frozen=True)
