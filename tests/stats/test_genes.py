@@ -36,10 +36,10 @@ def test_each_locus_names_the_genes_near_it(tmp_path, name, text):
 
 
 def test_a_crowded_locus_names_the_nearest(tmp_path, caplog):
-    (tmp_path / "g.bed").write_text("".join(f"1\t{i * 10}\t{i * 10 + 5}\n" for i in range(13)))
+    (tmp_path / "g.bed").write_text("".join(f"1\t{i * 10}\t{i * 10 + 5}\tG{i}\tENSG{i}\n" for i in range(13)))
     genes = read_genes(tmp_path / "g.bed", ["1", "2"])
     (named,) = genes.at(loci(1)).to_pylist()
-    assert named.startswith("1:1-5,1:11-15,") and named.endswith(",1:91-95,+3 more")
+    assert named.startswith("G0,G1,") and named.endswith(",G9,+3 more")
     assert genes.at(loci(1, chrom="2")).to_pylist() == [None]
     assert "no genes on '2'" in caplog.text
 
@@ -49,6 +49,7 @@ def test_a_crowded_locus_names_the_nearest(tmp_path, caplog):
     [
         ("g.bed", "NC_000001.11\t5\t9\tA\n", "named 'NC_000001.11', but those of the genotypes are '1'"),
         ("g.gff3", GFF.replace("\tgene\t", "\texon\t"), "holds no genes"),
+        ("g.bed", "1\t5\t9\n", "has 3 columns"),
         ("g.txt", BED, "named .gff3"),
     ],
 )

@@ -57,9 +57,11 @@ def planes(calls: np.ndarray, genotypes: "Genotypes") -> Planes:
     return result
 
 
-@intrinsic
-def _ones(_context: Any, _word: Any) -> Any:
+def _typed_ones(_context: Any, _word: Any) -> Any:
     return types.int64(types.uint64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+_ones: Any = intrinsic(_typed_ones)
 
 
 @kernel

@@ -104,7 +104,7 @@ def check_independent(terms: Sequence[Term], design: np.ndarray) -> None:
     """Refuse a column that earlier ones determine, and name them."""
     owners = [term.name for term in terms for _ in range(term.width)]
     centred = design[:, 1:] - design[:, 1:].mean(axis=0)
-    triangle = np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r")
+    triangle = np.asarray(np.linalg.qr(centred / np.linalg.norm(centred, axis=0), mode="r"))
     dependent = np.flatnonzero(np.diag(triangle) ** 2 < _COLLINEAR)
     if len(dependent):
         last = dependent[0]

@@ -57,7 +57,7 @@ def _records(path: StrPath) -> Iterator[tuple[str, int, int, str]]:
 
     suffix = Path(re.sub(r"\.b?gz$", "", str(path).lower())).suffix
     if suffix == ".bed":
-        with BedReader(path) as intervals:
+        with BedReader(path, num_fields=4) as intervals:
             for each in intervals:
                 place = f"{each.reference_name}:{each.start + 1}-{each.end}"
                 yield each.reference_name, each.start + 1, each.end, each.name or place

@@ -1,0 +1,55 @@
+"""Slow checks of the statistics. They print the tables of docs/validation.md, and draw its plots.
+
+uv run --with msprime --with matplotlib python validation/run.py [CHECK...]
+"""
+
+import argparse
+import logging
+import time
+from pathlib import Path
+
+import confounders
+import known
+import nulls
+from verdicts import Suite
+
+ROOT = Path(__file__).resolve().parents[1]
+CHECKS = {
+    "calibration": nulls.calibration,
+    "family-wise": nulls.family_wise,
+    "ancestry": confounders.ancestry,
+    "missingness": confounders.missingness,
+    "planted": known.planted,
+    "rice": known.rice,
+    "hipster": known.hipster,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"default: all of {', '.join(CHECKS)}")
+    parser.add_argument("--traits", type=int, default=150, help="simulated traits for each rate")
+    parser.add_argument("--trees", type=int, default=200, help="in a simulated trait's forest")
+    parser.add_argument("--samples", type=int, default=450)
+    parser.add_argument("--variants", type=int, default=4_096)
+    parser.add_argument("--cohort", type=Path, help="the standard cohort's prefix; default: simulate it")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data", help="public cohorts")
+    parser.add_argument("--work", type=Path, default=ROOT / "benchmarks" / "work")
+    parser.add_argument("--images", type=Path, default=ROOT / "docs" / "images")
+    args = vars(parser.parse_args())
+    names = args.pop("checks") or list(CHECKS)
+    if unknown := set(names) - set(CHECKS):
+        parser.error(f"no such check: {', '.join(sorted(unknown))}")
+    logging.getLogger("weald").setLevel(logging.ERROR)
+    suite = Suite(**args)
+    for name in names:
+        print(f"\n## {name}\n", flush=True)
+        start = time.process_time()
+        CHECKS[name](suite)
+        print(f"({time.process_time() - start:.0f} s of processor time)")
+    if suite.failed:
+        raise SystemExit(f"{len(suite.failed)} claims fail: " + "; ".join(suite.failed))
+
+
+if __name__ == "__main__":
+    main()
