@@ -8,6 +8,7 @@ realistic, and only the first copy bears on the traits. The full sizes need 6 GB
 """
 
 import argparse
+import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -117,6 +118,7 @@ class MeteredEngine(SequentialEngine):
 
 def rounds(args: argparse.Namespace) -> Iterator[list[object]]:
     prefix = cohort(args.work, args.samples, args.variants)
+    logging.getLogger("weald").setLevel(logging.ERROR)
     genotypes = weald.read_genotypes(f"{prefix}.bed")
     options = {"pheno": f"{prefix}.pheno.csv", "pheno_name": "case", "trees": args.trees, **SETTINGS}
     for partitions in (2, 4, 8, 16, 32, 64):
