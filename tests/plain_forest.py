@@ -32,10 +32,10 @@ def stream(seed, purpose):
     return int(_random.stream(seed, purpose))
 
 
-def priority(key, unit):
-    x = (draw(key, keys.PRIORITY) + unit) * 0x7FEB352D % 2**32
-    x = (x ^ x >> 15) * 0x846CA68B % 2**32
-    return x ^ x >> 16
+def priority(key, unit, shadow, is_block):
+    x = (draw(key, keys.PRIORITY) + 2 * unit + shadow) * 0x7FEB352D % 2**31
+    x = (x ^ x >> 15) * 0x846CA68B % 2**31
+    return is_block, x ^ x >> 16
 
 
 def filled(codes, missing, seed):
@@ -138,52 +138,47 @@ class Twin:
         self.codes = np.vstack([codes, codes[:, source]])
 
     def drawn_blocks(self, key, wanted, deal):
-        """Yield each drawn block's number, and the lane and feature of each drawn variant."""
+        """Yield each drawn block's number, and the lane and number of each drawn variant."""
         lanes = np.vstack([self.blocks.lanes(s, deal) for s in range(len(self.blocks.stripes) - 1)])
-        units = self.copies * len(lanes)
-        steps = [step for step in range(1, units + 1) if math.gcd(step, units) == 1]
-        unit = below(key, keys.FIRST_BLOCK, units)
+        steps = [step for step in range(1, len(lanes) + 1) if math.gcd(step, len(lanes)) == 1]
+        block = below(key, keys.FIRST_BLOCK, len(lanes))
         while wanted > 0:
-            shadow, block = divmod(unit, len(lanes))
             size = np.count_nonzero(lanes[block] >= 0)
             order = self.blocks.lane_orders[size % 2, below(key, keys.LANE_ORDER, 256)]
             offset = below(key, keys.LANE_OFFSET, size)
             taken = [lane for lane in range(size) if (int(order[lane]) - offset) % size < wanted]
-            yield unit, [(lane, lanes[block, lane] + shadow * self.count) for lane in taken]
+            yield block, [(lane, lanes[block, lane]) for lane in taken]
             wanted -= size
-            unit = (unit + steps[below(key, keys.BLOCK_STEP, len(steps))]) % units
+            block = (block + steps[below(key, keys.BLOCK_STEP, len(steps))]) % len(lanes)
 
     def drawn_columns(self, key, wanted):
-        units, drawn = self.copies * (self.count - self.packed), []
-        for last in range(units - wanted, units):
-            unit = below(draw(key, keys.COLUMNS), last, last + 1)
-            drawn.append(last if unit in drawn else unit)
+        columns, drawn = self.count - self.packed, []
+        for last in range(columns - wanted, columns):
+            column = below(draw(key, keys.COLUMNS), last, last + 1)
+            drawn.append(last if column in drawn else column)
         return drawn
 
-    def candidates(self, node, deal):
+    def candidates(self, node, deal, shadow):
         """Yield the best split of each drawn unit: its score, priority, feature, cut and set."""
-        mtry, columns, everything = (
-            self.task.settings.mtry,
-            self.count - self.packed,
-            self.copies * self.count,
-        )
-        share = (mtry * self.copies * columns + below(node.key, keys.COLUMN_SHARE, everything)) // everything
-        for unit, variants in self.drawn_blocks(node.key, mtry - share, deal) if self.packed else ():
+        mtry, columns, offset = self.task.settings.mtry, self.count - self.packed, shadow * self.count
+        share = (mtry * columns + below(node.key, keys.COLUMN_SHARE, self.count)) // self.count
+        for block, variants in self.drawn_blocks(node.key, mtry - share, deal) if self.packed else ():
             scored = [
-                ((lane // 32, cut, lane), node.score(self.codes[feature, node.samples] > cut), feature, cut)
-                for lane, feature in variants
+                (
+                    (lane // 32, cut, lane),
+                    node.score(self.codes[offset + variant, node.samples] > cut),
+                    variant,
+                )
+                for lane, variant in variants
                 for cut in (0, 1)
             ]
-            top = max(score for _, score, _, _ in scored)
+            top = max(score for _, score, _ in scored)
             tied = sorted(split for split in scored if split[1] == top)
-            yield top, priority(node.key, unit), *tied[below(node.key, keys.TIE, len(tied))][2:], None
-        for unit in self.drawn_columns(node.key, share):
-            shadow, column = divmod(unit, columns)
-            feature = self.packed + column + shadow * self.count
-            codes, standing = (
-                self.codes[feature, node.samples],
-                priority(node.key, self.copies * len(self.blocks) + unit),
-            )
+            (_, cut, _), _, variant = tied[below(node.key, keys.TIE, len(tied))]
+            yield top, priority(node.key, block, shadow, True), offset + variant, cut, None
+        for column in self.drawn_columns(node.key, share):
+            feature, standing = offset + self.packed + column, priority(node.key, column, shadow, False)
+            codes = self.codes[feature, node.samples]
             if self.categorical[column]:
                 score, members = node.best_set(codes)
                 yield score, standing, feature, -1, members
@@ -203,7 +198,9 @@ class Twin:
             inside = members[weights[members] > 0]
             node, best = Node(self.task, key, inside, weights[inside]), (0,)
             if node.mixed and node.size > settings.min_node_size and depth < (settings.max_depth or math.inf):
-                best = max(self.candidates(node, number // self.blocks.trees_per_deal), key=lambda c: c[:2])
+                deal = number // self.blocks.trees_per_deal
+                offers = (c for shadow in range(self.copies) for c in self.candidates(node, deal, shadow))
+                best = max(offers, key=lambda offer: offer[:2])
             if best[0] > 0:
                 _, _, feature, cut, chosen = best
                 goes = (

@@ -17,6 +17,7 @@ _HOMES = {
     "Genotypes": "weald._genotypes.cohort",
     "detect_schema": "weald._frames",
     "fit": "weald._fitting",
+    "import_genotypes": "weald._genotypes.importing",
     "load_model": "weald._study.predict",
     "read_frame": "weald._frames",
     "read_genotypes": "weald._genotypes.reading",

@@ -1,12 +1,13 @@
 """Where and how a forest is grown changes nothing in it."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from forest_cases import calls, grown, target
 
-from weald._forest import growing
+from weald._forest import growing, holding
 from weald._forest.grown import Grown
 from weald._forest.permuting import permutation_importance
 from weald._forest.sizing import Sizes, TooLittleMemory, choose_sizes
@@ -95,3 +96,20 @@ def test_the_memory_that_a_refusal_asks_for_is_enough(threads):
     assert 0 < tight.streamed < refusal.value.needed / threads
     roomy = choose_sizes(features, task, Placement(ThreadsEngine(threads), memory=2**34))
     assert (roomy.by, roomy.streamed) == ("trees", 0)
+
+
+@pytest.mark.parametrize(("by", "partitions"), [("trees", 1), ("trees", 4), ("variants", 2)])
+def test_old_deals_are_freed_at_once(monkeypatch, by, partitions):
+    rng, held = np.random.default_rng(0), []
+    codes = calls(rng, 600, 20)
+    sizes = Sizes(by, partitions, trees=50, jobs=10_000, resident=2**20, streamed=0, one_deal=True)
+    monkeypatch.setattr(growing, "choose_sizes", lambda *_: sizes)
+    tasks, placement = [Task(target(rng, codes, 2), Settings(402, 50))], Placement(SequentialEngine())
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in growing.grow(Features(PackedCalls.of(codes)), tasks, placement):
+            held.append(len({name for name, _ in holding._slots}))
+        assert (max(held), len(holding._slots)) == (1, 0)
+    finally:
+        gc.enable()

@@ -155,3 +155,25 @@ def test_stored_trees_that_cannot_be_walked_are_refused(name, values):
     assert len(Forest.checked(good, 5, 2)) == 2
     with pytest.raises(ValueError, match=r"tree|split|leaf"):
         Forest.checked(good | {name: np.array(values, good[name].dtype)}, 5, 2)
+
+
+def test_noise_and_its_shadows_are_equal_beside_a_signal():
+    """Were shadows drawn apart, they would meet the causal variants less often, and win more."""
+    real = shadow = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        codes = rng.binomial(2, 0.3, (200, 300)).astype(np.uint8)
+        task = Task(
+            Target(codes[:5].sum(axis=0) + rng.normal(size=300)), Settings(100, 14, 0, 5, seed=seed), True
+        )
+        importance = grown(Features(PackedCalls.of(codes)), task).forest.importance(400)
+        real, shadow = real + importance[5:200].sum(), shadow + importance[205:].sum()
+    assert real / shadow == pytest.approx(1, abs=0.04)
+
+
+def test_one_huge_family():
+    groups = np.where(np.arange(3000) < 2990, 0, np.arange(3000) - 2989)
+    task = Task(Target(np.arange(3000.0), groups=groups), Settings(200, 1, min_node_size=10**6))
+    forest = grown(Features(PackedCalls.of(np.zeros((1, 3000), np.uint8))), task).forest
+    drawn = bags(task.target, tree_keys(task, 0, 200))
+    np.testing.assert_allclose(forest.value, drawn @ task.target.values / drawn.sum(axis=1))

@@ -175,9 +175,8 @@ def search_blocks(level: Level, planes: Any, lanes: Any, first: int, room: Room)
     work = pointer(room.spare, 0), pointer(room.counts, 0), pointer(room.scores, 0), pointer(room.totals, 0)
     last_job, lead = level.starts[-1] - 1, _LEAD_BYTES // level.entries.itemsize
     for held in range(len(planes)):
-        block = pointer(planes[held], 0)
+        block, unit = pointer(planes[held], 0), first + held
         for shadow in range(shadows):
-            unit = first + held + shadow * (len(level.sizes) // shadows)
             entries, source = pointer(level.entries[shadow], 0), pointer(level.sources[shadow], 0)
             for job in range(level.starts[unit], level.starts[unit + 1]):
                 prefetch(pointer(searches, 0), queue[min(job + 4, last_job)])
@@ -186,7 +185,7 @@ def search_blocks(level: Level, planes: Any, lanes: Any, first: int, room: Room)
                     prefetch(entries, soon + ahead)
                 node = np.uint64(queue[job])
                 search = searches[node]
-                standing = priority(search.key, unit)
+                standing = priority(search.key, unit, shadow, True)
                 if np.int64(search.ceiling) << 32 | standing < search.rank:
                     continue
                 run = pointer(entries, search.start)

@@ -23,7 +23,6 @@ class Level(NamedTuple):
     mode: int
     features: int
     packed: int
-    blocks: int
     keys: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray
@@ -202,9 +201,8 @@ def search_columns(
     work = pointer(room.order, 0), pointer(room.means, 0), pointer(room.members, 0)
     queue, terms, last_job = pointer(level.queue, 0), pointer(level.terms, 0), level.starts[-1] - 1
     for held in range(len(codes)):
-        column = pointer(codes[held], 0)
+        column, unit = pointer(codes[held], 0), first + held
         for shadow in range(shadows):
-            unit = first + held + shadow * (level.features - level.packed)
             source = pointer(level.sources[shadow], 0)
             for job in range(level.starts[unit], level.starts[unit + 1]):
                 prefetch(pointer(level.bounds[np.uint64(queue[min(job + 4, last_job)])], 0), 0)
@@ -225,10 +223,10 @@ def search_columns(
                     seen[h.present[i]] = 0
                     for k in range(width):
                         h.counts[h.present[i] * width + k] = 0
-                rank = float_bits(score) << 32 | priority(level.keys[node], level.blocks + unit)
+                rank = float_bits(score) << 32 | priority(level.keys[node], unit, shadow, False)
                 if rank > splits.rank[node]:
                     splits.rank[node], splits.cut[node] = rank, cut
-                    splits.feature[node] = level.packed + first + held + shadow * level.features
+                    splits.feature[node] = level.packed + unit + shadow * level.features
                     for byte in range(CODES // 8 if cut < 0 else 0):
                         splits.sets[node, byte] = room.members[byte]
 

@@ -1,7 +1,7 @@
 """Each node's candidates: exactly `mtry` features, every one with the same chance.
 
-A unit is a block or a column. With shadows there are twice as many, the permuted ones second. Each worker
-makes the whole draw, and keeps the units that it holds.
+A unit is a block or a column. Each worker makes the whole draw, and keeps the units from `start` to `stop`,
+which it holds.
 """
 
 from typing import Any
@@ -27,7 +27,8 @@ def draw_blocks(
     columns: int,
     sizes: Any,
     steps: Any,
-    held: Any,
+    start: int,
+    stop: int,
     picks: Any,
     ends: Any,
 ) -> None:
@@ -35,7 +36,7 @@ def draw_blocks(
 
     Each step is coprime to the number of blocks. Only `take` lanes of the last block count.
     """
-    at, size, is_held, out = 0, pointer(sizes, 0), pointer(held, 0), pointer(picks, 0)
+    at, size, out = 0, pointer(sizes, 0), pointer(picks, 0)
     for node in range(len(searches)):
         search = searches[node]
         wanted = mtry - _columns_drawn(search.key, mtry, packed, columns) if columns else mtry
@@ -44,7 +45,7 @@ def draw_blocks(
         search.partial = -1
         while wanted > 0:
             out[at] = block
-            at += is_held[block]
+            at += (start <= block) & (block < stop)
             if wanted < size[block]:
                 search.partial, search.take = block, wanted
             wanted -= size[block]
@@ -53,7 +54,9 @@ def draw_blocks(
 
 
 @kernel
-def draw_columns(keys: Any, mtry: int, packed: int, columns: int, held: Any, picks: Any, ends: Any) -> None:
+def draw_columns(
+    keys: Any, mtry: int, packed: int, columns: int, start: int, stop: int, picks: Any, ends: Any
+) -> None:
     """Floyd's sampling without replacement."""
     at, drawn_by = 0, np.full(columns, -1, np.int32)
     for node in range(len(keys)):
@@ -62,7 +65,7 @@ def draw_columns(keys: Any, mtry: int, packed: int, columns: int, held: Any, pic
             column = below(key, last, last + 1)
             column = last if drawn_by[column] == node else column
             drawn_by[column], picks[at] = node, column
-            at += held[column]
+            at += (start <= column) & (column < stop)
         ends[node] = at
 
 

@@ -24,6 +24,7 @@ from weald._forest.trees import LEAF, SET_BYTES, Forest
 
 _FRACTION_BITS = 38  # of an out-of-bag prediction, which leaves room to sum 2**24 trees
 _BAG_CELLS = 2**18
+_OVERSHOOT = 8  # rows are read eight at a time
 
 
 class Nodes(NamedTuple):
@@ -79,13 +80,17 @@ class Frontier:
         members = np.argsort(labels, kind="stable")
         ends = np.concatenate([[0], np.cumsum(np.bincount(labels, minlength=segments))])
         bounds, weights = self._blank(len(keys))
-        # A very heavy sample takes several rows, and readers of whole bytes of sides overshoot by seven.
-        heaviest_bag = self._samples * (1 if target.groups is None else np.bincount(target.groups).max())
-        self.rows = np.zeros(len(keys) * (self._samples + heaviest_bag // MAX_WEIGHT) + 8, np.uint32)
+        self.rows = np.zeros(
+            len(keys) * (self._samples + self._samples // MAX_WEIGHT) + _OVERSHOOT, np.uint32
+        )
         at, step = 0, max(1, _BAG_CELLS // self._samples)
         for first in range(0, len(keys), step):
             some = slice(first, first + step)
-            at = plant(bags(target, keys[some]), members, ends, self.rows, at, bounds[some], weights[some])
+            drawn = bags(target, keys[some])
+            if target.groups is not None:  # a bag may weigh more than usual, and heavy samples take more rows
+                needed = at + drawn.size + int(drawn.clip(0).sum()) // MAX_WEIGHT + _OVERSHOOT
+                self.rows = np.resize(self.rows, needed) if needed > len(self.rows) else self.rows
+            at = plant(drawn, members, ends, self.rows, at, bounds[some], weights[some])
         return bounds, weights
 
     def _blank(self, nodes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,10 +11,13 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from weald._errors import InputError
+from weald._forest.blocks import Blocks
 from weald._forest.grown import Grown
 from weald._forest.holding import share
-from weald._forest.mappers import TreesMapper, VariantsMapper, Watch, Work, task_message, trees_per_deal
+from weald._forest.mappers import TreesMapper, VariantsMapper, Watch, Work, task_message
 from weald._forest.rows import MAX_SAMPLES
 from weald._forest.sizing import Sizes, choose_sizes
 from weald._forest.spec import Features, Placement, Task
@@ -94,7 +97,15 @@ def _check(features: Features, task: Task) -> None:
         raise ValueError("the features and the target must have the same samples, and some")
     if target.classes and not 0 <= target.values.min() <= target.values.max() < target.classes:
         raise ValueError("a class number is out of range")
-    if not 1 <= settings.mtry <= features.count * (1 + task.shadows) or settings.min_node_size < 1:
+    if not np.isfinite(target.values).all():
+        raise ValueError("the target must be finite")
+    if target.weights is not None and not (target.weights > 0).sum() >= (
+        1 if target.groups is None else samples
+    ):
+        raise ValueError("some weight must be positive, and with groups every one, or a bag could be empty")
+    if features.columns is not None and features.columns.codes.dtype != np.uint8:
+        raise ValueError("columns must be bytes")
+    if not 1 <= settings.mtry <= features.count or settings.min_node_size < 1:
         raise ValueError("mtry or the node size is out of range")
 
 
@@ -106,7 +117,8 @@ class _Backlog:
         self._spans: deque[Batch] = deque()
         for number, task in enumerate(tasks):
             _check(features, task)
-            first, deal = task.first_tree, trees_per_deal(features, task)
+            first, blocks = task.first_tree, Blocks.of(features.packed, task.settings)
+            deal = blocks.trees_per_deal if blocks else task.settings.trees
             while first < task.settings.trees:
                 count = min(deal - first % deal, task.settings.trees - first)
                 self._spans.append((number, first, count))

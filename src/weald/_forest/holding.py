@@ -44,19 +44,18 @@ _slots: WeakValueDictionary[Hashable, _Slot] = WeakValueDictionary()
 _slots_lock = threading.Lock()
 
 
-class _Pieces:
-    def __init__(
-        self, name: Hashable, kept: list[tuple[int, int]], make: Callable[[int, int], Piece]
-    ) -> None:
-        self._make = make
-        with _slots_lock:
-            self._kept = {span: _slots.setdefault((name, span), _Slot()) for span in kept}
+class _Kept:
+    """Resident pieces. It keeps no way back to its owner: a cycle would outlive the deal, with its memory."""
 
-    def __iter__(self) -> Iterator[Piece]:
+    def __init__(self, name: Hashable, spans: list[tuple[int, int]]) -> None:
+        with _slots_lock:
+            self._slots = {span: _slots.setdefault((name, span), _Slot()) for span in spans}
+
+    def pieces(self, make: Callable[[int, int], Piece]) -> list[Piece]:
         for wait in (False, True):  # threads share out the building before any waits
-            for span, slot in self._kept.items():
-                slot.build(self._make, *span, wait=wait)
-        return (slot.piece for slot in self._kept.values() if slot.piece)
+            for span, slot in self._slots.items():
+                slot.build(make, *span, wait=wait)
+        return [slot.piece for slot in self._slots.values() if slot.piece]
 
 
 def _spans(edges: np.ndarray, start: int, stop: int) -> list[tuple[int, int]]:
@@ -84,10 +83,10 @@ class HeldBlocks:
     ) -> None:
         """Other blocks are laid out anew for each pass, about `streamed` bytes at a time."""
         self.units = units
-        self._genotypes, self._blocks, self._deal = genotypes, blocks, deal
+        self._genotypes, self.blocks, self.deal = genotypes, blocks, deal
         self._block_bytes = block_bytes(genotypes.shape[0])
         edge = min(units.stop, units.start + resident // self._block_bytes)
-        self._kept = _Pieces((job, blocks, deal), _spans(blocks.stripes, units.start, edge), self._new_piece)
+        self._kept = _Kept((job, blocks, deal), _spans(blocks.stripes, units.start, edge))
         width = max(1, streamed // self._block_bytes)
         self._streamed = [
             (first, min(first + width, stop))
@@ -97,7 +96,7 @@ class HeldBlocks:
         self._room = aligned(max((b - a for a, b in self._streamed), default=0) * self._block_bytes)
 
     def __iter__(self) -> Iterator[Piece]:
-        yield from self._kept
+        yield from self._kept.pieces(self._new_piece)
         for start, stop in self._streamed:
             yield self._piece(start, stop, self._room[: (stop - start) * self._block_bytes])
 
@@ -105,10 +104,10 @@ class HeldBlocks:
         return self._piece(start, stop, aligned((stop - start) * self._block_bytes))
 
     def _piece(self, start: int, stop: int, room: np.ndarray) -> Piece:
-        stripe = int(np.searchsorted(self._blocks.stripes, start, "right")) - 1
-        lanes = self._blocks.lanes(stripe, self._deal)[start - self._blocks.stripes[stripe] :][: stop - start]
+        stripe = int(np.searchsorted(self.blocks.stripes, start, "right")) - 1
+        lanes = self.blocks.lanes(stripe, self.deal)[start - self.blocks.stripes[stripe] :][: stop - start]
         planes = room.reshape(stop - start, -1)
-        lay_out(self._genotypes, lanes, fill_key(self._blocks.seed), planes)
+        lay_out(self._genotypes, lanes, fill_key(self.blocks.seed), planes)
         return Piece(start, planes, lanes)
 
 
@@ -125,11 +124,11 @@ class HeldColumns:
             np.arange(0, self._variants, _PIECE_CODES // samples + 1),
         )
         edge = max(units.start, min(stop, units.start + resident // samples))
-        self._kept = _Pieces(job, _spans(edges, units.start, edge), self._piece)
+        self._kept = _Kept(job, _spans(edges, units.start, edge))
         self._streamed = _spans(edges, edge, stop)
 
     def __iter__(self) -> Iterator[Piece]:
-        yield from self._kept
+        yield from self._kept.pieces(self._piece)
         for span in self._streamed:
             yield self._piece(*span)
         first = max(self.units.start, self._variants)

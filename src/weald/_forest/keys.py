@@ -12,6 +12,7 @@ FIRST_BLOCK, BLOCK_STEP, LANE_ORDER, LANE_OFFSET, COLUMN_SHARE, COLUMNS, PRIORIT
     2, 12
 )
 LOW_HALF = 0xFFFFFFFF
+_HASH_MASK = 0x7FFFFFFF
 
 
 @inline
@@ -30,8 +31,11 @@ def below(key: Any, counter: int, bound: int) -> Any:
 
 
 @inline
-def priority(key: Any, unit: int) -> Any:
-    """Settles ties between blocks or columns at a node. No two get the same 32 bits."""
-    x = (np.int64(draw(key, PRIORITY)) + unit) * 0x7FEB352D & LOW_HALF
-    x = (x ^ x >> 15) * 0x846CA68B & LOW_HALF
-    return x ^ x >> 16
+def priority(key: Any, unit: int, shadow: int, is_block: bool) -> Any:
+    """Settles ties between blocks or columns at a node. No two get the same 32 bits.
+
+    A block comes before a column: it stands for many tied variants, so even odds would favour the column.
+    """
+    x = (np.int64(draw(key, PRIORITY)) + 2 * unit + shadow) * 0x7FEB352D & _HASH_MASK
+    x = (x ^ x >> 15) * 0x846CA68B & _HASH_MASK
+    return np.int64(is_block) << 31 | x ^ x >> 16

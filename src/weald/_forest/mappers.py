@@ -52,32 +52,25 @@ def _task(message: dict[str, Any]) -> Task:
     )
 
 
-def trees_per_deal(features: Features, task: Task) -> int:
-    """A batch of trees must not span two deals of the blocks."""
-    return Blocks.of(features.packed, task.settings).trees_per_deal if features.packed else 2**31
-
-
 class _Mapper:
     def __init__(self, work: Work, index: int, part: int, parts: int) -> None:
         self._work, self._index, self._share = work, index, (part, parts)
-        self._dealt: tuple[Blocks, int] | None = None
         self._blocks: HeldBlocks | None = None
         self._columns: HeldColumns | None = None
 
     def _begin(self, task: Task, first: int, count: int) -> tuple[Frontier, Search]:
-        work, features, seed = self._work, self._work.features, task.settings.seed
+        work, features, sizes = self._work, self._work.features, self._work.sizes
         if self._columns is None:
             units = share(features.count - features.packed, *self._share)
-            self._columns = HeldColumns(work.name, features, seed, units, work.sizes.resident)
-        dealt = Blocks.of(features.packed, task.settings), first // trees_per_deal(features, task)
-        if dealt != self._dealt:
-            self._dealt, self._blocks = dealt, None
-            if features.packed and features.genotypes is not None:
-                units, room = share(len(dealt[0]), *self._share), (work.sizes.resident, work.sizes.streamed)
-                self._blocks = HeldBlocks(work.name, features.genotypes, *dealt, units, *room)
-        assert self._dealt is not None
-        frontier, held = Frontier(task, first, count), (self._blocks, self._columns)
-        return frontier, Search(features, frontier, self._dealt[0], *held, work.sizes.jobs, work.watch.check)
+            self._columns = HeldColumns(work.name, features, task.settings.seed, units, sizes.resident)
+        if features.packed and features.genotypes is not None:
+            blocks = Blocks.of(features.packed, task.settings)
+            deal, units = first // blocks.trees_per_deal, share(len(blocks), *self._share)
+            if self._blocks is None or (self._blocks.blocks, self._blocks.deal) != (blocks, deal):
+                room = sizes.resident, sizes.streamed
+                self._blocks = HeldBlocks(work.name, features.genotypes, blocks, deal, units, *room)
+        frontier = Frontier(task, first, count)
+        return frontier, Search(features, frontier, self._blocks, self._columns, sizes.jobs, work.watch.check)
 
 
 class _Pace:
@@ -105,6 +98,8 @@ class TreesMapper(_Mapper):
 
     def __call__(self, message: dict[str, Any]) -> list[Any]:
         batches = message["batches"][self._index]
+        if not batches:
+            self._blocks = None  # the others may be moving on to another deal
         return [
             (number, self._grow(_task(message["tasks"][str(number)]), *trees)) for number, *trees in batches
         ]

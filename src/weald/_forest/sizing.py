@@ -98,5 +98,5 @@ def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
     trees = max(1, min(wanted, (each - jobs * _JOB_BYTES) // tree_bytes))
     spare = max(0, each - jobs * _JOB_BYTES - trees * tree_bytes)
     resident = whole if fits else spare * (1 if by == "variants" else frontiers)
-    own_deals = fits and whole * (frontiers - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
+    own_deals = fits and whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
     return Sizes(by, partitions, trees, jobs, resident, streamed, not (engine.remote or own_deals))

@@ -37,10 +37,10 @@ class PackedCalls:
 
     @classmethod
     def of(cls, codes: np.ndarray) -> Self:
-        """Pack uint8 `codes`, one row a variant: 0, 1, 2, or 3 for a missing call."""
+        """Pack uint8 `codes`, one row a variant: 0, 1, 2, or more for a missing call."""
         packed = np.zeros((len(codes), -(-codes.shape[1] // 4)), np.uint8)
         for place in range(4):
-            every_fourth = codes[:, place::4]
+            every_fourth = np.minimum(codes[:, place::4], 3)
             packed[:, : every_fourth.shape[1]] |= every_fourth << 2 * place
         return cls(packed, (codes.shape[1], len(codes)))
 
@@ -107,7 +107,7 @@ class Task:
     """Trees `first_tree` to `settings.trees` of one forest.
 
     Forests with the same seed and different `stream` numbers are independent. With `shadows`, feature
-    `count + i` is feature `i` with its samples permuted, and competes like any other.
+    `count + i` is feature `i` with its samples permuted, and is a candidate wherever `i` is.
     """
 
     target: Target

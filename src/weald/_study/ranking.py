@@ -84,13 +84,10 @@ def plan(features: Features, targets: Sequence[Target], settings: Settings, run:
 def with_shadows(task: Task) -> Task:
     """The forest for corrected importance.
 
-    Half of its candidates are permuted copies, so it draws twice as many. With only `mtry`, a split would
-    see half of the real ones, and linked neighbours would take more of a causal variant's importance.
-    It has fewer trees, to make up for the cost.
+    Each candidate brings its permuted copy, so a tree costs double. It has fewer trees, to make up for that.
     """
-    mtry = 2 * task.settings.mtry
     trees = math.ceil(_SHADOW_TREES * task.settings.trees)
-    return replace(task, shadows=True, settings=replace(task.settings, mtry=mtry, trees=trees))
+    return replace(task, shadows=True, settings=replace(task.settings, trees=trees))
 
 
 def importance_of(
@@ -135,8 +132,8 @@ def tested(ranking: Ranking, maf: np.ndarray, methods: list[str]) -> dict[str, n
     if ranking.measure != "corrected":
         return {}
     methods.append(
-        f"The forest with permuted copies had {len(ranking.measured[0]):,} trees, and twice the candidates "
-        "at each split, since half of them are copies."
+        f"The forest with permuted copies had {len(ranking.measured[0]):,} trees, and each candidate for a "
+        "split competed with its copy."
     )
     found = significance(impurity_importance(ranking.measured, 2 * len(maf), False), maf)
     if found.p is not None and found.q is not None:
