@@ -43,9 +43,10 @@ def test_each_hipster_variant_or_a_proxy_is_in_the_top_ten(regions):
 
 
 def test_the_hipster_variants_lie_in_four_significant_loci(regions):
-    """With a tenth of the default trees, since there are a hundred refits."""
+    """With few trees and no rare variants, since there are a hundred refits."""
     genotypes, pheno = regions
-    loci = weald.fit(genotypes, pheno=pheno, pheno_name="hipster", permutations=100, trees=100).loci
+    options = {"permutations": 100, "trees": 25, "maf": 0.01}
+    loci = weald.fit(genotypes, pheno=pheno, pheno_name="hipster", **options).loci
     significant = [locus for locus in loci.to_pylist() if locus["p_genome"] <= 0.05]
     places = [row for row in genotypes.variants.to_pylist() if row["id"] in HIPSTER]
     for place in places:
