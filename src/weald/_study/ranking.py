@@ -18,7 +18,8 @@ from weald._study.run import Run
 from weald._study.significance import significance
 
 log = logging.getLogger("weald")
-_SHADOW_TREES = 0.6
+_SHADOW_TREES, _SMALL_SHADOW_TREES = 0.6, 4  # for each tree of the plain forest
+_FEW_CANDIDATES, _FEW_SAMPLES = 10, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +86,10 @@ def with_shadows(task: Task) -> Task:
     """The forest for corrected importance.
 
     Each candidate brings its permuted copy, so a tree costs double. It has fewer trees, to make up for that.
+    But with only a few candidates, which variant splits a node is largely luck, and a tree costs little.
     """
-    trees = math.ceil(_SHADOW_TREES * task.settings.trees)
+    is_small = task.settings.mtry <= _FEW_CANDIDATES and len(task.target.values) <= _FEW_SAMPLES
+    trees = math.ceil((_SMALL_SHADOW_TREES if is_small else _SHADOW_TREES) * task.settings.trees)
     return replace(task, shadows=True, settings=replace(task.settings, trees=trees))
 
 
