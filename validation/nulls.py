@@ -78,7 +78,7 @@ def family_wise(suite: Suite) -> None:
     """Whole runs of `weald.fit`, each with its own 19 refits, so the cohort and the forests are small."""
     genotypes, rng = simulate(200, 1_024, False).genotypes(), np.random.default_rng(2)
     lowest = []
-    for seed in range(suite.traits):
+    for seed in range(2 * suite.traits):
         trait = rng.normal(size=200) if seed % 2 else (rng.random(200) < 0.3).astype(int)
         pheno = pa.table({"sample": genotypes.samples.ids, "trait": trait})
         run = weald.fit(genotypes, pheno=pheno, pheno_name="trait", trees=32, permutations=19, seed=seed)

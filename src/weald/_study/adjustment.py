@@ -23,6 +23,17 @@ def _probabilities(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
+def curvature(design: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """The logistic loss's second derivatives, given the probabilities of every class but the first."""
+    width, others = design.shape[1], fitted.shape[1]
+    hessian = np.empty((width, others, width, others))
+    for a in range(others):
+        for b in range(a + 1):
+            weights = fitted[:, a] * ((a == b) - fitted[:, b])
+            hessian[:, a, :, b] = hessian[:, b, :, a] = (design.T * weights) @ design
+    return hessian.reshape(width * others, -1) + _RIDGE * np.eye(width * others)
+
+
 def _logistic(design: np.ndarray, values: np.ndarray, classes: int) -> np.ndarray:
     """Log odds against the first class, by Newton's method with halved steps."""
     width, others = design.shape[1], classes - 1
@@ -36,13 +47,7 @@ def _logistic(design: np.ndarray, values: np.ndarray, classes: int) -> np.ndarra
     for _ in range(_MOST_STEPS):
         fitted = _probabilities(design, coefficients)[:, 1:]
         gradient = design.T @ (observed[:, 1:] - fitted) - _RIDGE * coefficients
-        hessian = np.empty((width, others, width, others))
-        for a in range(others):
-            for b in range(a + 1):
-                weights = fitted[:, a] * ((a == b) - fitted[:, b])
-                hessian[:, a, :, b] = hessian[:, b, :, a] = (design.T * weights) @ design
-        curvature = hessian.reshape(gradient.size, -1) + _RIDGE * np.eye(gradient.size)
-        step = np.linalg.solve(curvature, gradient.ravel()).reshape(gradient.shape)
+        step = np.linalg.solve(curvature(design, fitted), gradient.ravel()).reshape(gradient.shape)
         if np.vdot(step, gradient) < 1e-9:
             return coefficients + step
         before = loss(coefficients)

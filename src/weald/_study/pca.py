@@ -17,7 +17,7 @@ from weald._frames import write_tsv
 from weald._genotypes.cohort import Genotypes, variant_names
 from weald._pca.components import PRUNE_R2, Components, principal_components
 from weald._study.inputs import filtered_genotypes
-from weald._study.options import Options
+from weald._study.options import Options, as_paths, refuse_unknown
 from weald._study.outputs import check_outputs, outputs
 from weald._study.run import recorded_log, spare_memory
 from weald._version import __version__
@@ -78,13 +78,10 @@ def pca(
 
         weald.pca("cohort.vcf.gz", pcs=4, maf=0.05).scores.to_pandas()
     """
-    for name in options.keys() - _OPTIONS:
-        raise TypeError(f"pca() has no option {name!r}. It takes pcs, prune, out, {', '.join(_OPTIONS)}.")
+    refuse_unknown(options, ("pcs", "prune", "out", *_OPTIONS), "pca")
     if not 0 < prune <= 1:
         raise InputError(f"--prune is an r2 above 0 and at most 1, not {prune!r}.")
-    chosen = Options(pcs=pcs, **options)
-    if isinstance(inputs, str | os.PathLike | tuple):
-        inputs = list(inputs) if isinstance(inputs, tuple) else [inputs]
+    chosen, inputs = Options(pcs=pcs, **options), as_paths(inputs)
     paths = inputs if isinstance(inputs, list) else []
     if out is not None:
         check_outputs(out, _SUFFIXES, [*paths, *options.values()])
