@@ -75,7 +75,10 @@ def test_new_samples_get_the_same_adjustment(fit, small):
     result = fit("height", covar_name=["age", "site"], pcs=3, min_node_size=SAMPLES, trees=200)
     predicted = result.model.predict(small.bed, covar=small.pheno)["predicted"].to_numpy()
     assert predicted.std() > 0.8
-    assert np.allclose(predicted, result.oob["predicted"], atol=0.1)
+    known = small.columns
+    sites = [np.equal(known["site"], site) for site in ("east", "west", "north")]
+    design = np.column_stack([known["age"], *sites, *weald.pca(small.bed, pcs=3).scores.columns[-3:]])
+    assert np.allclose(predicted, design @ np.linalg.lstsq(design, known["height"])[0], atol=0.1)
 
 
 def test_a_sample_without_covariates_is_not_scored(adjusted, small, tmp_path):

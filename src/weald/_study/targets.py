@@ -13,6 +13,7 @@ from weald._pca.components import Components, principal_components
 from weald._study.adjustment import Adjustment
 from weald._study.cautions import responses_of
 from weald._study.inputs import Cohort
+from weald._study.left_out import left_out_baseline
 from weald._study.run import Run
 from weald._study.shuffles import ResidualShuffles, Shuffles
 
@@ -21,12 +22,13 @@ log = logging.getLogger("weald")
 
 @dataclass(frozen=True)
 class Adjusted:
-    """An adjustment with the cohort that it was fitted on."""
+    """An adjustment with the cohort that it was fitted on. `left_out` is the baseline, out of bag."""
 
     adjustment: Adjustment
     components: Components | None
     design: np.ndarray
     baseline: np.ndarray
+    left_out: np.ndarray
 
     @classmethod
     def fit(cls, cohort: Cohort, run: Run) -> Self:
@@ -49,7 +51,9 @@ class Adjusted:
             a_few((term.name for term in adjustment.terms), 12),
             100 * adjustment.explained(cohort.values, baseline),
         )
-        return cls(adjustment, components, design, baseline)
+        return cls(
+            adjustment, components, design, baseline, left_out_baseline(design, cohort.values, baseline)
+        )
 
 
 @dataclass(frozen=True)
@@ -78,10 +82,10 @@ class Targets:
         return (self._targets(values[shuffles.order(i)], shuffles.residuals(i)) for i in range(count))
 
     def scores(self, predicted: np.ndarray) -> np.ndarray:
-        """From the forests' predictions to the trait's."""
+        """From the forests' out-of-bag predictions to the trait's."""
         if self.adjusted is None:
             return predicted
-        return self.adjusted.adjustment.combine(self.adjusted.baseline, predicted)
+        return self.adjusted.adjustment.combine(self.adjusted.left_out, predicted)
 
     def _targets(self, values: np.ndarray, residuals: np.ndarray | None) -> list[Target]:
         groups, strata = self.cohort.families, values if self.balance else None
