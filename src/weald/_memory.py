@@ -62,6 +62,11 @@ def format_size(size: float) -> str:
     return f"{math.ceil(value * 10) / 10 if value < 10 else math.ceil(value):g}{_UNITS[power]}"
 
 
+def advise_size(needed: float) -> str:
+    """The size to ask a user for: a little more, since what a process holds varies from run to run."""
+    return format_size(1.15 * needed)
+
+
 def _cgroup_folders(controller: str) -> Iterator[Path]:
     """This process's cgroup and those above it: Slurm, for one, sets its limits on a parent."""
     try:

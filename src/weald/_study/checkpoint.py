@@ -50,6 +50,11 @@ class Checkpoint:
         elif found:
             log.warning("This run will replace the checkpoint %s. --resume goes on from it.", self.folder)
 
+    @property
+    def can_resume(self) -> bool:
+        """Whether there are parts to go on from, counting those that --resume has yet to read."""
+        return bool(self.parts or (self._resume and self._on_disk()))
+
     def runs(self, name: str) -> list[Arrays]:
         """What the interrupted run added under `name`, in order."""
         return [arrays for saved_as, arrays in self._loaded if saved_as == name]

@@ -29,7 +29,6 @@ LATER_NEEDS = 48 * MIB
 """What the process takes, besides growing, after its inputs are read: kernels, and the report."""
 _LEAST_FOR_A_STEP = 16 * MIB
 _NODE_BYTES = 14
-_ADVICE_MARGIN = 1.15  # what the process holds varies from run to run
 
 
 @dataclass
@@ -57,8 +56,8 @@ class Run:
         """Where to grow `tasks`, whose trees will all be kept. Refuses if the memory is too little."""
         by = None if self.options.partition_by == "samples" else self.options.partition_by
         limit, source = _limit(self.options.memory)
-        own = _held() + LATER_NEEDS + sum(map(_forest_bytes, tasks))
-        needed = own
+        later = LATER_NEEDS + sum(map(_forest_bytes, tasks))
+        needed = own = _held() + later
         # A cluster's workers know their own memory.
         memory = None if self.engine.memory is not None else limit - own
         placement = Placement(self.engine, by, self.options.partitions, memory)
@@ -66,10 +65,10 @@ class Run:
             choose_sizes(features, tasks[0], placement)
         except TooLittleMemory as error:
             if memory is None:
-                raise
+                raise InputError(self.engine._too_little(error.needed, later)) from None
             needed += error.needed
         if needed > limit:
-            advised = _memory.format_size(_ADVICE_MARGIN * needed)
+            advised = _memory.advise_size(needed)
             raise InputError(
                 f"This run needs about {advised} of memory, and {source} {_memory.format_size(limit)}. "
                 "Give it that much, or use fewer threads, trees or variants."
@@ -130,7 +129,7 @@ def open_run(options: Options, out: StrPath | None = None) -> Iterator[Run]:
 def _keep_finished_work(checkpoint: Checkpoint) -> None:
     with suppress(OSError, InputError):  # the disk may be what failed; earlier parts stay whole
         checkpoint.save()
-    if checkpoint.parts:
+    if checkpoint.can_resume:
         log.warning("Stopped. Finished trees are in %s: to go on, add --resume.", checkpoint.folder)
     elif checkpoint.folder is not None:
         log.warning("Stopped with no trees saved. Run the command again, with or without --resume.")

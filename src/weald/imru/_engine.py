@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any, Self
 
 from weald._errors import RunError
+from weald._memory import format_size
 from weald.imru._job import Continue, Done, Job
 
 Round = Callable[[Continue], Any]
@@ -61,6 +62,13 @@ class Engine(ABC):
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _too_little(self, needed: int, driver_needs: int) -> str:
+        """What to tell a user whose mappers each need more than `memory`."""
+        return (
+            f"This run needs at least {format_size(needed)} of free memory for each of a worker's threads, "
+            "and a worker has less. Give the workers more memory or fewer threads."
+        )
 
     @abstractmethod
     def _rounds(self, job: Job) -> AbstractContextManager[Round]:

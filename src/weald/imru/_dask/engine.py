@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from weald._errors import InputError
-from weald._memory import cores
+from weald._memory import advise_size, cores, format_size
 from weald.imru._engine import Engine, Round
 from weald.imru._job import Job
 
@@ -86,12 +86,27 @@ class DaskEngine(Engine):
 
     @property
     def memory(self) -> int:
-        from weald.imru._dask.vetting import least_memory
+        from weald.imru._dask.vetting import thread_memory
 
-        return least_memory(self._cluster, self._memory)
+        room, held = thread_memory(self._cluster)
+        return max(room if self._memory is None else min(room, (self._memory - held) // self.workers), 1)
 
     def close(self) -> None:
         self._stack.close()
+
+    def _too_little(self, needed: int, driver_needs: int) -> str:
+        from weald.imru._dask.vetting import thread_memory
+
+        room, held = thread_memory(self._cluster)
+        if self._memory is None or room < needed:
+            return super()._too_little(needed, driver_needs)
+        workers = self.workers
+        advised = held + driver_needs + workers * needed
+        return (
+            f"With {workers} local Dask worker{'s' * (workers > 1)}, this run needs about "
+            f"{advise_size(advised)} of memory, and --memory allows {format_size(self._memory)}. "
+            "Give it that much, lower --threads, or use --engine threads, which needs less."
+        )
 
     @contextmanager
     def _rounds(self, job: Job) -> Iterator[Round]:

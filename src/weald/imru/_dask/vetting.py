@@ -16,6 +16,7 @@ from weald.imru._dask.messages import Lost
 
 TRIES = 10
 _USABLE = 0.8  # of a worker's limit: Dask pauses a worker there, and kills it at 0.95
+_LOADED_WORKER = 224 << 20  # a fresh one holds far less, until it imports its libraries and kernels
 _NAMED = 20
 
 
@@ -52,8 +53,8 @@ def _refusal(found: Mapping[str, str]) -> InputError:
     return InputError("\n".join(["Some Dask workers cannot take the job.", *lines, remedy]))
 
 
-def least_memory(cluster: Cluster, budget: int | None) -> int:
-    """The bytes for one thread on the tightest worker. A `budget` is for all of them and the driver."""
+def thread_memory(cluster: Cluster) -> tuple[int, int]:
+    """The bytes for one thread on the tightest worker, and those that all workers and the driver hold."""
     for _ in range(TRIES):
         members = cluster.wait_for_workers()
         try:
@@ -65,7 +66,7 @@ def least_memory(cluster: Cluster, budget: int | None) -> int:
         raise RunError("The Dask workers do not answer. Check that the scheduler can reach their ports.")
     if found := _version_faults(greetings):
         turn_away(cluster, found)
-        return least_memory(cluster, budget)
+        return thread_memory(cluster)
     neighbours: Counter[str] = Counter()
     for member in members.values():
         neighbours[member.host] += member.threads
@@ -74,10 +75,8 @@ def least_memory(cluster: Cluster, budget: int | None) -> int:
         rooms.append(greetings[address]["free"] / neighbours[member.host])
         if member.memory_limit:
             rooms.append((_USABLE * member.memory_limit - greetings[address]["used"]) / member.threads)
-    if budget is not None:
-        used = psutil.Process().memory_info().rss + sum(greeting["used"] for greeting in greetings.values())
-        rooms.append((budget - used) / neighbours.total())
-    return max(int(min(rooms)), 1)
+    held = sum(max(greeting["used"], _LOADED_WORKER) for greeting in greetings.values())
+    return int(min(rooms)), held + psutil.Process().memory_info().rss
 
 
 def _greet(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Any]:
