@@ -19,6 +19,7 @@ _HOMES = {
     "fit": "weald._fitting",
     "import_genotypes": "weald._genotypes.importing",
     "load_model": "weald._study.predict",
+    "pca": "weald._study.pca",
     "read_frame": "weald._frames",
     "read_genotypes": "weald._genotypes.reading",
 }
