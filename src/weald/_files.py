@@ -33,10 +33,18 @@ def staged(folder: StrPath) -> Iterator[Callable[[str], Path]]:
                 raise InputError(f"{Path(folder, path.name)}: a folder has that name. Choose another.")
             with path.open("rb") as file:
                 os.fsync(file.fileno())
-        for path in written:
-            path.replace(Path(folder, path.name))
+        try:
+            _move(stage, folder)
+        except KeyboardInterrupt:  # stopping here would mix new files with old
+            _move(stage, folder)
+            raise
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def _move(stage: Path, folder: StrPath) -> None:
+    for path in sorted(stage.iterdir()):
+        path.replace(Path(folder, path.name))
 
 
 @contextmanager

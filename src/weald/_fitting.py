@@ -70,6 +70,8 @@ class Result:
         """Write `PREFIX.importance.tsv`, `PREFIX.html` and the rest. They appear together or not at all."""
         with outputs(prefix) as place:
             self._write(place)
+        if self.loci is None:  # an earlier run's would pass for this one's
+            Path(f"{prefix}.loci.tsv").unlink(missing_ok=True)
 
     def _write(self, place: Callable[[str], Path]) -> None:
         write_tsv(place("importance.tsv"), self.importance)
