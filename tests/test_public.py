@@ -13,9 +13,10 @@ import pytest
 import weald
 from weald import _cli, imru, records
 from weald._fitting import Result
+from weald._genotypes import store
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
-from weald._study import pca, predict
+from weald._study import checkpoint, model, pca, predict
 from weald._study.options import Options
 
 RECORD = Path(__file__).with_name("public.txt")
@@ -105,6 +106,15 @@ def test_the_manual_lists_the_members_of_what_weald_returns(kind):
     manual = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8").split("## What is public")[1]
     names = {fact.split(".")[1].split("(")[0] for fact in members("kind", kind) if "." in fact}
     assert [name for name in names if not name.startswith("_") and f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [(model, "genotypes-v{}.model"), (store, "store-{}"), (checkpoint, "study-v{}.checkpoint")],
+)
+def test_every_version_of_a_format_has_a_stored_file(module, name):
+    for version in range(1, module.VERSION + 1):
+        assert (RECORD.with_name("stored") / name.format(version)).exists()
 
 
 if __name__ == "__main__":
