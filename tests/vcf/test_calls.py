@@ -14,8 +14,9 @@ from vcf.making import bgzf, header, line, plain_bcf, read
 from vcf.twin import REFUSED, by_htslib, by_kernels
 
 from weald._genotypes import vcf_parsing
+from weald._genotypes.source import NO_ALT, ROUNDED
 from weald._genotypes.vcf import open_vcf
-from weald._genotypes.vcf_rows import HALF_CALLS, NO_ALT, NO_CALLS, ROUNDED
+from weald._genotypes.vcf_rows import HALF_CALLS, NO_CALLS
 
 _ = None
 CASES = {

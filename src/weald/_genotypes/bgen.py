@@ -83,6 +83,7 @@ class Bgen:
     header: Header
     dosages: bool
     ref_last: bool
+    empty_sites: bool
 
     def parts(self) -> list[tuple[int, int, int]]:
         step, parts = self._records_in(_PART_CALLS), []
@@ -132,7 +133,10 @@ class Bgen:
         stored, alleles = cursor.take(site.data_bytes), [allele.decode() for allele in site.alleles]
         ref = len(alleles) - 1 if self.ref_last else 0
         alts = alleles[:ref] + alleles[ref + 1 :]
-        if all(alt in PLACEHOLDERS for alt in alts):
+        kept = [at for at, alt in enumerate(alts) if alt not in PLACEHOLDERS]
+        if self.empty_sites and alts and not kept:
+            kept = [0]
+        if not kept:
             notes[NO_ALT] += 1
             return []
         data, samples = self._expanded(stored, len(alleles)), self.header.samples
@@ -144,11 +148,7 @@ class Bgen:
             notes[ROUNDED] += 1
         name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
         start = (site.chrom.decode(), site.pos, name, alleles[ref])
-        return [
-            _Variant((*start, alt), codes[at], scale)
-            for at, alt in enumerate(alts)
-            if alt not in PLACEHOLDERS
-        ]
+        return [_Variant((*start, alts[at]), codes[at], scale) for at in kept]
 
     def _expanded(self, stored: bytes, alleles: int) -> bytes:
         if not self.header.compression:
@@ -175,7 +175,9 @@ def _chunks(variants: list[_Variant], notes: Counter[str]) -> Iterator[Chunk]:
         yield Chunk(VARIANTS.empty_table(), np.empty((0, 0), np.uint8), 0, notes)
 
 
-def open_bgen(path: str, dosages: bool, sample_file: StrPath | None, ref: str | None) -> Bgen:
+def open_bgen(
+    path: str, dosages: bool, sample_file: StrPath | None, ref: str | None, empty_sites: bool = False
+) -> Bgen:
     header, samples = read_header(path, sample_file)
     if ref is None:
         logging.getLogger("weald").info(
@@ -183,4 +185,4 @@ def open_bgen(path: str, dosages: bool, sample_file: StrPath | None, ref: str | 
             "add --bgen-ref last.",
             os.path.basename(path),
         )
-    return Bgen(path, samples, header, dosages, ref == "last")
+    return Bgen(path, samples, header, dosages, ref == "last", empty_sites)

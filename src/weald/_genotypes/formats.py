@@ -95,9 +95,12 @@ def _format_of(path: str) -> Format:
 def _fault(path: str) -> str:
     suffix = Path(path).suffix.lower()
     if not os.path.exists(path):
-        return _NOT_FINISHED if os.path.isdir(f"{Path(path)}{UNFINISHED}") else "no such file."
+        if os.path.isdir(f"{Path(path)}{UNFINISHED}"):
+            return _NOT_FINISHED
+        longer = [path + ending for ending in (".gz", ".bgz", *_SUFFIXES) if os.path.isfile(path + ending)]
+        return f"no such file. Did you mean {longer[0]}?" if longer else "no such file."
     if os.path.isdir(path):
-        return f"this folder is not a store. Give {_KNOWN}."
+        return f"this folder is not a store. Name the files in it, as in {os.path.join(path, '*.vcf.gz')}."
     if not os.path.isfile(path):
         return "genotypes cannot be read from a pipe. Save them to a file first."
     if not os.access(path, os.R_OK):

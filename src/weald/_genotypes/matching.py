@@ -12,12 +12,14 @@ from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import HIGHEST_CODE, rescaling
 from weald._genotypes.regions import contigs_of, plain_contig
-from weald._genotypes.source import MISSING_CODE, ROUNDED
+from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_ALT, NO_ALT_VARIANTS, ROUNDED
 
 LEAST_SHARE = 0.5
 
 _log = logging.getLogger("weald")
 _ABSENT = -1
+_TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
+_TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
 _BASES = ["A", "C", "G", "T"]
 # PLINK numbers the human contigs that have no number.
 _PLINK_NAMES = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
@@ -28,7 +30,8 @@ class Match:
     """For each wanted variant: its row (-1 if it is absent), and how its alleles were turned to fit.
 
     `ambiguous` counts the A/T and C/G variants that were found but left out, and so are absent. `rivals`
-    has, for a row at a site with several ALT bases, the rows of the others.
+    has, for a row at a site with several ALT bases, the rows of the others. `empty` marks those found at
+    a site without an ALT allele, where everybody who is called has the one allele that it names.
     """
 
     rows: np.ndarray
@@ -36,6 +39,12 @@ class Match:
     flipped: np.ndarray
     ambiguous: int
     rivals: dict[int, list[int]]
+    empty: np.ndarray
+
+    def __getitem__(self, span: slice) -> "Match":
+        """The same for a run of the wanted variants."""
+        rows, swapped, flipped, empty = (a[span] for a in (self.rows, self.swapped, self.flipped, self.empty))
+        return Match(rows, swapped, flipped, self.ambiguous, self.rivals, empty)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -77,9 +86,11 @@ class Match:
         for table, chosen in ((straight, ~self.swapped), (turned, self.swapped)):
             present = np.flatnonzero(chosen & (self.rows != _ABSENT))
             for block in np.split(present, range(step, len(present), step)):
-                codes = table.take(genotypes.codes(self.rows[block]))
+                given = genotypes.codes(self.rows[block])
+                codes = table.take(given)
+                codes[self.empty[block, None] & (given > 0)] = MISSING_CODE  # copies of an unnamed allele
                 out[block] = np.where(codes == MISSING_CODE, out[block], codes)
-        for at in np.flatnonzero(self.swapped & np.isin(self.rows, list(self.rivals))):
+        for at in np.flatnonzero(self.swapped & ~self.empty & np.isin(self.rows, list(self.rivals))):
             codes = straight.take(genotypes.codes([self.rows[at], *self.rivals[self.rows[at]]]))
             called = (codes != MISSING_CODE).all(axis=0)
             out[at, called] = highest - np.minimum(codes[:, called].sum(axis=0), highest)
@@ -96,6 +107,28 @@ def warn_of_other_calls(genotypes: Genotypes, scale: int, ploidy: int) -> None:
         )
     elif scale > 1 >= genotypes.scale and genotypes.notes[ROUNDED]:
         _log.warning("The model was fitted on dosages, but these were rounded to calls. Add --dosages.")
+
+
+def warn_of_absent_contigs(wanted: pa.Table, match: Match) -> None:
+    """A forgotten chromosome's file can leave enough variants to go on, and still hold all the signal."""
+    present = set(wanted["chrom"].filter(pa.array(match.rows != _ABSENT)).unique().to_pylist())
+    if absent := [name for name in contigs_of(wanted) if name not in present]:
+        _log.warning(
+            "None of the model's variants on %s were found, so the predictions ignore them. If each "
+            "chromosome has its own file, give them all.",
+            a_few(absent),
+        )
+
+
+def warn_of_skipped_sites(genotypes: Genotypes, match: Match) -> None:
+    """A store, and genotypes that are already read, no longer have the sites without an ALT allele."""
+    skipped = genotypes.notes[NO_ALT] + genotypes.notes[NO_ALT_VARIANTS]
+    if skipped and match.counts["absent"]:
+        _log.warning(
+            "%s sites without an ALT allele were skipped when these genotypes were read, so the model's "
+            "variants there count as absent. Give `predict` the original files, and it uses their calls.",
+            f"{skipped:,}",
+        )
 
 
 def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST_SHARE) -> Match:
@@ -117,6 +150,14 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     # A>AT and AT>A are different variants, unless the file shows that it does not keep REF first.
     if swapped.any() or both.any() or not (exact & single).any():
         swapped |= search.find(alt, ref, ~single)
+    complete = search.rows != _ABSENT
+    if search.empty_sites_fit(ref, alt):
+        search.find(ref, None, np.ones(len(wanted), bool))
+        swapped |= search.find(alt, None, single)
+        flipped |= search.find(other_ref, None, single)
+        both |= search.find(other_alt, None, single)
+        if swapped.any() or both.any():
+            swapped |= search.find(alt, None, ~single)
     swapped, flipped = swapped | both, flipped | both
 
     matched = search.rows != _ABSENT
@@ -125,7 +166,7 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     rows[matched & ~ambiguous] = near[search.rows[matched & ~ambiguous]]
     swapped &= ~ambiguous
     rivals = _rivals(found, near) if swapped.any() else {}
-    match = Match(rows, swapped, flipped, int(ambiguous.sum()), rivals)
+    match = Match(rows, swapped, flipped, int(ambiguous.sum()), rivals, matched & ~complete)
     if match.counts["matched"] < least_share * len(wanted):
         raise InputError(
             f"{match} That is too few: at least {least_share:.0%} are needed. The model has "
@@ -157,16 +198,35 @@ class _Search:
             {plain_contig(name) for name in names} for names in (contigs_of(wanted), found_contigs)
         )
         self._places = _places(wanted, theirs)
-        self._keys = _joined(_places(found, ours), pc.utf8_upper(found["ref"]), pc.utf8_upper(found["alt"]))
+        self._found_places = _places(found, ours)
+        sites = _joined(self._found_places, pc.utf8_upper(found["ref"]))
+        self._keys = _joined(sites, pc.utf8_upper(found["alt"]))
+        self._empty_sites = pc.if_else(pc.is_in(found["alt"], pa.array(EMPTY_ALTS)), sites, None)
         self._wanted_ids, self._found_ids = wanted["id"], found["id"]
         self._mapped = pc.greater(wanted["pos"], 0).to_numpy()
         self._taken = np.zeros(len(found), bool)
         self.rows = np.full(len(wanted), _ABSENT)
 
-    def find(self, ref: pa.ChunkedArray, alt: pa.ChunkedArray, allowed: np.ndarray) -> np.ndarray:
-        """Pair those still absent, and mark them. Among equals the ID decides, and then the order."""
-        ours, theirs = np.flatnonzero(allowed & (self.rows == _ABSENT)), np.flatnonzero(~self._taken)
-        keys, candidates = _joined(self._places, ref, alt).take(ours), self._keys.take(theirs)
+    def empty_sites_fit(self, ref: pa.ChunkedArray, alt: pa.ChunkedArray) -> bool:
+        """Whether to use sites without an ALT allele. Some base is at every place of the wrong build, too."""
+        places = self._found_places.filter(self._empty_sites.is_valid())
+        if not len(places):
+            return False
+        met = pc.is_in(self._places, places.combine_chunks()).to_numpy()
+        sites = self._empty_sites.combine_chunks()
+        fitting = pc.or_(*(pc.is_in(_joined(self._places, allele), sites) for allele in (ref, alt)))
+        found_whole = (self.rows != _ABSENT).sum() >= _TRUSTED_ON_OTHERS * len(self.rows)
+        return bool(found_whole or fitting.to_numpy().sum() >= _TRUSTED_ALONE * met.sum())
+
+    def find(self, ref: pa.ChunkedArray, alt: pa.ChunkedArray | None, allowed: np.ndarray) -> np.ndarray:
+        """Pair those still absent, and mark them. Among equals the ID decides, and then the order.
+
+        An `alt` of None looks among the sites without an ALT allele.
+        """
+        among, alleles = (self._empty_sites, [ref]) if alt is None else (self._keys, [ref, alt])
+        ours = np.flatnonzero(allowed & (self.rows == _ABSENT))
+        theirs = np.flatnonzero(~self._taken & among.is_valid().to_numpy())
+        keys, candidates = _joined(self._places, *alleles).take(ours), among.take(theirs)
         by_id = pc.index_in(
             _joined(keys, self._wanted_ids.take(ours)),
             _joined(candidates, self._found_ids.take(theirs)).combine_chunks(),

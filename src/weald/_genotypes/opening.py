@@ -17,11 +17,12 @@ from weald._genotypes.store import StorePanel
 
 @dataclass(frozen=True)
 class Options:
-    """See `read_genotypes`."""
+    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept as one variant."""
 
     dosages: bool = False
     bgen_sample: StrPath | None = None
     bgen_ref: Literal["first", "last"] | None = None
+    empty_sites: bool = False
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in (None, "first", "last"):
@@ -48,12 +49,20 @@ def _open(path: str, kind: Format, options: Options) -> Panel | Source:
         case Format.BGEN:
             from weald._genotypes.bgen import open_bgen
 
-            return open_bgen(os.path.abspath(path), options.dosages, options.bgen_sample, options.bgen_ref)
+            return open_bgen(
+                os.path.abspath(path),
+                options.dosages,
+                options.bgen_sample,
+                options.bgen_ref,
+                options.empty_sites,
+            )
         case Format.VCF:
             from weald._genotypes.vcf import open_vcf
 
-            return open_vcf(os.path.abspath(path), dosages=options.dosages)
+            return open_vcf(os.path.abspath(path), dosages=options.dosages, empty_sites=options.empty_sites)
         case Format.TFRECORDS:
             from weald._genotypes.tfrecords import open_tfrecords
 
-            return open_tfrecords(os.path.abspath(path), dosages=options.dosages)
+            return open_tfrecords(
+                os.path.abspath(path), dosages=options.dosages, empty_sites=options.empty_sites
+            )

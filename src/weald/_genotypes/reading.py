@@ -19,10 +19,10 @@ from weald._genotypes.opening import Options, open_files
 from weald._genotypes.panel import Panel
 from weald._genotypes.parsing import Parser
 from weald._genotypes.regions import Regions, contigs_of
-from weald._genotypes.source import MISSING_CODE
+from weald._genotypes.source import MISSING_CODE, NO_ALT_VARIANTS
 from weald.imru import Engine, ThreadsEngine
 
-__all__ = ["is_genotype_file", "read_genotypes"]
+__all__ = ["is_genotype_file", "read_genotypes", "read_with_options"]
 
 _NO_ALT = ["0", "."]
 _ANY_OTHER_ALLELE = ["<NON_REF>", "<*>"]
@@ -48,8 +48,20 @@ def read_genotypes(
     If the engine is a cluster, or their calls exceed `memory` bytes, those go to a temporary store in the
     folder `scratch`, which lasts as long as the result.
     """
+    return read_with_options(paths, Options(dosages, bgen_sample, bgen_ref), region, engine, memory, scratch)
+
+
+def read_with_options(
+    paths: StrPath | Iterable[StrPath],
+    options: Options,
+    region: str | None,
+    engine: Engine | None,
+    memory: int | None,
+    scratch: StrPath | None,
+) -> Genotypes:
+    """`read_genotypes`, with the options that are not public."""
     regions = None if region is None else Regions(region)
-    files = open_files(paths, Options(dosages, bgen_sample, bgen_ref))
+    files = open_files(paths, options)
     panels = {path: file for path, file in files.items() if isinstance(file, Panel)}
     sources = {path: file for path, file in files.items() if not isinstance(file, Panel)}
     contigs = []
@@ -59,7 +71,7 @@ def read_genotypes(
             panels.update(zip(sources, parser.panels(memory, scratch), strict=True))
         contigs = parser.contigs
     order = sorted(panels, key=lambda path: _place(path, panels[path])) if len(panels) > 1 else panels
-    genotypes = usable_variants([panels[path] for path in order])
+    genotypes = (Genotypes if options.empty_sites else usable_variants)([panels[path] for path in order])
     if regions is not None:
         contigs += contigs_of(genotypes.variants)
         genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
@@ -90,7 +102,7 @@ def usable_variants(panels: list[Panel]) -> Genotypes:
         codes = genotypes.codes(rows)
         named = pc.is_in(alt.take(rows), pa.array(_NO_ALT)).to_numpy()  # some files do call an allele "0"
         usable[rows] = named & ((codes > 0) & (codes != MISSING_CODE)).any(axis=1)
-    genotypes.notes += Counter({"variants without an ALT allele were skipped": int((~usable).sum())})
+    genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})
     return genotypes.select(variants=usable)
 
 

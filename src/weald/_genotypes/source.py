@@ -13,7 +13,9 @@ from weald.records._regions import Region
 MISSING_CALL = 3
 MISSING_CODE = 255
 PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
+EMPTY_ALTS = (*PLACEHOLDERS, "0")  # with PLINK's, which some files use as a real allele
 NO_ALT = "records skipped for having no ALT allele"
+NO_ALT_VARIANTS = "variants without an ALT allele were skipped"
 ROUNDED = "records whose dosages were rounded to calls"
 VARIANTS = pa.schema(
     [

@@ -39,6 +39,7 @@ class TfrecordSource:
     header: Header
     shards: Sequence[str]
     dosages: bool
+    empty_sites: bool
 
     @property
     def samples(self) -> Samples:
@@ -48,7 +49,7 @@ class TfrecordSource:
         return self.shards
 
     def read(self, part: str) -> Iterator[Chunk]:
-        parser, done = TextParser(self.header, self.dosages), 0
+        parser, done = TextParser(self.header, self.dosages, self.empty_sites), 0
         for lines in _batches(part, _Speller(self.header.samples)):
             text = b"".join(lines)
             data = np.zeros(len(text) + PADDING, np.uint8)
@@ -128,7 +129,7 @@ def _packed_genotype_text(packed: bytes) -> bytes:
     return genotype_text((False, *VariantCall.FromString(sized(7, packed)).genotype)).encode()
 
 
-def open_tfrecords(path: StrPath, *, dosages: bool = False) -> TfrecordSource:
+def open_tfrecords(path: StrPath, *, dosages: bool = False, empty_sites: bool = False) -> TfrecordSource:
     """`path` may name shards. The samples are those of the header file, or else of the first record."""
     with TFRecordReader(path, Variant) as reader:
         first = next(reader, None)
@@ -144,4 +145,5 @@ def open_tfrecords(path: StrPath, *, dosages: bool = False) -> TfrecordSource:
         text = Path(folder, "header.vcf")
         text.write_bytes(header_text(path, vcf_header_text, VcfHeader(sample_names=samples)).encode())
         header = open_vcf(text).header
-    return TfrecordSource(str(path), header, [str(path)] if reader._is_dealt else reader.paths, dosages)
+    shards = [str(path)] if reader._is_dealt else reader.paths
+    return TfrecordSource(str(path), header, shards, dosages, empty_sites)

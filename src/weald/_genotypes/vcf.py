@@ -37,6 +37,7 @@ class VcfSource:
     dosages: bool
     part_bytes: int
     batch_bytes: int = _BATCH
+    empty_sites: bool = False
 
     @property
     def path(self) -> str:
@@ -54,7 +55,9 @@ class VcfSource:
         return found and (split_spans(self.header, found[0], self.part_bytes), found[1])
 
     def read(self, part: Part) -> Iterator[Chunk]:
-        parser = (BinaryParser if self.header.binary else TextParser)(self.header, self.dosages)
+        parser = (BinaryParser if self.header.binary else TextParser)(
+            self.header, self.dosages, self.empty_sites
+        )
         try:
             for batch in self._batches(part):
                 for rows in parser.parse(batch):
@@ -72,8 +75,8 @@ class VcfSource:
         return text_batches(self.container, self.header, part, self.batch_bytes)
 
 
-def open_vcf(path: StrPath, *, dosages: bool = False) -> VcfSource:
+def open_vcf(path: StrPath, *, dosages: bool = False, empty_sites: bool = False) -> VcfSource:
     """Read the header of a VCF or BCF file. With `dosages`, DS is kept rather than rounded to calls."""
     container = Container.open(os.fspath(path))
     part_bytes = _PLAIN_PART if container.compression == "none" else _COMPRESSED_PART
-    return VcfSource(container, read_header(container), dosages, part_bytes)
+    return VcfSource(container, read_header(container), dosages, part_bytes, empty_sites=empty_sites)

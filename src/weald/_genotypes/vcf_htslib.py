@@ -37,7 +37,9 @@ class _UnusableError(Exception):
     """What is wrong with a record, and what to do about it."""
 
 
-def read_records(header: Header, records: Sequence[tuple[int, bytes]], dosages: bool) -> Rows:
+def read_records(
+    header: Header, records: Sequence[tuple[int, bytes]], dosages: bool, empty_sites: bool = False
+) -> Rows:
     """Parse records, each given after its offset. A line of text comes without its line end."""
     offsets, sites, scales = [], [], []
     codes, notes = [np.empty((0, len(header.samples)), np.uint8)], Counter[str]()
@@ -49,6 +51,8 @@ def read_records(header: Header, records: Sequence[tuple[int, bytes]], dosages: 
                     _check_line(raw, len(header.samples))
                 record = next(file)
                 alts = [(row, alt) for row, alt in enumerate(record.alts or ()) if alt not in PLACEHOLDERS]
+                if empty_sites and not alts:
+                    alts = [(0, _alts(record)[0])]
                 if not alts or not {"GT", "DS"} & set(record.format):
                     notes[NO_CALLS if alts else NO_ALT] += 1
                     continue
@@ -68,6 +72,10 @@ def read_records(header: Header, records: Sequence[tuple[int, bytes]], dosages: 
     return Rows(
         np.array(offsets, np.int64), variants, np.concatenate(codes), np.array(scales, np.int64), notes
     )
+
+
+def _alts(record: Any) -> Sequence[str]:
+    return record.alts or (".",)
 
 
 def _line_for_htslib(line: bytes) -> bytes:
@@ -139,7 +147,7 @@ def _is_numbers(field: bytes, kind: type) -> bool:
 
 def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) -> tuple[np.ndarray, int]:
     """A row of codes for each ALT, and their scale."""
-    alts = len(record.alts)
+    alts = len(_alts(record))
     genotypes = _genotypes(record, len(samples))
     counts = np.full((alts, len(samples)), np.nan)
     for sample, alleles in enumerate(genotypes):
@@ -191,7 +199,7 @@ def _alleles(text: str) -> Alleles:
 
 def _doses(record: Any, genotypes: list[Alleles], samples: list[str], notes: Counter[str]) -> np.ndarray:
     """DS for each ALT and sample, NaN where there is none. A haploid's is doubled, as its call is."""
-    doses = np.full((len(record.alts), len(samples)), np.nan)
+    doses = np.full((len(_alts(record)), len(samples)), np.nan)
     if "DS" not in record.format:
         return doses
     for sample, alleles in enumerate(genotypes):

@@ -26,8 +26,9 @@ _PLACEHOLDERS = np.array(PLACEHOLDERS, f"S{max(map(len, PLACEHOLDERS)) + 1}")
 class Parser(ABC):
     """Parses the batches of one part, on one thread."""
 
-    def __init__(self, header: Header, dosages: bool) -> None:
+    def __init__(self, header: Header, dosages: bool, empty_sites: bool) -> None:
         self.header, self.dosages, self.samples = header, dosages, len(header.samples)
+        self.empty_sites = empty_sites
         rows = min(_CELLS // self.samples + 1, _MOST_ROWS)
         self.records, self.alts = np.empty(rows, RECORD), np.empty(rows + MOST_ALTS, _SPAN)
 
@@ -54,7 +55,9 @@ class Parser(ABC):
                 (batch.offset + start, batch.data[start:end].tobytes())
                 for start, end in records[["start", "end"]][records["state"] == DECLINED].tolist()
             ]
-            yield parsed.merged(read_records(self.header, declined, self.dosages)) if declined else parsed
+            if declined:
+                parsed = parsed.merged(read_records(self.header, declined, self.dosages, self.empty_sites))
+            yield parsed
 
     def _codes(self, data: np.ndarray, records: np.ndarray, rows: int) -> np.ndarray:
         """A vector step spills into the next row, so the quick kernel goes first, and in order."""
@@ -72,6 +75,9 @@ class Parser(ABC):
         owners = np.repeat(np.arange(len(records)), records["alts"])
         alleles = ~_are_placeholders(data, alts)
         done, has_alt = records["state"] == DONE, np.bincount(owners[alleles], minlength=len(records)) > 0
+        if self.empty_sites:
+            alleles[records["row"][done & ~has_alt]] = True
+            has_alt = done
         used = done & has_alt & ((records["gt"] >= 0) | (records["ds"] >= 0))
         notes = {
             NO_ALT: done & ~has_alt,
@@ -99,8 +105,8 @@ class Parser(ABC):
 
 
 class TextParser(Parser):
-    def __init__(self, header: Header, dosages: bool) -> None:
-        super().__init__(header, dosages)
+    def __init__(self, header: Header, dosages: bool, empty_sites: bool) -> None:
+        super().__init__(header, dosages, empty_sites)
         kinds = {"String": TEXT, "Integer": INTEGER, "Float": FLOAT}
         keys: dict[int, int] = {}
         for name, type_name in header.formats.items():
@@ -125,8 +131,8 @@ class TextParser(Parser):
 
 
 class BinaryParser(Parser):
-    def __init__(self, header: Header, dosages: bool) -> None:
-        super().__init__(header, dosages)
+    def __init__(self, header: Header, dosages: bool, empty_sites: bool) -> None:
+        super().__init__(header, dosages, empty_sites)
         self.keys = np.zeros(max(header.keys.values()) + 1, np.uint8)
         for role, keys in [
             (vcf_binary.FILTER_KEY, header.filters),

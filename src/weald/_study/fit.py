@@ -44,7 +44,7 @@ def fit_genotypes(inputs: Any, run: Run) -> Study:
         genes = None if options.genes is None else read_genes(options.genes, contigs)
     is_adjusted = bool(options.pcs) or cohort.covariates is not None
     settings = options.settings(cohort.genotypes.shape[1], cohort.classes, is_adjusted)
-    open_checkpoint(run, settings, cohort.fingerprints())
+    open_checkpoint(run, settings, cohort.fingerprints(options.pcs))
     methods = _methods(run, contigs)
     if options.pcs:  # refuse for want of memory before the components are found, not after
         rows = cautions.responses_of(cohort.values, cohort.classes)

@@ -14,9 +14,12 @@ import pyarrow as pa
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.filters import Filters, apply_filters
-from weald._genotypes.reading import is_genotype_file, read_genotypes
+from weald._genotypes.opening import Options as ReadingOptions
+from weald._genotypes.reading import is_genotype_file, read_with_options
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
+from weald._pca.components import autosomal
+from weald._pca.linkage import places
 from weald._study.options import Options, flag
 from weald._study.ranking import fingerprint
 from weald._study.run import Run, spare_memory
@@ -55,15 +58,19 @@ class Cohort:
     def classes(self) -> int:
         return len(self.labels or [])
 
-    def fingerprints(self) -> dict[str, str | None]:
-        """Hashes of all the data that decides the trees."""
+    def fingerprints(self, pcs: int) -> dict[str, str | None]:
+        """Hashes of all the data that decides the trees. Components depend on where the variants lie."""
         covariates = None if self.covariates is None else repr(self.covariates.to_pydict()).encode()
         return {
             "the genotypes": self.stats.fingerprint,
             "the trait": f"{self.classes} {fingerprint(self.values)}",
             "the covariates": None if covariates is None else hashlib.sha256(covariates).hexdigest(),
             "the families": None if self.families is None else fingerprint(self.families),
+            "the variants' places": self._places() if pcs else None,
         }
+
+    def _places(self) -> str:
+        return fingerprint(places(self.genotypes.variants), autosomal(self.genotypes))
 
 
 def read_cohort(inputs: Any, run: Run) -> Cohort:
@@ -129,10 +136,10 @@ def _sheets(inputs: Any, options: Options) -> tuple[Sheet, Sheet | None]:
 
 
 def filtered_genotypes(
-    inputs: Any, options: Options, engine: Engine, scratch: Path | None
+    inputs: Any, options: Options, engine: Engine, scratch: Path | None, empty_sites: bool = False
 ) -> tuple[Genotypes, Counts]:
     """`inputs` are paths or genotypes. The counts are of what was skipped, changed or removed."""
-    genotypes = _genotypes(inputs, options, engine, scratch)
+    genotypes = _genotypes(inputs, options, engine, scratch, empty_sites)
     log.info("Read %s.", _size(genotypes))
     counts = [(count, phrase) for phrase, count in genotypes.notes.items()]
     for count, phrase in counts:
@@ -152,11 +159,14 @@ def filtered_genotypes(
     return left.genotypes, counts
 
 
-def _genotypes(inputs: Any, options: Options, engine: Engine, scratch: Path | None) -> Genotypes:
+def _genotypes(
+    inputs: Any, options: Options, engine: Engine, scratch: Path | None, empty_sites: bool
+) -> Genotypes:
     reading = {name: value for name, value in options.given().items() if name in _READING}
     if isinstance(inputs, list):
         memory = spare_memory(options.memory) // 3  # growing holds the calls again, in its own layout
-        return read_genotypes(inputs, **reading, engine=engine, memory=memory, scratch=scratch)
+        opening = ReadingOptions(options.dosages, options.bgen_sample, options.bgen_ref, empty_sites)
+        return read_with_options(inputs, opening, options.region, engine, memory, scratch)
     if not isinstance(inputs, Genotypes):
         raise InputError(
             f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}."

@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,12 @@ import numpy as np
 from weald._errors import InputError, a_few
 from weald._forest.predicting import predict
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.matching import Match, match_variants, warn_of_other_calls
+from weald._genotypes.matching import (
+    match_variants,
+    warn_of_absent_contigs,
+    warn_of_other_calls,
+    warn_of_skipped_sites,
+)
 from weald._genotypes.source import MISSING_CODE
 from weald._memory import cores
 from weald._pca.loadings import Loadings
@@ -34,7 +38,7 @@ def score_genotypes(model: Fitted, inputs: Any, options: Options) -> tuple[list[
     if not needed and options.covar is not None:
         raise InputError("--covar: this model uses no covariates. Leave it out.")
     with nullcontext(options.engine) if options.engine else ThreadsEngine(options.threads) as engine:
-        genotypes, _ = filtered_genotypes(inputs, options, engine, None)
+        genotypes, _ = filtered_genotypes(inputs, options, engine, None, empty_sites=True)
     names = sample_names(genotypes.samples)
     if model.adjustment is None:
         return names, _forest_scores(model, genotypes, options)
@@ -64,6 +68,8 @@ def _forest_scores(model: Fitted, genotypes: Genotypes, options: Options) -> np.
     places = np.searchsorted(kept.numbers, used)
     match = match_variants(kept.table.take(places), genotypes.variants)
     log.info("%s", match)
+    warn_of_absent_contigs(kept.table.take(places), match)
+    warn_of_skipped_sites(genotypes, match)
     warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
     step = max(4, min(_BATCH_BYTES, spare_memory(options.memory) // 3) // max(len(used), 1))
     rows = [
@@ -91,13 +97,9 @@ def _components(kept: KeptVariants, loadings: Loadings, genotypes: Genotypes) ->
         raise InputError(f"For the principal components: {error}") from None
     log.info("For the principal components: %s", match)
     step = max(1, _BLOCK_BYTES // genotypes.shape[0])
-    parts = (_part(match, slice(start, start + step)) for start in range(0, len(match.rows), step))
+    parts = (match[start : start + step] for start in range(0, len(match.rows), step))
     blocks = (
         part.codes(genotypes, np.full(len(part.rows), MISSING_CODE, np.uint8), kept.scale, kept.ploidy)
         for part in parts
     )
     return loadings.project(blocks, kept.scale, match.rows >= 0)
-
-
-def _part(match: Match, span: slice) -> Match:
-    return replace(match, rows=match.rows[span], swapped=match.swapped[span], flipped=match.flipped[span])
