@@ -49,6 +49,14 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"weald._cli.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
+    def invoke(self, ctx: click.Context) -> Any:
+        """A reader such as `head` has had enough. click would make that status 1, which fails a pipeline."""
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         for word in args:
             if word.startswith(_PASTED_DASHES) and not os.path.exists(word):
@@ -84,9 +92,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except (click.Abort, KeyboardInterrupt) as error:
         return 143 if isinstance(error.__cause__ or error, _Terminated) else 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except InputError as error:
         click.echo(f"Error: {error}", err=True)
         return 2

@@ -9,16 +9,25 @@ import click
 from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
 from weald._cli.filter_flags import filter_flags
 from weald._cli.genotype_flags import genotype_flags
+from weald._cli.guesses import GIVE_FILE, advising, check_covar, check_fit_words
 from weald._cli.sheet_flags import sheet_flags
 
 _LISTS = ("--covar-name", "--covar-categorical")
-_GIVE_FILE = "Give the genotype file itself, with no flag, as in: weald fit cohort.bed ..."
-_OTHER_TOOLS = {
-    **dict.fromkeys(["--bfile", "--pfile", "--vcf", "--bcf", "--bed", "--bgen", "--input-file"], _GIVE_FILE),
-    **dict.fromkeys(["--n-estimators", "--num-trees", "--rf-n-trees"], "Did you mean --trees?"),
-    **dict.fromkeys(["--trait", "--phenoCol", "--feature-column"], "Did you mean --pheno-name?"),
-    "--max-features": "Did you mean --mtry?",
-    "--chr": "Did you mean --region?",
+_SYNONYMS = {  # of PLINK, regenie, VariantSpark, ranger and scikit-learn
+    "--out": "-o -of --output --output-file",
+    "--pheno": "-ff --feature-file --phenofile --phenotype",
+    "--pheno-name": "-fc --feature-column --trait --phenocol --dependent-variable-name",
+    "--trees": "-rn --rf-n-trees --n-estimators --num-trees --ntree",
+    "--mtry": "-rmt -rmtf --rf-mtry --rf-mtry-fraction --max-features",
+    "--threads": "--num-threads --n-jobs",
+    "--region": "-r --chr",
+    "--pcs": "--pca",
+}
+_ADVICE = {
+    **dict.fromkeys(
+        ["--bfile", "--pfile", "--vcf", "--bcf", "--bed", "--bgen", "--input-file", "-if"], GIVE_FILE
+    ),
+    **{theirs: f"Did you mean {ours}?" for ours, names in _SYNONYMS.items() for theirs in names.split()},
 }
 _SECTIONS = {  # each starts at this flag
     "--out": "Output and trait",
@@ -33,19 +42,16 @@ _SECTIONS = {  # each starts at this flag
 class _Fit(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["command"] = shlex.join(["weald", "fit", *args])
-        try:
+        check_fit_words(args)
+        with advising(ctx, args, _ADVICE):
             return super().parse_args(ctx, _one_name_a_flag(args))
-        except click.NoSuchOption as error:
-            if error.option_name in _OTHER_TOOLS:
-                ctx.fail(f"No such option {error.option_name}. {_OTHER_TOOLS[error.option_name]}")
-            raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         title = ""
         for option in self.get_params(ctx):
             title = _SECTIONS.get(option.opts[0], title)
-            if record := option.get_help_record(ctx):
+            if title and (record := option.get_help_record(ctx)):
                 sections.setdefault(title, []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
@@ -111,7 +117,7 @@ def _choice(*names: str) -> click.Choice:
     help="Default: corrected for genotypes, which gives p and q, and impurity for a table.",
 )
 @click.option("--permutations", type=int, metavar="N", help="Refits on a shuffled trait, for p_genome.")
-@click.option("--genes", metavar="FILE", help="Name the genes at each locus, from GFF3 or BED.")
+@click.option("--genes", metavar="FILE", help="Name the genes at each locus, from GFF3, GTF or BED.")
 @click.option("--covar", metavar="FILE", help="Adjust for the covariates in this file.")
 @click.option(
     "--covar-name",
@@ -155,6 +161,7 @@ def command(
     from weald._fitting import run_fit
     from weald._study.options import Options
 
+    check_covar(flags["covar"])
     given = {name: value for name, value in (flags | text_options).items() if value is not None}
     options = Options(threads=where.threads, memory=where.memory, partitions=where.partitions, **given)
     with open_engine(where) as engine:

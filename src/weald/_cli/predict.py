@@ -1,16 +1,45 @@
 """`weald predict`."""
 
 import logging
+import os
 from typing import Any
 
 import click
 
 from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
 from weald._cli.genotype_flags import genotype_flags
+from weald._cli.guesses import advising
 from weald._cli.sheet_flags import sheet_flags
+from weald._errors import InputError
+
+_ADVICE = {
+    **dict.fromkeys(
+        ["--pheno", "--pheno-name", "--label"], "Prediction needs no trait. Covariates go in --covar FILE."
+    ),
+    **dict.fromkeys(
+        ["--covar-name", "--pcs"], "The model knows its own. Give only the covariates' file, with --covar."
+    ),
+    **dict.fromkeys(
+        ["--model", "--bfile", "--pfile", "--vcf"], "Give the model and then the input, with no flags."
+    ),
+    **dict.fromkeys(["-o", "--output"], "Did you mean --out?"),
+}
 
 
-@click.command("predict", short_help="Score other samples with a saved model.")
+class _Predict(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with advising(ctx, args, _ADVICE):
+            return super().parse_args(ctx, list(args))
+
+
+def _check_model(model: str, inputs: tuple[str, ...]) -> None:
+    if not os.path.exists(model) and os.path.isfile(f"{model}.model"):
+        raise InputError(f"{model}: no such file. Did you mean {model}.model?")
+    if not model.endswith(".model") and inputs[-1].endswith(".model"):
+        raise InputError(f"The model comes first: weald predict {inputs[-1]} {model} ...")
+
+
+@click.command("predict", cls=_Predict, short_help="Score other samples with a saved model.")
 @click.argument("model")
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @click.option("--out", required=True, metavar="PREFIX", help="Write PREFIX.predictions.tsv.")
@@ -43,6 +72,7 @@ def command(
     from weald._study.predict import load_model
 
     check_outputs(out, ["predictions.tsv"], [model, *inputs, *flags.values()])
+    _check_model(model, inputs)
     loaded = load_model(model)
     flags |= text_options | {"threads": where.threads, "memory": where.memory}
     with open_engine(where) as engine:

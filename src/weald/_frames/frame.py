@@ -63,9 +63,6 @@ class Frame:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.table.__arrow_c_stream__(requested_schema)
 
-    def to_arrow(self) -> pa.Table:
-        return self.table
-
     def to_pandas(self) -> Any:
         """A pandas DataFrame. Where integers or booleans have gaps, they take pandas' nullable types."""
         import pandas

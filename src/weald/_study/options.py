@@ -108,6 +108,9 @@ class Options:
         for name in _LISTS:
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value or ()))
+        for name in ("label", "pheno_name", "id_column", "families"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"`{name}` is the name of one column, not a {type(value).__name__}.")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"{flag(name)} is one of {', '.join(choices)}, not {getattr(self, name)!r}.")

@@ -52,6 +52,8 @@ class Sheet:
 def _as_csv(frame: Any, option: str) -> bytes:
     """So that a table in memory meets the same checks as a file. An index of text holds the sample IDs."""
     text = io.BytesIO()
+    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].Series):
+        frame = frame.to_frame(option if frame.name is None else frame.name)
     try:
         table = pa.table(frame.table if isinstance(frame, Frame) else frame)
         if _PANDAS_INDEX in table.column_names:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald._frames.head import ID_NAMES, plain_name
 
 
 class Cells(Protocol):
@@ -92,6 +93,24 @@ def as_arrow(frame: Any) -> pa.Table:
                 f"The column {name!r} mixes kinds of value. Make it all numbers or all text."
             ) from None
     return pa.table(columns)
+
+
+def with_index(frame: Any, id_column: str | None) -> pa.Table:
+    """`as_arrow`, with a pandas index as the column of IDs if there is none. Unnamed numbers are not IDs."""
+    table = as_arrow(frame)
+    if not _is_pandas(frame) or frame.index.nlevels > 1:
+        return table
+    index = frame.index
+    if id_column is not None:
+        usable = index.name == id_column and id_column not in table.column_names
+    else:
+        has_ids = any(plain_name(name) in ID_NAMES for name in table.column_names)
+        usable = not has_ids and index.is_unique and (index.name is not None or index.dtype.kind == "O")
+    return (
+        table.append_column(id_column or "sample", pa.array(map(str, index), pa.string()))
+        if usable
+        else table
+    )
 
 
 def as_numbers(column: pa.ChunkedArray) -> np.ndarray:

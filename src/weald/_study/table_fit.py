@@ -20,7 +20,7 @@ from weald._study.ranking import Ranking, fingerprint, open_checkpoint, rank
 from weald._study.run import Run
 from weald._study.study import Study, table_study
 from weald._study.table_bins import Bins, tally
-from weald._study.table_cells import ArrowCells, as_arrow, as_text, is_frame
+from weald._study.table_cells import ArrowCells, as_arrow, as_text, is_frame, with_index
 from weald._study.table_columns import (
     Roles,
     check_categories,
@@ -134,7 +134,7 @@ def _from_files(sources: Sequence[Any], run: Run) -> tuple[_Labelled, ArrowCells
 
 
 def _from_memory(frame: Any, options: Options) -> tuple[_Labelled, ArrowCells, int]:
-    table = as_arrow(frame)
+    table = with_index(frame, options.id_column) if options.descriptor is None else as_arrow(frame)
     names = table.column_names
     roles = roles_of(IN_MEMORY, names, options.label, options.descriptor, options.id_column)
     named = [as_text(table[i]) for i in (roles.label, roles.ids) if i is not None]
