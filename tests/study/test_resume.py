@@ -129,6 +129,34 @@ def test_other_inputs_or_settings_are_refused(interrupted, fit_command, small, t
     assert files(interrupted) == saved
 
 
+def test_components_tie_a_checkpoint_to_where_the_variants_lie(fit, small, stop_after, tmp_path):
+    on_x = [("X" if chrom == "3" else chrom, *rest) for chrom, *rest in small.variants]
+    stop_after(1)
+    with pytest.raises(KeyboardInterrupt):
+        fit(pcs=2, out=tmp_path / "run")
+    moved = write_plink(tmp_path / "moved", small.codes, variants=on_x)
+    with pytest.raises(weald.InputError, match="differed in the variants' places"):
+        fit(inputs=moved, pcs=2, out=tmp_path / "run", resume=True)
+
+
+def test_another_number_of_sample_partitions_is_refused(fit, stop_after, tmp_path):
+    options = {"partition_by": "samples", "out": tmp_path / "run", "resume": True}
+    stop_after(1)
+    with pytest.raises(KeyboardInterrupt):
+        fit(partitions=3, **options)
+    with pytest.raises(weald.InputError, match=r"--partitions \(3 then, 2 now\)"):
+        fit(partitions=2, **options)
+
+
+def test_a_stop_before_the_checkpoint_is_read_still_says_to_resume(interrupted, fit_command, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("weald._study.fit.read_cohort", stop)
+    status, _, err = fit_command(*LONG_FLAGS, "--resume")
+    assert status == 130 and "to go on, add --resume" in err and "no trees saved" not in err
+
+
 def test_a_damaged_checkpoint_is_refused_and_a_fresh_run_replaces_it(interrupted, fit_command):
     part = interrupted / "part-0000000"
     part.write_bytes(part.read_bytes()[:-9])
@@ -162,6 +190,34 @@ def test_a_full_disk_leaves_earlier_outputs_and_the_checkpoint_whole(fit_command
     assert files(tmp_path / "out") == earlier | {"run.checkpoint": False}
     status, _, err = fit_command("--seed", 2, "--resume")
     assert status == 0 and "Kept 64 of 64 trees" in err
+
+
+def test_a_stop_while_the_outputs_move_into_place_moves_them_all(fit, tmp_path, monkeypatch):
+    result, move, moves = fit(), Path.replace, iter([False, True])
+
+    def move_then_stop(path, target):
+        move(path, target)
+        if target.parent == tmp_path and next(moves, False):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "replace", move_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        result.write(tmp_path / "run")
+    assert len(files(tmp_path)) == 7
+
+
+def test_a_tables_run_leaves_no_loci_of_an_earlier_run(fit, small, tmp_path):
+    fit(out=tmp_path / "run")
+    weald.fit(small.pheno, label="case", id_column="sample", trees=5, out=tmp_path / "run")
+    assert len(files(tmp_path)) == 6 and "run.loci.tsv" not in files(tmp_path)
+
+
+def test_a_local_cluster_names_the_memory_that_is_enough(fit_command):
+    pytest.importorskip("distributed")
+    flags = ["--engine", "dask", "--threads", 1, "--permutations", 2, "--memory"]
+    status, _, err = fit_command(*flags, "200M")
+    assert status == 2 and "1 local Dask worker," in err and "--memory allows 200M" in err
+    assert fit_command(*flags, err.split("needs about ")[1].split()[0])[0] == 0
 
 
 def test_the_memory_that_a_refusal_asks_for_is_enough(fit, fit_command, tmp_path):

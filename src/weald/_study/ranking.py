@@ -163,6 +163,8 @@ def open_checkpoint(run: Run, settings: Settings, inputs: Mapping[str, Any]) -> 
         "pcs": int(options.pcs),
         "partition_by_samples": options.partition_by == "samples",
     }
+    if options.partition_by == "samples":
+        chosen["partitions"] = int(options.partitions or 0) or "the default"
     run.checkpoint.open({flag(name): value for name, value in chosen.items()} | dict(inputs))
 
 
