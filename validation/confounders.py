@@ -78,10 +78,12 @@ def _adjusted(traits: list[Target], scores: np.ndarray) -> tuple[list[Target], .
         adjustment = Adjustment.fit(trait.values, trait.classes, None, scores)
         design = adjustment.design(None, scores)
         (real,) = adjustment.residuals(trait.values, adjustment.baseline(design))
-        (matched,) = ResidualShuffles(adjustment, design, trait.values, 1).residuals(number)
+        shuffles = ResidualShuffles(adjustment, design, trait.values, 1)
+        (matched,) = shuffles.residuals(number)
         free = real[Shuffles(len(real), 1).order(number)]
-        rows.append((real, matched, free - design @ np.linalg.lstsq(design, free)[0]))
-    return tuple([Target(values) for values in column] for column in zip(*rows, strict=True))
+        free = free - design @ np.linalg.lstsq(design, free)[0]
+        rows.append([Target(values, alike=shuffles.alike) for values in (real, matched, free)])
+    return tuple(map(list, zip(*rows, strict=True)))
 
 
 def ancestry(suite: Suite) -> None:

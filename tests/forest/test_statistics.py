@@ -177,3 +177,14 @@ def test_one_huge_family():
     forest = grown(Features(PackedCalls.of(np.zeros((1, 3000), np.uint8))), task).forest
     drawn = bags(task.target, tree_keys(task, 0, 200))
     np.testing.assert_allclose(forest.value, drawn @ task.target.values / drawn.sum(axis=1))
+
+
+def test_shadows_stay_among_samples_that_are_alike():
+    y = np.arange(200) % 2
+    features = Features(PackedCalls.of(np.uint8([y])))
+    free, kept = (
+        grown(features, Task(Target(y, 2, alike=alike), Settings(200, 1), shadows=True)).forest.importance(2)
+        for alike in (None, y)
+    )
+    assert free[1] == 0
+    assert kept[1] == pytest.approx(kept[0], rel=0.35)

@@ -90,7 +90,11 @@ def _check(features: Features, task: Task) -> None:
             f"The trait has {target.classes:,} classes, and the limit is {MAX_CLASSES:,}. "
             "If it is a measurement, use --task regression."
         )
-    lengths = [len(array) for array in (target.weights, target.groups, target.strata) if array is not None]
+    lengths = [
+        len(array)
+        for array in (target.weights, target.groups, target.strata, target.alike)
+        if array is not None
+    ]
     lengths += [] if features.genotypes is None else [features.genotypes.shape[0]]
     lengths += [] if features.columns is None else [features.columns.codes.shape[1]]
     if not samples or set(lengths) != {samples}:

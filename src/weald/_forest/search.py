@@ -73,7 +73,9 @@ class _Shared:
         self.sources = np.tile(np.arange(samples + 1, dtype=np.int32), (1 + task.shadows, 1))
         if task.shadows:
             key = _random.draw(_random.stream(task.settings.seed, "shadows"), task.stream)
-            self.sources[1, :samples] = _random.permutation(key, samples)
+            alike = np.zeros(samples) if task.target.alike is None else task.target.alike
+            seats = np.argsort(alike, kind="stable")
+            self.sources[1, seats] = np.lexsort((_random.draw(key, np.arange(samples)), alike))
         self._most_jobs, self.jobs = most_jobs, np.empty((2, 0), np.int32)
 
     def make_room(self, first: int, each: int) -> slice:

@@ -83,6 +83,7 @@ class Target:
 
     A sample is drawn in proportion to its `weights`. With `groups` (numbers from 0), whole groups are
     drawn. With `strata` (likewise), each stratum gives as many draws as the smallest one has members.
+    Samples with the same number in `alike` can stand in for each other: shadows are permuted among them.
     """
 
     values: np.ndarray
@@ -90,6 +91,7 @@ class Target:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     strata: np.ndarray | None = None
+    alike: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ class Shuffles:
 
     With `groups` (family numbers from 0), a family changes places whole with one of the same size, and its
     members among themselves. With `likeness`, only samples or families with close values change places.
+    `alike` has the same number for samples that can.
     """
 
     def __init__(
@@ -24,20 +25,21 @@ class Shuffles:
         self._family = np.arange(samples) if groups is None else np.unique(groups, return_inverse=True)[1]
         sizes = np.bincount(self._family)
         means = np.zeros(len(sizes)) if likeness is None else np.bincount(self._family, likeness) / sizes
-        self._stratum = sizes * _MOST_STRATA
+        stratum = sizes * _MOST_STRATA
         for size in np.unique(sizes):
             alike = means[sizes == size]
             count = min(max(len(alike) // _STRATUM_UNITS, 1), _MOST_STRATA)
             edges = np.sort(alike)[np.arange(1, count) * len(alike) // count]
-            self._stratum[sizes == size] += np.searchsorted(edges, alike, side="right")
-        self._seats = np.lexsort((self._family, self._stratum[self._family]))
+            stratum[sizes == size] += np.searchsorted(edges, alike, side="right")
+        self.alike = stratum[self._family]
+        self._seats = np.lexsort((self._family, self.alike))
 
     def order(self, number: int) -> np.ndarray:
         """Sample i takes the trait of sample `order[i]`."""
         key, family = draw(self._key, number), self._family
         among, within = draw(draw(key, 0), family), draw(draw(key, 1), np.arange(len(family)))
         order = np.empty(len(family), np.int64)
-        order[self._seats] = np.lexsort((within, among, self._stratum[family]))
+        order[self._seats] = np.lexsort((within, among, self.alike))
         return order
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -74,12 +75,22 @@ class Targets:
 
     def shuffled(self, count: int, seed: int) -> Iterator[list[Target]]:
         """The same, for each of `count` null refits."""
-        values, groups = self.cohort.values, self.cohort.families
+        values = self.cohort.values
         if self.adjusted is None:
-            plain = Shuffles(len(values), seed, groups)
+            plain = Shuffles(len(values), seed, self.cohort.families)
             return (self._targets(values[plain.order(i)], None) for i in range(count))
-        shuffles = ResidualShuffles(self.adjusted.adjustment, self.adjusted.design, values, seed, groups)
+        shuffles = self._residual_shuffles(seed)
         return (self._targets(values[shuffles.order(i)], shuffles.residuals(i)) for i in range(count))
+
+    def _residual_shuffles(self, seed: int) -> ResidualShuffles:
+        assert self.adjusted is not None
+        adjustment, design = self.adjusted.adjustment, self.adjusted.design
+        return ResidualShuffles(adjustment, design, self.cohort.values, seed, self.cohort.families)
+
+    @cached_property
+    def _alike(self) -> np.ndarray:
+        """Permuted copies stay among samples of like residuals, as shuffles do. No seed changes which."""
+        return self._residual_shuffles(seed=0).alike
 
     def scores(self, predicted: np.ndarray) -> np.ndarray:
         """From the forests' out-of-bag predictions to the trait's."""
@@ -91,4 +102,4 @@ class Targets:
         groups, strata = self.cohort.families, values if self.balance else None
         if residuals is None:
             return [Target(values, self.cohort.classes, groups=groups, strata=strata)]
-        return [Target(row, groups=groups, strata=strata) for row in residuals]
+        return [Target(row, groups=groups, strata=strata, alike=self._alike) for row in residuals]
