@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +14,15 @@ WORK = HERE / "work"
 WEALD = [sys.executable, "-m", "weald"]
 # ranger seeds tree i with i times its seed, so small seeds would share trees.
 RANGER_SEEDS = [104729, 224737, 350377, 479909, 611953, 746773, 882377, 1020379, 1159523, 1299709]
+# A child's peak memory starts from its parent's, so the parent has to be a small process.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as file:
+    print(time.perf_counter() - start, usage.ru_maxrss, file=file)
+sys.exit(status != 0)
+"""
 
 
 def cohort(work: Path | str, samples: int, variants: int) -> Path:
@@ -40,17 +48,13 @@ def as_vcf(prefix: Path) -> Path:
 def measure(argv: Sequence[object], env: Mapping[str, str] | None = None) -> tuple[float, int, str]:
     """Run a command, giving its wall seconds, its peak resident bytes and its standard output."""
     words = [str(word) for word in argv]
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(words, stdout=out, stderr=errors, env={**os.environ, **(env or {})})
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            raise SystemExit(f"{' '.join(words)} failed:\n{out.read()[-2000:]}{errors.read()[-4000:]}")
-        return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), out.read()
+    with tempfile.NamedTemporaryFile("r") as figures:
+        launch = [sys.executable, "-I", "-S", "-c", _LAUNCHER, figures.name, *words]
+        done = subprocess.run(launch, capture_output=True, text=True, env={**os.environ, **(env or {})})
+        if done.returncode:
+            raise SystemExit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+        seconds, peak = map(float, figures.read().split())
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024), done.stdout
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -12,10 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.types import unliteral
 
+njit: Any = numba.njit  # its declared types omit the options used here
 _SOURCE_ROOT = Path(__file__).parent.parent
 _OWN_IMPORT = re.compile(r"^from (weald[\w.]*) import", re.MULTILINE)
 
@@ -45,7 +47,11 @@ class _Cache(FunctionCache):
         return (*super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        # Numba's own method first imports its whole compiler, which is half a second that loading can spare.
+        rtsys.initialize(target_context)
+        compiled = None
+        with suppress(OSError):
+            compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce()
         return compiled

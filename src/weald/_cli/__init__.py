@@ -1,5 +1,6 @@
 """The `weald` command. Each subcommand is a module that imports nothing heavy until it runs."""
 
+import gc
 import logging
 import os
 import signal
@@ -40,6 +41,14 @@ class _Messages(logging.Handler):
         with suppress(OSError):  # nobody is reading; the work goes on
             prefix = "Warning: " if record.levelno >= logging.WARNING else ""
             print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+class _WithoutPandas:
+    """No command needs pandas, which pyarrow would import at its first array: a tenth of a short run."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the weald command does without pandas", name=name)
 
 
 class _Commands(click.Group):
@@ -111,4 +120,8 @@ def _terminate(*_: object) -> None:
 
 def run() -> None:
     signal.signal(signal.SIGTERM, _terminate)
-    sys.exit(main())
+    sys.meta_path.insert(0, _WithoutPandas())
+    gc.set_threshold(20_000)  # imports make many objects and no garbage
+    status = main()
+    gc.freeze()  # spares the search for garbage at exit
+    sys.exit(status)

@@ -8,7 +8,7 @@ from weald._forest.keys import priority
 from weald._forest.rows import LEVELS_PER_DEVIATION, MAX_WEIGHT, WEIGHT_BITS
 from weald._forest.scoring import ENTROPY, REGRESSION, TWO_CLASSES, score_one
 from weald._forest.splits import Splits
-from weald._forest.vectors import float_bits, lowest_one, matches, pointer, prefetch
+from weald._forest.vectors import float_bits, int64, lowest_one, matches, pointer, prefetch
 from weald._jit import inline, lean_kernel, routine
 
 CODES = 256
@@ -48,8 +48,8 @@ class _Histogram(NamedTuple):
 
 @inline
 def _code(column: Any, row: int, source: Any, shadow: bool) -> Any:
-    sample = np.int64(row) >> WEIGHT_BITS
-    return np.int64(column[source[sample] if shadow else sample])
+    sample = int64(row) >> WEIGHT_BITS
+    return int64(column[source[sample] if shadow else sample])
 
 
 @inline
@@ -59,7 +59,7 @@ def _count(level: Level, node: Any, column: Any, source: Any, shadow: bool, seen
     if level.mode == REGRESSION:
         levels, total = pointer(level.levels, 0), 0
         for i in range(edges[0], edges[1]):
-            code, weight = _code(column, rows[i], source, shadow), np.int64(rows[i]) & MAX_WEIGHT
+            code, weight = _code(column, rows[i], source, shadow), int64(rows[i]) & MAX_WEIGHT
             seen[code] = 1
             counts[2 * code] += weight
             counts[2 * code + 1] += weight * levels[i]
@@ -153,7 +153,7 @@ def _beyond_chance(
     """
     squares, others, impurity = 0, 1, float(size) * size * LEVELS_PER_DEVIATION**2
     for i in range(count):
-        squares += (np.int64(rows[i]) & MAX_WEIGHT) ** 2
+        squares += (int64(rows[i]) & MAX_WEIGHT) ** 2
     if mode != REGRESSION:
         others, impurity = -1, 0.0
         for k in range(h.width):
@@ -239,7 +239,7 @@ def mark_sides(level: Level, codes: Any, first: int, splits: Splits) -> None:
         held, cut = splits.feature[node] - shadow * level.features - level.packed - first, splits.cut[node]
         if not 0 <= held < len(codes):
             continue
-        column, source = pointer(codes[held], 0), pointer(level.sources[np.int64(shadow)], 0)
+        column, source = pointer(codes[held], 0), pointer(level.sources[int64(shadow)], 0)
         rows, sides = (
             pointer(level.rows, level.bounds[node, 0]),
             pointer(splits.sides, level.side_starts[node]),
@@ -249,6 +249,6 @@ def mark_sides(level: Level, codes: Any, first: int, splits: Splits) -> None:
             for i in range(8):
                 code = _code(column, rows[8 * byte + i], source, shadow)
                 bits |= (
-                    np.int64(splits.sets[node, code >> 3]) >> (code & 7) & 1 if cut < 0 else code > cut
+                    int64(splits.sets[node, code >> 3]) >> (code & 7) & 1 if cut < 0 else code > cut
                 ) << i
             sides[byte] = bits

@@ -47,9 +47,11 @@ def task_message(task: Task) -> dict[str, Any]:
 
 
 def _task(message: dict[str, Any]) -> Task:
-    return Task(
-        **message | {"target": Target(**message["target"]), "settings": Settings(**message["settings"])}
-    )
+    parts: dict[str, Any] = {
+        "target": Target(**message["target"]),
+        "settings": Settings(**message["settings"]),
+    }
+    return Task(**message | parts)
 
 
 class _Mapper:

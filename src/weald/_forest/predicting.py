@@ -30,7 +30,7 @@ def paths(forest: Forest) -> Paths:
     # Before a tree come 2s + t nodes, s of them splits, in t trees.
     child = 2 * (np.cumsum(splits) - 1) + np.repeat(np.arange(len(sizes)), sizes) + 1
     row = np.where(splits, np.searchsorted(forest.used(), forest.feature), LEAF).astype(np.int32)
-    cut = np.where(forest.cut < 0, -np.cumsum(forest.cut < 0), forest.cut).astype(np.int32)
+    cut = np.where(forest.cut < 0, -np.cumsum(forest.cut < 0, dtype=np.int64), forest.cut).astype(np.int32)
     return Paths(roots, row, child, cut, read_only(forest.value), read_only(forest.sets))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from weald._forest.keys import VOTE, below
-from weald._forest.vectors import pointer
+from weald._forest.vectors import int64, pointer
 from weald._jit import inline, lean_kernel
 
 WEIGHT_BITS = 8
@@ -27,7 +27,7 @@ def plant(bags: Any, members: Any, ends: Any, rows: Any, at: int, bounds: Any, w
         for segment in range(len(ends) - 1):
             bounds[tree, segment], total = at, 0
             for sample in members[ends[segment] : ends[segment + 1]]:
-                weight = max(np.int64(bag[sample]), 0)
+                weight = max(int64(bag[sample]), 0)
                 total += weight
                 while weight > MAX_WEIGHT:
                     out[at] = sample << WEIGHT_BITS | MAX_WEIGHT
@@ -41,6 +41,14 @@ def plant(bags: Any, members: Any, ends: Any, rows: Any, at: int, bounds: Any, w
             at += bag[sample] == 0
         bounds[tree, -1] = at
     return at
+
+
+@inline
+def _weight(rows: Any, count: int) -> Any:
+    total = np.uint32(0)
+    for i in range(count):
+        total = np.uint32(total + np.uint8(rows[i]))
+    return total
 
 
 @lean_kernel
@@ -58,15 +66,14 @@ def divide(
         own, moved = pointer(rows, start), 0
         for segment in range(segments):
             halves[first, segment], halves[second, segment] = edges[segment] - moved, moved
-            total = total_moved = 0
+            before = moved
             for i in range(edges[segment] - start, edges[segment + 1] - start):
-                row, goes = np.int64(own[i]), np.int64(side[i >> 3]) >> (i & 7) & 1
-                own[i - moved] = seconds[moved] = row
-                moved += goes
-                total += row & MAX_WEIGHT
-                total_moved += row & MAX_WEIGHT & -goes
+                own[i - moved] = seconds[moved] = own[i]
+                moved += int64(side[i >> 3]) >> (i & 7) & 1
             if segment < segments - 1:
-                weights[first, segment], weights[second, segment] = total - total_moved, total_moved
+                stayed = edges[segment + 1] - edges[segment] - (moved - before)
+                weights[first, segment] = _weight(pointer(rows, edges[segment] - before), stayed)
+                weights[second, segment] = _weight(pointer(seconds, before), moved - before)
         middle = edges[segments] - moved
         behind = pointer(rows, middle)
         for i in range(moved):
@@ -96,9 +103,9 @@ def vote(weights: Any, keys: Any, values: Any, sizes: Any, mixed: Any) -> None:
 
 @inline
 def _mean_and_deviation(own: Any, count: int, size: int, y: Any) -> Any:
-    origin, total, squares = y[np.int64(own[0]) >> WEIGHT_BITS], 0.0, 0.0
+    origin, total, squares = y[int64(own[0]) >> WEIGHT_BITS], 0.0, 0.0
     for i in range(count):
-        offset = y[np.int64(own[i]) >> WEIGHT_BITS] - origin
+        offset = y[int64(own[i]) >> WEIGHT_BITS] - origin
         weighted = (own[i] & MAX_WEIGHT) * offset
         total += weighted
         squares += weighted * offset
@@ -125,7 +132,7 @@ def quantise(rows: Any, bounds: Any, trait: Any, means: Any, deviations: Any, le
         own, out = pointer(rows, bounds[node, 0]), pointer(levels, bounds[node, 0])
         mean, scale = means[node], LEVELS_PER_DEVIATION / deviations[node]
         for i in range(bounds[node, 1] - bounds[node, 0]):
-            out[i] = np.int32(np.floor((y[np.int64(own[i]) >> WEIGHT_BITS] - mean) * scale + 0.5))
+            out[i] = np.int32(np.floor((y[int64(own[i]) >> WEIGHT_BITS] - mean) * scale + 0.5))
 
 
 @lean_kernel
@@ -135,4 +142,4 @@ def tally_leaves(rows: Any, bounds: Any, stages: Any, places: Any, amounts: Any,
     for leaf in range(len(bounds)):
         out, own = pointer(pointer(tally[stages[leaf]], 0), places[leaf]), pointer(rows, bounds[leaf, -2])
         for i in range(bounds[leaf, -1] - bounds[leaf, -2]):
-            out[(np.int64(own[i]) >> WEIGHT_BITS) * width] += amounts[leaf]
+            out[(int64(own[i]) >> WEIGHT_BITS) * width] += amounts[leaf]

@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from weald._forest.counting import CANDIDATES
-from weald._forest.vectors import LANES, floats, ints, largest, load_floats, load_ints, store, where_below
+from weald._forest.vectors import (
+    LANES,
+    floats,
+    ints,
+    largest,
+    load_floats,
+    load_ints,
+    pointer,
+    store,
+    where_below,
+)
 from weald._jit import inline, routine
 
 REGRESSION, TWO_CLASSES, MANY_CLASSES, ENTROPY = range(4)
@@ -46,13 +56,13 @@ def score_two_classes(first: Any, second: Any, size: int, total: int, scores: An
 
 
 @inline
-def score_levels(weights: Any, sums: Any, size: int, total: int, lowest: int, scores: Any) -> Any:
-    """As `score_two_classes`, from weights and sums of the levels' heights above `lowest`."""
+def score_levels(weights: Any, sums: Any, size: int, total: int, pivot: int, scores: Any) -> Any:
+    """As `score_two_classes`, from weights and sums of the levels' heights above `pivot`."""
     n, whole, top = floats(size), floats(total), floats(0)
     for at in range(0, CANDIDATES, LANES):
         weight = load_ints(weights, at)
         t = floats(weight)
-        gap = floats(load_ints(sums, at) + weight * ints(lowest)) * n - t * whole
+        gap = floats(load_ints(sums, at) + weight * ints(pivot)) * n - t * whole
         top = _keep(scores, at, gap * gap / (t * (n - t)), top)
     return largest(top)
 
@@ -61,15 +71,21 @@ def score_levels(weights: Any, sums: Any, size: int, total: int, lowest: int, sc
 def score_many_classes(counts: Any, totals: Any, classes: int, size: int, scores: Any) -> Any:
     """As `score_two_classes`, from the counts of one class after another."""
     n, top = floats(size), floats(0)
-    for at in range(0, CANDIDATES, LANES):
-        weight = load_ints(counts, at)
+    for at in range(0, CANDIDATES, 2 * LANES):
+        low, high = load_ints(counts, at), load_ints(counts, at + LANES)
         for k in range(1, classes):
-            weight = weight + load_ints(counts, k * CANDIDATES + at)
-        t, squares = floats(weight), floats(0)
+            own = pointer(counts, k * CANDIDATES + at)
+            low, high = low + load_ints(own, 0), high + load_ints(own, LANES)
+        t, u, squares, others = floats(low), floats(high), floats(0), floats(0)
         for k in range(classes):
-            gap = floats(load_ints(counts, k * CANDIDATES + at)) * n - t * floats(totals[k])
-            squares = squares + gap * gap
+            own, whole = pointer(counts, k * CANDIDATES + at), floats(totals[k])
+            gap, other = (
+                floats(load_ints(own, 0)) * n - t * whole,
+                floats(load_ints(own, LANES)) * n - u * whole,
+            )
+            squares, others = squares + gap * gap, others + other * other
         top = _keep(scores, at, squares / (t * (n - t)), top)
+        top = _keep(scores, at + LANES, others / (u * (n - u)), top)
     return largest(top)
 
 

@@ -8,7 +8,7 @@ from weald import _random
 from weald._forest import block_search, column_search
 from weald._forest.block_search import SEARCH
 from weald._forest.drawing import by_unit, draw_blocks, draw_columns
-from weald._forest.entries import GROUP, entry_type, most_entries, permute_entries, write_entries
+from weald._forest.entries import LEAD, SLACK, entry_type, most_entries, permute_entries, write_entries
 from weald._forest.frontier import Frontier
 from weald._forest.holding import HeldBlocks, HeldColumns
 from weald._forest.keys import LOW_HALF
@@ -96,9 +96,12 @@ class _InBlocks:
         classes, samples = task.target.classes, len(task.target.values)
         self._each = min(task.settings.mtry // int(self._sizes.min()) + 2, len(held.units))
         room = entries_per_sample(task) * samples * len(shared.frontier.nodes.keys)
-        room += most_entries(heaviest, classes or 1, not classes)
+        room += most_entries(heaviest, classes or 1, not classes) + LEAD
         self._entries = np.empty((len(shared.sources), int(room)), entry_type(samples, heaviest))
-        self._spare = np.empty(heaviest + GROUP, self._entries.dtype), np.empty(heaviest, np.uint32)
+        self._spare = (
+            np.empty((2, 2 * heaviest + SLACK), self._entries.dtype),
+            np.empty((2, heaviest + 1), np.uint32),
+        )
         self._room = block_search.room_for(shared.width)
 
     def search(self, splits: Splits, starts: np.ndarray, first: int) -> int:
@@ -114,6 +117,7 @@ class _InBlocks:
         level = block_search.Level(
             mode=shared.mode,
             features=shared.features.count,
+            mean_length=int(searches["length"].mean()),
             searches=searches,
             weights=nodes.weights[some],
             bounds=nodes.bounds[some],
@@ -124,6 +128,7 @@ class _InBlocks:
             side_starts=starts[some],
             starts=by_unit(picks, ends, len(self._sizes), queue),
             queue=queue,
+            improved=picks,
             sizes=self._sizes,
             lane_orders=self._held.blocks.lane_orders,
             terms=shared.terms,
@@ -131,8 +136,8 @@ class _InBlocks:
         for piece in self._held:
             shared.pause()
             block_search.search_blocks(level, piece.values, piece.about, piece.first, self._room)
-        for name in ("rank", "feature", "cut"):
-            getattr(splits, name)[some] = searches[name]
+        splits.rank[some], splits.feature[some] = searches["rank"], searches["feature"]
+        splits.cut[some] = searches["candidate"] >> 5 & 1
         return len(searches)
 
     def _prepare(self, some: slice) -> np.ndarray:
@@ -141,12 +146,8 @@ class _InBlocks:
         sizes, firsts = nodes.sizes[some], nodes.weights[some, 0]
         searches = aligned(len(sizes) * SEARCH.itemsize).view(SEARCH)
         searches["key"], searches["size"], searches["total"] = nodes.keys[some], sizes, firsts
-        searches["rank"], searches["feature"], searches["cut"], searches["ceiling"] = (
-            LOW_HALF,
-            LEAF,
-            0,
-            _NO_CEILING,
-        )
+        searches["rank"], searches["ceiling"] = LOW_HALF, _NO_CEILING
+        searches["feature"], searches["candidate"], searches["improved_in"] = LEAF, 0, -1
         if shared.mode == TWO_CLASSES:  # once a small node is split perfectly, only a tie can win
             perfect = (firsts * (sizes - firsts)).astype(np.float32).view(np.int32)
             searches["ceiling"] = np.where(sizes <= _EXACT_SIZE, perfect, _NO_CEILING)
@@ -154,8 +155,9 @@ class _InBlocks:
         rows, filler = (frontier.rows, frontier.levels, nodes.bounds[some]), shared.sources.shape[1] - 1
         searches = searches[: write_entries(*rows, needs, searches, filler, self._entries[0], *self._spare)]
         if frontier.task.shadows:
-            stop = searches[-1]["start"] + searches[-1]["length"]
-            permute_entries(self._entries[0], stop, shared.sources[1], self._entries[1])
+            permute_entries(
+                self._entries[0], searches, nodes.weights.shape[1], shared.sources[1], self._entries[1]
+            )
         return searches
 
 

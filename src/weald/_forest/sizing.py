@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from weald._errors import InputError
 from weald._forest.blocks import Blocks
+from weald._forest.entries import entry_type
 from weald._forest.planes import READ_BYTES, block_bytes
 from weald._forest.spec import Features, Placement, Task
 from weald._memory import available, format_size
@@ -54,7 +57,7 @@ def _tree_bytes(features: Features, task: Task) -> int:
     samples, settings = len(task.target.values), task.settings
     per_sample = 4.5 if task.target.classes else 8.5
     if features.packed:
-        per_sample += 2 * entries_per_sample(task) * (2 if samples < 2**16 else 4)
+        per_sample += 2 * entries_per_sample(task) * np.dtype(entry_type(samples, samples)).itemsize
     nodes = min(samples / max(settings.min_node_size / 3, 1), 2 ** min(settings.max_depth or 40, 40))
     return int(samples * per_sample + nodes * (80 + 4 * task.target.classes))
 

@@ -14,6 +14,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+_operation: Any = intrinsic  # whose callers leave out the first parameter, which its own types do not say
+int64: Any = np.int64  # in a kernel, the same type as `int`
 LINE = 64
 LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
@@ -76,7 +78,7 @@ def _spread(builder: Any, scalar: Any, lowered: ir.VectorType) -> Any:
     return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_I32, lowered.count), None))
 
 
-@intrinsic
+@_operation
 def pointer(_: Any, array: Any, at: Any) -> Any:
     """The address of item `at` of a contiguous array, or `at` items past a pointer."""
 
@@ -87,7 +89,7 @@ def pointer(_: Any, array: Any, at: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.intp), lower
 
 
-@intrinsic
+@_operation
 def prefetch(_: Any, base: Any, at: Any) -> Any:
     """Start fetching a cache line. The address need not be valid."""
 
@@ -99,14 +101,14 @@ def prefetch(_: Any, base: Any, at: Any) -> Any:
     return types.void(base, types.intp), lower
 
 
-@intrinsic
+@_operation
 def load_words(_: Any, base: Any, at: Any) -> Any:
     return _WORDS(base, types.intp), lambda c, b, s, a: b.load(
         _at(b, a[0], a[1], _WORDS.lowered), align=1, typ=_WORDS.lowered
     )
 
 
-@intrinsic
+@_operation
 def load_ints(_: Any, base: Any, at: Any) -> Any:
     """Sixteen 32-bit integers, widened if `base` points to bytes."""
 
@@ -117,14 +119,14 @@ def load_ints(_: Any, base: Any, at: Any) -> Any:
     return _INTS(base, types.intp), lower
 
 
-@intrinsic
+@_operation
 def load_floats(_: Any, base: Any, at: Any) -> Any:
     return _FLOATS(base, types.intp), lambda c, b, s, a: b.load(
         _at(b, a[0], a[1], _FLOATS.lowered), align=1, typ=_FLOATS.lowered
     )
 
 
-@intrinsic
+@_operation
 def store(_: Any, base: Any, at: Any, vector: Any) -> Any:
     def lower(c: Any, b: Any, s: Any, a: Any) -> None:
         b.store(a[2], _at(b, a[0], a[1], vector.lowered), align=1)
@@ -132,17 +134,30 @@ def store(_: Any, base: Any, at: Any, vector: Any) -> Any:
     return types.void(base, types.intp, vector), lower
 
 
-@intrinsic
+@_operation
 def words(_: Any, value: Any) -> Any:
     return _WORDS(types.int64), lambda c, b, s, a: _spread(b, a[0], _WORDS.lowered)
 
 
-@intrinsic
+@_operation
+def opaque(_: Any, vector: Any) -> Any:
+    """The same words, at no cost, but LLVM may no longer rewrite their uses from how they were made."""
+
+    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
+        doubles = ir.VectorType(ir.DoubleType(), LINE // 8)
+        kind = ir.FunctionType(doubles, [doubles])
+        fence = get_or_insert_function(b.module, kind, f"llvm.arithmetic.fence.v{LINE // 8}f64")
+        return b.bitcast(b.call(fence, [b.bitcast(a[0], doubles)]), _WORDS.lowered)
+
+    return _WORDS(_WORDS), lower
+
+
+@_operation
 def ints(_: Any, value: Any) -> Any:
     return _INTS(types.int32), lambda c, b, s, a: _spread(b, a[0], _INTS.lowered)
 
 
-@intrinsic
+@_operation
 def floats(_: Any, value: Any) -> Any:
     """A vector of integers as floats, or a number in every lane."""
     if value == _INTS:
@@ -154,13 +169,13 @@ def _below(builder: Any, vector: _Vector, x: Any, y: Any) -> Any:
     return builder.fcmp_ordered("<", x, y) if vector == _FLOATS else builder.icmp_unsigned("<", x, y)
 
 
-@intrinsic
+@_operation
 def where_below(_: Any, x: Any, y: Any, yes: Any, no: Any) -> Any:
     """`yes` where x < y, else `no`. Integers compare as unsigned, and NaN is below nothing."""
     return yes(x, y, yes, no), lambda c, b, s, a: b.select(_below(b, x, a[0], a[1]), a[2], a[3])
 
 
-@intrinsic
+@_operation
 def largest(_: Any, vector: Any) -> Any:
     """The bits of the largest of some floats, none negative or NaN. Such bits sort as the floats do."""
 
@@ -172,7 +187,7 @@ def largest(_: Any, vector: Any) -> Any:
     return types.int64(_FLOATS), lower
 
 
-@intrinsic
+@_operation
 def matches(_: Any, base: Any, at: Any, bits: Any) -> Any:
     """A word with bit i set where item `at` + i, of 64, has exactly these bits."""
 
@@ -185,17 +200,17 @@ def matches(_: Any, base: Any, at: Any, bits: Any) -> Any:
     return types.int64(base, types.intp, types.int64), lower
 
 
-@intrinsic
+@_operation
 def count_ones(_: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda c, b, s, a: b.ctpop(a[0])
 
 
-@intrinsic
+@_operation
 def lowest_one(_: Any, word: Any) -> Any:
     """The position of the lowest set bit."""
     return types.int64(types.int64), lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0))
 
 
-@intrinsic
+@_operation
 def float_bits(_: Any, value: Any) -> Any:
     return types.int64(types.float32), lambda c, b, s, a: b.zext(b.bitcast(a[0], _I32), _I64)

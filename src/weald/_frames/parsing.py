@@ -6,6 +6,7 @@ in doubt is read again as text. Columns of one type are handled together, end to
 number of calls does not grow with the number of columns.
 """
 
+import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -26,6 +27,7 @@ from weald._frames.layout import Layout
 from weald._frames.writing import ESCAPED_FORMULA
 
 _UNIT_SEPARATOR = b"\x1f"
+_WIDE = 1000
 _INFERRED = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null()
 _CASTS = {
     pa.int64(): ("BOOLEAN", "INT32", "FP32", "FP64"),
@@ -159,6 +161,28 @@ def _with_one_byte_delimiter(data: bytes, delimiter: str) -> tuple[bytes | None,
 def _arrow_columns(
     data: bytes, delimiter: bytes, layout: Layout, as_text: Iterable[int]
 ) -> list[pa.Array] | None:
+    types = dict.fromkeys(map(str, as_text), pa.string())
+    # For each column pyarrow tries several types before float64, which in a wide table is most of its work.
+    # It would end at float64 for these, unless a later cell is text.
+    decimals = _decimal_columns(data, delimiter, layout) if layout.width >= _WIDE else []
+    hinted = decimals and _read(data, delimiter, layout, dict.fromkeys(decimals, pa.float64()) | types)
+    return hinted or _read(data, delimiter, layout, types)
+
+
+def _decimal_columns(data: bytes, delimiter: bytes, layout: Layout) -> list[str]:
+    """The columns that have a plain decimal number in the first row."""
+    row = data[: max(data.find(b"\n"), 0)].split(b"\r")[0]
+    if row.count(b'"') % 2:
+        return []
+    row = row[row.rfind(b'"') + 1 :]  # quotes may hide delimiters, so count from the row's end
+    is_decimal = re.compile(rb"-?\d+" + re.escape(layout.decimal.encode()) + rb"\d+").fullmatch
+    cells = row.split(delimiter)
+    return [str(index) for index, cell in enumerate(cells, layout.width - len(cells)) if is_decimal(cell)]
+
+
+def _read(
+    data: bytes, delimiter: bytes, layout: Layout, types: dict[str, pa.DataType]
+) -> list[pa.Array] | None:
     names = list(map(str, range(layout.width)))
     try:
         table = csv.read_csv(
@@ -166,7 +190,7 @@ def _arrow_columns(
             csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
             csv.ParseOptions(delimiter=delimiter.decode()),
             csv.ConvertOptions(
-                column_types=dict.fromkeys(map(str, as_text), pa.string()),
+                column_types=types,
                 null_values=layout.na_values,
                 strings_can_be_null=True,
                 true_values=["true", "True", "TRUE"],

@@ -109,7 +109,7 @@ def lay_out(name: str, parts: list[Part], options: Options) -> TableFile:
     later = parts[parts.index(head.part) + 1 :]
     spans = Span(head.part, start), *(Span(part, data_start(part, layout, head.part)) for part in later)
     # Each column of each block has a fixed cost, so a wide table gets blocks of hundreds of rows.
-    block_size = min(max(2 << 20, 4096 * layout.width), 256 << 20)
+    block_size = min(max(2 << 20, 3072 * layout.width), 256 << 20)
     return TableFile(name, layout, spans, block_size, options.rows)
 
 
