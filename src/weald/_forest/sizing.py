@@ -14,7 +14,7 @@ from weald._memory import available, format_size
 
 _BATCH_ROWS = 6_000_000  # beyond this the rows of a batch leave the cache, and little more is shared
 _COLUMN_BATCH_ROWS = 1_000_000
-_MOST_TREES = 1_000
+_AMPLE_TREES, _MOST_TREES = 400, 1_000  # in a batch
 _MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**23, 2**18, 8
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_DEAL_BYTES = 2**28
@@ -101,5 +101,10 @@ def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
     trees = max(1, min(wanted, (each - jobs * _JOB_BYTES) // tree_bytes))
     spare = max(0, each - jobs * _JOB_BYTES - trees * tree_bytes)
     resident = whole if fits else spare * (1 if by == "variants" else frontiers)
-    own_deals = fits and whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
+    # Deals of their own keep batches large where a deal has few trees.
+    own_deals = (
+        fits
+        and blocks.trees_per_deal < partitions * min(trees, _AMPLE_TREES)
+        and whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
+    )
     return Sizes(by, partitions, trees, jobs, resident, streamed, not (engine.remote or own_deals))

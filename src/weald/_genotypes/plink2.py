@@ -29,7 +29,9 @@ def _pgenlib(path: str) -> Any:
     try:
         import pgenlib
     except ImportError:
-        raise InputError(f"{path}: reading PGEN needs an extra. Run: pip install 'weald[pgen]'") from None
+        raise InputError(
+            f"{path}: reading PGEN needs the extra weald[pgen]. In Weald's folder, run: pip install '.[pgen]'"
+        ) from None
     return pgenlib
 
 

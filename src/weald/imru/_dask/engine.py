@@ -121,4 +121,4 @@ class DaskEngine(Engine):
 
 def require_dask() -> None:
     if find_spec("distributed") is None:
-        raise InputError("The Dask engine is not installed. Add it with: pip install 'weald[dask]'")
+        raise InputError("Dask needs the extra weald[dask]. In Weald's folder, run: pip install '.[dask]'")
