@@ -24,7 +24,7 @@ def base(request, fit):
         {"partition_by": "variants", "partitions": 1},
         {"partition_by": "variants", "partitions": 8, "threads": 2},
     ],
-    ids=str,
+    ids=lambda where: "-".join(where),
 )
 def test_where_it_runs_changes_nothing(fit, base, placement):
     other = fit(base.summary["trait"], permutations=2, **placement)
