@@ -242,3 +242,11 @@ def test_progress_off_a_terminal_is_a_few_lines(monkeypatch, caplog):
             report(done, 100)
     assert caplog.messages[0] == "Growing: 10% done, about 2 min left"
     assert caplog.messages[3:] == ["Growing: 80% done, about 20 s left"]
+
+
+def test_what_a_kill_in_the_middle_of_a_save_left_is_removed(tmp_path):
+    unfinished = tmp_path / "out.checkpoint" / ".weald-a" / ".weald-b"
+    unfinished.mkdir(parents=True)
+    (unfinished / "part-0000001").write_bytes(b"half")
+    checkpoint.Checkpoint(tmp_path / "out.checkpoint", resume=True).remove()
+    assert list(tmp_path.iterdir()) == []

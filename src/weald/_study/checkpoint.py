@@ -5,6 +5,7 @@ what was finished since the part before, so saving costs no more late in a run t
 """
 
 import logging
+import shutil
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -86,11 +87,12 @@ class Checkpoint:
         """Delete the parts, last first, so that a kill leaves a shorter checkpoint and not a broken one."""
         if self.folder is None or not self.folder.is_dir():
             return
-        for path in [*reversed(self._on_disk()), *self.folder.glob(".weald-*/*")]:
+        for path in reversed(self._on_disk()):
             path.unlink()
-        for folder in [*self.folder.glob(".weald-*"), self.folder]:
-            with suppress(OSError):  # it holds files that are not ours
-                folder.rmdir()
+        for unfinished in self.folder.glob(".weald-*"):
+            shutil.rmtree(unfinished, ignore_errors=True)
+        with suppress(OSError):  # it holds files that are not ours
+            self.folder.rmdir()
 
     def _on_disk(self) -> list[Path]:
         return sorted(self.folder.glob("part-" + "[0-9]" * 7)) if self.folder else []
