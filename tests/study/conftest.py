@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 from studies import small_cohort
 
 import weald
+from weald._study.simulate import simulate
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +32,14 @@ def fit_command(cli, small, tmp_path):
         return cli("fit", *inputs, *usual, *flags)
 
     return run
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    """The files of `weald demo`, which has its own test, with fewer variants."""
+    monkeypatch.chdir(tmp_path)
+    cohort, folder = simulate(blocks_per_chromosome=2), Path("weald-demo")
+    folder.mkdir()
+    cohort.write_vcf(folder / "demo.vcf")
+    cohort.write_traits(folder / "demo.csv")
+    return cohort

@@ -5,27 +5,15 @@ import shlex
 from pathlib import Path
 
 import numpy as np
-import pytest
 from studies import read_tsv
 
 from weald._cli import fit as fit_module
-from weald._study.simulate import simulate
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
-
-
-@pytest.fixture
-def demo(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cohort, folder = simulate(blocks_per_chromosome=2), Path("weald-demo")
-    folder.mkdir()
-    cohort.write_vcf(folder / "demo.vcf")
-    cohort.write_traits(folder / "demo.csv")
-    return cohort
 
 
 def test_the_commands(demo, cli):

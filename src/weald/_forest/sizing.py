@@ -77,9 +77,8 @@ def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
     else:
         unit = streamed = min(whole, _PIECE_BYTES)
         reading = 0
-    fixed = (
-        unit + reading + 3 * 8 * samples * (task.target.classes or 2) * 4
-    )  # the last is out-of-bag tallies
+    tallies = 3 * 8 * samples * (task.target.classes or 2) * 4  # of out-of-bag votes
+    fixed = unit + reading + tallies
 
     running = 1 if engine.remote else engine.workers
     comfortable = whole + running * (fixed + min(wanted, 100) * tree_bytes + _FEWEST_JOBS * _JOB_BYTES)
