@@ -90,7 +90,7 @@ def _called(function: Callable[..., Any], **options: bool) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It allocates nothing, so it counts no references."""
-    return _called(function)
+    return _called(function, forceinline=False)  # or it would inherit that from an inlined caller
 
 
 def inline(function: Callable[..., Any]) -> Any:
