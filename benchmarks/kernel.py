@@ -14,17 +14,24 @@ from common import table
 from numba import njit
 
 from weald._forest.counting import BYTE_GROUPS, CANDIDATES, count_bytes
-from weald._forest.entries import ENTRY_BYTES, GROUP, LEAD, entry_type
+from weald._forest.entries import entry_type
+from weald._forest.runs import AHEAD, ENTRY_BYTES, GROUP, LEAD
 from weald._forest.vectors import LINE, aligned, load_words, opaque, pointer, store
 
-GROUP_OPERATIONS = 57  # on whole lines: 50 to add twelve, and 7 to carry
+GROUP_OPERATIONS = 54.5  # on whole lines: 46 to add twelve, and 17 to carry from two groups
 LOOP_OPERATIONS = 16
 
 
 @njit
 def count(block, entries, out):
     for at in range(0, len(entries) - LEAD, GROUP * BYTE_GROUPS):
-        count_bytes(pointer(block, 0), pointer(entries, at), BYTE_GROUPS, pointer(out, 0))
+        count_bytes(
+            pointer(block, 0),
+            pointer(entries, at),
+            pointer(entries, at + AHEAD),
+            BYTE_GROUPS,
+            pointer(out, 0),
+        )
 
 
 @njit
@@ -51,7 +58,7 @@ def row(samples: int) -> list[object]:
     block, out = aligned(samples * LINE), aligned(CANDIDATES)
     block[:] = rng.integers(0, 256, len(block))
     entries = (rng.integers(0, samples, lines + LEAD) * (LINE // ENTRY_BYTES)).astype(entry_type(samples, 0))
-    loops = lines // GROUP * GROUP_OPERATIONS // LOOP_OPERATIONS
+    loops = round(lines / GROUP * GROUP_OPERATIONS / LOOP_OPERATIONS)
     turns = [(seconds(count, block, entries, out), seconds(logic, block, loops)) for _ in range(2000)]
     ours, limit = np.median(turns, axis=0)
     return [f"{samples:,}", f"{1e9 * ours / lines:.2f}", f"{1e9 * limit / lines:.2f}", f"{limit / ours:.0%}"]

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from forest_cases import calls, grown, target
 
-from weald._forest import growing, holding
+from weald._forest import growing, holding, mappers
+from weald._forest.frontier import Frontier
 from weald._forest.grown import Grown
+from weald._forest.mappers import Cores
 from weald._forest.permuting import permutation_importance
 from weald._forest.sizing import Sizes, TooLittleMemory, choose_sizes
 from weald._forest.spec import Columns, Features, PackedCalls, Placement, Settings, Task
@@ -54,6 +56,33 @@ def test_streamed_in_small_batches_with_a_short_queue(problem, monkeypatch, by, 
     sizes = Sizes(by, 2, trees=37, jobs=500, resident=resident, streamed=40_000, one_deal=True)
     monkeypatch.setattr(growing, "choose_sizes", lambda *_: sizes)
     assert_identical(grown(features, task, ThreadsEngine(2)), expected)
+
+
+def test_with_the_help_of_idle_cores(problem, monkeypatch):
+    features, task, expected = problem
+    monkeypatch.setattr(growing, "Cores", lambda count: Cores(4))
+    assert_identical(grown(features, task), expected)
+
+
+def test_cores_are_lent_once_and_come_back():
+    cores = Cores(5)
+    with cores.own():
+        with cores.own(), cores.borrow() as first, cores.borrow() as second, cores.borrow() as third:
+            assert (first, second, third) == (2, 1, 0)
+        with cores.borrow() as alone:
+            assert alone == 4
+
+
+def test_a_deal_of_its_own_is_not_cut_between_threads(monkeypatch):
+    rng, deals = np.random.default_rng(0), []
+    codes = calls(rng, 600, 20)
+    sizes = Sizes("trees", 2, trees=128, jobs=10_000, resident=2**20, streamed=0, one_deal=False)
+    monkeypatch.setattr(growing, "choose_sizes", lambda *_: sizes)
+    monkeypatch.setattr(
+        mappers, "Frontier", lambda task, *trees: deals.append(trees) or Frontier(task, *trees)
+    )
+    grown(Features(PackedCalls.of(codes)), Task(target(rng, codes, 2), Settings(600, 50)))
+    assert deals == [(first, 100) for first in range(0, 600, 100)]
 
 
 def test_going_on_from_any_tree(problem):

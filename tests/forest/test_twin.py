@@ -73,6 +73,15 @@ def test_nodes_too_large_for_byte_counts_or_short_entries(samples, classes):
     assert_same(Features(PackedCalls.of(codes)), codes, [], task)
 
 
+@pytest.mark.parametrize("classes", [0, 2, 5])
+@pytest.mark.parametrize("samples", [24, 70, 200, 480, 900])
+def test_blocks_that_tie_are_never_ruled_out_early(samples, classes):
+    rng = np.random.default_rng(samples + classes)
+    codes = calls(rng, 40, samples)[rng.integers(0, 40, 1100)]
+    task = Task(target(rng, codes, classes), Settings(trees=1, mtry=1000, max_depth=3))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], task)
+
+
 def test_several_stripes():
     rng = np.random.default_rng(0)
     codes = calls(rng, 13_000, 12)

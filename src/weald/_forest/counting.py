@@ -6,13 +6,15 @@ Lines are summed with carry-save adders, so each instruction serves a whole vect
 from typing import Any
 
 from weald._forest.bits import transpose_bits
-from weald._forest.entries import AHEAD, ENTRY_BYTES, GROUP, ONES
 from weald._forest.planes import store_eight
+from weald._forest.runs import AHEAD, ENTRY_BYTES, GROUP, ONES
+from weald._forest.shorts import SHORT_LANES, load_shorts, shorts, widen
 from weald._forest.vectors import (
     LANES,
     LINE,
     int64,
     ints,
+    keep_apart,
     load_ints,
     load_words,
     opaque,
@@ -24,7 +26,9 @@ from weald._forest.vectors import (
 from weald._jit import inline, routine
 
 CANDIDATES = 8 * LINE
-BYTE_GROUPS = 15  # as many groups, each of weight 16, as a byte can count
+BYTE_WEIGHT = 255
+BYTE_GROUPS = BYTE_WEIGHT // (2 * ONES)
+PARTS = 8  # of a heavier run are counted into bytes, before they are summed
 
 
 # Two bits of equal weight travel as a pair: one of them, and whether they differ. Adding two pairs to a bit
@@ -51,45 +55,101 @@ def _add_lines(total: Any, block: Any, group: Any, at: int) -> Any:
 
 @inline
 def _line(block: Any, group: Any, at: int) -> Any:
-    prefetch(block, int64(group[at + AHEAD]) * ENTRY_BYTES)
     return load_words(block, int64(group[at]) * ENTRY_BYTES)
 
 
+@inline
+def _add_pair(total: Any, pair: Any) -> Any:
+    one, differ = pair
+    return total ^ differ, (one & (differ ^ words(-1))) | (total & differ)
+
+
+@inline
+def _add_group(p0: Any, p1: Any, p2: Any, block: Any, group: Any, coming: Any) -> Any:
+    """Add a group to the three lowest planes, which leaves a pair of weight eight."""
+    for i in range(GROUP):
+        prefetch(block, int64(coming[i]) * ENTRY_BYTES)
+    p0, first = _add_lines(p0, block, group, 0)
+    p0, second = _add_lines(p0, block, group, 4)
+    p1, first = _add_pairs(p1, first, second)
+    p1, second = _add_lines(p1, block, group, ONES)
+    p2, pair = _add_pairs(p2, first, second)
+    return p0, p1, p2, pair
+
+
 @routine
-def count_bytes(block: Any, group: Any, groups: int, out: Any) -> None:
-    """Count up to `BYTE_GROUPS` groups. Bit j of a line's byte b is counted in `out[64j + b]`."""
+def count_bytes(block: Any, group: Any, coming: Any, groups: int, out: Any) -> None:
+    """Count groups of no more than `BYTE_WEIGHT` in all. Bit j of a line's byte b goes to `out[64j + b]`.
+
+    The lines of as many entries from `coming` on are fetched meanwhile.
+    """
+    keep_apart()
     p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = words(0)
-    for _ in range(groups):
+    if groups & 1:
+        p0, p1, p2, first = _add_group(p0, p1, p2, block, group, coming)
+        p3, p4 = _add_pair(p3, first)
+        group, coming = pointer(group, GROUP), pointer(coming, GROUP)
+    for _ in range(groups >> 1):
         prefetch(group, 16 * GROUP)
-        p0, first = _add_lines(p0, block, group, 0)
-        p0, second = _add_lines(p0, block, group, 4)
-        p1, first = _add_pairs(p1, first, second)
-        p1, second = _add_lines(p1, block, group, ONES)
-        p2, (one, differ) = _add_pairs(p2, first, second)
-        p3, carry = p3 ^ differ, (one & (differ ^ words(-1))) | (p3 & differ)
-        p4, carry = p4 ^ carry, p4 & carry
+        p0, p1, p2, first = _add_group(p0, p1, p2, block, group, coming)
+        p0, p1, p2, second = _add_group(p0, p1, p2, block, pointer(group, GROUP), pointer(coming, GROUP))
+        p3, first = _add_pairs(p3, first, second)
+        p4, carry = _add_pair(p4, first)
         p5, carry = p5 ^ carry, p5 & carry
         p6, carry = p6 ^ carry, p6 & carry
         p7 = p7 ^ carry
-        group = pointer(group, GROUP)
+        group, coming = pointer(group, 2 * GROUP), pointer(coming, 2 * GROUP)
     store_eight(out, 0, LINE, transpose_bits((p0, p1, p2, p3, p4, p5, p6, p7)))
+
+
+@inline
+def count_light_run(block: Any, run: Any, out: Any) -> Any:
+    """Count a run of no more than `BYTE_WEIGHT` into bytes, and return the run after it."""
+    count_bytes(block, pointer(run, 1), pointer(run, 1 + AHEAD), int64(run[0]), out)
+    return pointer(run, 1 + GROUP * int64(run[0]))
+
+
+@inline
+def _add_shorts(vector: Any, factor: int, fresh: bool, totals: Any) -> None:
+    low, high = widen(vector)
+    if factor != 1:
+        low, high = low * ints(factor), high * ints(factor)
+    if not fresh:
+        low, high = low + load_ints(totals, 0), high + load_ints(totals, LANES)
+    store(totals, 0, low)
+    store(totals, LANES, high)
+
+
+@inline
+def _add_parts(parts: Any, count: int, factor: int, fresh: bool, totals: Any) -> None:
+    for at in range(0, CANDIDATES, 4 * SHORT_LANES):
+        a = b = c = d = shorts(0)
+        for part in range(count):
+            own = pointer(parts, part * CANDIDATES + at)
+            a, b = a + load_shorts(own, 0), b + load_shorts(own, SHORT_LANES)
+            c, d = c + load_shorts(own, 2 * SHORT_LANES), d + load_shorts(own, 3 * SHORT_LANES)
+        _add_shorts(a, factor, fresh, pointer(totals, at))
+        _add_shorts(b, factor, fresh, pointer(totals, at + SHORT_LANES))
+        _add_shorts(c, factor, fresh, pointer(totals, at + 2 * SHORT_LANES))
+        _add_shorts(d, factor, fresh, pointer(totals, at + 3 * SHORT_LANES))
 
 
 @routine
 def count_run(block: Any, run: Any, factor: int, fresh: bool, spare: Any, totals: Any) -> int:
     """Add a run's counts, times `factor`, to `totals`, or to nothing if `fresh`. Return its length."""
-    groups = int64(run[0])
-    for first in range(0, max(groups, 1 if fresh else 0), BYTE_GROUPS):
-        count_bytes(block, pointer(run, 1 + GROUP * first), min(groups - first, BYTE_GROUPS), spare)
-        if fresh and first == 0:
-            for at in range(0, CANDIDATES, LANES):
-                store(
-                    totals, at, load_ints(spare, at) if factor == 1 else load_ints(spare, at) * ints(factor)
-                )
-        elif factor == 1:
-            for at in range(0, CANDIDATES, LANES):
-                store(totals, at, load_ints(totals, at) + load_ints(spare, at))
-        else:
-            for at in range(0, CANDIDATES, LANES):
-                store(totals, at, load_ints(totals, at) + load_ints(spare, at) * ints(factor))
-    return 1 + GROUP * groups
+    keep_apart()
+    left, group, parts = int64(run[0]), pointer(run, 1), 0
+    if left <= BYTE_GROUPS and not fresh:
+        count_light_run(block, run, spare)
+        for at in range(0, CANDIDATES, LANES):
+            store(totals, at, load_ints(totals, at) + load_ints(spare, at) * ints(factor))
+        return 1 + GROUP * left
+    while True:
+        groups = min(left, BYTE_GROUPS)
+        count_bytes(block, group, pointer(group, AHEAD), groups, pointer(spare, parts * CANDIDATES))
+        left, group, parts = left - groups, pointer(group, groups * GROUP), parts + 1
+        if parts == PARTS or not left:
+            _add_parts(spare, parts, factor, fresh, totals)
+            fresh, parts = False, 0
+        if not left:
+            return 1 + GROUP * int64(run[0])

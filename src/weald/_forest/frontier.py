@@ -53,7 +53,7 @@ class Frontier:
     def __init__(self, task: Task, first: int, count: int) -> None:
         self.task = task
         target = task.target
-        self._classes, self._samples, self._count = target.classes, len(target.values), count
+        self._classes, self._samples, self.count = target.classes, len(target.values), count
         ends = stage_ends(task.settings.trees)
         self._stages, self._stage_of = np.unique(
             ends[np.searchsorted(ends, np.arange(first, first + count), "right")], return_inverse=True
@@ -159,7 +159,7 @@ class Frontier:
         tree, feature, cut, value = map(np.concatenate, zip(*self._levels, strict=True))
         order = np.argsort(tree.astype(np.uint16), kind="stable")  # 16 bits get a radix sort
         sets = np.concatenate(self._sets)[np.argsort(tree[cut < 0], kind="stable")]
-        sizes = np.bincount(tree, minlength=self._count).astype(np.int32)
+        sizes = np.bincount(tree, minlength=self.count).astype(np.int32)
         unit = None if self._classes else math.ldexp(1.0, self._exponent - _FRACTION_BITS)
         forest = Forest(sizes, feature[order], cut[order], value[order], sets)
         return Grown(forest, self._stages, self._tally, unit)

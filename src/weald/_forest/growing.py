@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby, takewhile
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from weald._errors import InputError
 from weald._forest.blocks import Blocks
 from weald._forest.grown import Grown
 from weald._forest.holding import share
-from weald._forest.mappers import TreesMapper, VariantsMapper, Watch, Work, task_message
+from weald._forest.mappers import Cores, TreesMapper, VariantsMapper, Watch, Work, task_message
 from weald._forest.rows import MAX_SAMPLES
 from weald._forest.sizing import Sizes, choose_sizes
 from weald._forest.spec import Features, Placement, Task
@@ -64,12 +64,12 @@ def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: W
         return backlog.trees > 0 and (placement.partitions or placement.engine.workers) <= sizes.partitions
 
     by_trees = sizes.by == "trees"
+    lends = sizes.partitions >= placement.engine.workers and not (placement.engine.remote or sizes.streamed)
+    work = Work(uuid.uuid4().hex, features, sizes, watch, Cores(placement.engine.workers if lends else 0))
     return Job(
         name="forest",
         partitions=range(sizes.partitions),
-        load=partial(
-            TreesMapper if by_trees else VariantsMapper, Work(uuid.uuid4().hex, features, sizes, watch)
-        ),
+        load=partial(TreesMapper if by_trees else VariantsMapper, work),
         reduce=operator.add if by_trees else _best_of,
         update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes, goes_on),
         files=() if features.genotypes is None else features.genotypes.files,
@@ -137,6 +137,10 @@ class _Backlog:
     def next_span(self) -> int:
         return self._spans[0][2]
 
+    def whole_spans(self, most: int) -> int:
+        """The trees of the first spans, as many as `most` can hold; or `most`, if it cuts the first."""
+        return max(takewhile(most.__ge__, accumulate(count for _, _, count in self._spans)), default=most)
+
     def take(self, trees: int) -> list[Batch]:
         batches = []
         self.trees -= trees
@@ -167,11 +171,13 @@ class _ByTrees:
         return Continue(self._next(), reduced) if self._goes_on() else Done(reduced)
 
     def _next(self) -> dict[str, Any]:
-        backlog, parts = self._backlog, self._sizes.partitions
-        trees = _even_part(
-            backlog.next_span if self._sizes.one_deal else backlog.trees, parts * self._sizes.trees
-        )
-        batches = [backlog.take(len(share(trees, index, parts))) for index in range(parts)]
+        backlog, sizes, parts = self._backlog, self._sizes, self._sizes.partitions
+        if not sizes.one_deal and backlog.next_span <= sizes.trees < backlog.trees / parts:
+            # A span that is cut in two has its blocks laid out twice.
+            batches = [backlog.take(backlog.whole_spans(sizes.trees)) for _ in range(parts)]
+        else:
+            trees = _even_part(backlog.next_span if sizes.one_deal else backlog.trees, parts * sizes.trees)
+            batches = [backlog.take(len(share(trees, index, parts))) for index in range(parts)]
         numbers = {number for own in batches for number, _, _ in own}
         return {"batches": batches, "tasks": {str(n): task_message(backlog.tasks[n]) for n in numbers}}
 

@@ -1,6 +1,8 @@
 """The workers' side of growing a forest. Both mappers drive the same frontier and the same search."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -32,6 +34,38 @@ class Watch:
         return Watch, ()
 
 
+class Cores:
+    """Lends the cores of mappers that have finished to the slower ones in the driver's process."""
+
+    def __init__(self, count: int = 0) -> None:
+        self._free, self._mappers, self._lock = count, 0, threading.Lock()
+
+    def _change(self, free: int, mappers: int = 0) -> None:
+        with self._lock:
+            self._free, self._mappers = self._free + free, self._mappers + mappers
+
+    @contextmanager
+    def own(self) -> Iterator[None]:
+        self._change(-1, +1)
+        try:
+            yield
+        finally:
+            self._change(+1, -1)
+
+    @contextmanager
+    def borrow(self) -> Iterator[int]:
+        with self._lock:
+            lent = max(0, -(-self._free // self._mappers))
+            self._free -= lent
+        try:
+            yield lent
+        finally:
+            self._change(lent)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Cores, ()
+
+
 @dataclass(frozen=True)
 class Work:
     """What every mapper of a job is given. `name` is unique to the job."""
@@ -40,6 +74,7 @@ class Work:
     features: Features
     sizes: Sizes
     watch: Watch
+    cores: Cores
 
 
 def task_message(task: Task) -> dict[str, Any]:
@@ -102,15 +137,16 @@ class TreesMapper(_Mapper):
         batches = message["batches"][self._index]
         if not batches:
             self._blocks = None  # the others may be moving on to another deal
-        return [
-            (number, self._grow(_task(message["tasks"][str(number)]), *trees)) for number, *trees in batches
-        ]
+        with self._work.cores.own():
+            return [(n, self._grow(_task(message["tasks"][str(n)]), *trees)) for n, *trees in batches]
 
     def _grow(self, task: Task, first: int, count: int) -> Any:
         frontier, search = self._begin(task, first, count)
         pace = _Pace(self._work.watch, frontier, count)
         while len(frontier.nodes.keys):
-            frontier.split(search.run())
+            with self._work.cores.borrow() as helpers:
+                splits = search.run(helpers)
+            frontier.split(splits)
             pace.level_done()
         return frontier.finish().arrays()
 

@@ -16,6 +16,7 @@ WEIGHT_BITS = 8
 MAX_WEIGHT = 2**WEIGHT_BITS - 1
 MAX_SAMPLES = 2 ** (32 - WEIGHT_BITS) - 1
 LEVELS_PER_DEVIATION = 64
+LEAD_ROWS = 192  # are fetched ahead of their use
 
 
 @lean_kernel

@@ -1,17 +1,20 @@
 """The map step: the best split of each open node among the features that one mapper holds."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from weald import _random
 from weald._forest import block_search, column_search
 from weald._forest.block_search import SEARCH
+from weald._forest.digits import SPARE_ENTRIES
 from weald._forest.drawing import by_unit, draw_blocks, draw_columns
-from weald._forest.entries import LEAD, SLACK, entry_type, most_entries, permute_entries, write_entries
+from weald._forest.entries import entry_type, most_entries, permute_entries, write_entries
 from weald._forest.frontier import Frontier
 from weald._forest.holding import HeldBlocks, HeldColumns
 from weald._forest.keys import LOW_HALF
+from weald._forest.runs import LEAD
 from weald._forest.scoring import ENTROPY, MANY_CLASSES, REGRESSION, TWO_CLASSES, entropy_terms
 from weald._forest.sizing import entries_per_sample
 from weald._forest.spec import Features
@@ -37,21 +40,41 @@ class Search:
     ) -> None:
         self._frontier = frontier
         self._with_sets = features.columns is not None and bool(features.columns.categorical.any())
-        shared = _Shared(features, frontier, most_jobs, pause)
+        self._new_searcher = lambda: _Searcher(_Shared(features, frontier, most_jobs, pause), blocks, columns)
+        self._searchers = [self._new_searcher()]
+
+    def run(self, helpers: int = 0) -> Splits:
+        """`helpers` more threads take equal shares of the rows. They need all blocks to be resident."""
+        splits = no_splits(self._frontier.nodes.bounds, self._with_sets)
+        starts = side_starts(splits.side_bytes)
+        edges = np.searchsorted(starts, np.linspace(0, len(splits.sides), helpers + 2)).tolist()
+        self._searchers += [self._new_searcher() for _ in range(helpers + 1 - len(self._searchers))]
+        with ThreadPoolExecutor(helpers + 1) as pool:
+            others = [
+                pool.submit(self._searchers[i].search, splits, starts, edges[i], edges[i + 1])
+                for i in range(1, helpers + 1)
+            ]
+            self._searchers[0].search(splits, starts, 0, edges[1])
+        for other in others:
+            other.result()
+        return splits
+
+
+class _Searcher:
+    """One thread's room to search in."""
+
+    def __init__(self, shared: "_Shared", blocks: HeldBlocks | None, columns: HeldColumns) -> None:
         self._kinds: list[_InBlocks | _InColumns] = []
         if blocks is not None and blocks.units:
             self._kinds.append(_InBlocks(shared, blocks))
         if columns.units:
             self._kinds.append(_InColumns(shared, columns))
 
-    def run(self) -> Splits:
-        splits = no_splits(self._frontier.nodes.bounds, self._with_sets)
-        starts = side_starts(splits.side_bytes)
+    def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> None:
         for kind in self._kinds:
-            done = 0
-            while done < len(starts):
-                done += kind.search(splits, starts, done)
-        return splits
+            done = first
+            while done < stop:
+                done += kind.search(splits, starts, done, stop)
 
 
 class _Shared:
@@ -78,9 +101,9 @@ class _Shared:
             self.sources[1, seats] = np.lexsort((_random.draw(key, np.arange(samples)), alike))
         self._most_jobs, self.jobs = most_jobs, np.empty((2, 0), np.int32)
 
-    def make_room(self, first: int, each: int) -> slice:
-        """The nodes from `first` that the queue can take, at `each` jobs a node."""
-        nodes = min(len(self.frontier.nodes.keys) - first, max(1, self._most_jobs // each))
+    def make_room(self, first: int, stop: int, each: int) -> slice:
+        """The nodes from `first`, short of `stop`, that the queue can take, at `each` jobs a node."""
+        nodes = min(stop - first, max(1, self._most_jobs // each))
         if self.jobs.shape[1] <= nodes * each:
             self.jobs = np.empty((2, max(nodes * each + 1, min(2 * nodes * each, self._most_jobs))), np.int32)
         return slice(first, first + nodes)
@@ -95,19 +118,22 @@ class _InBlocks:
         task, heaviest = shared.frontier.task, shared.heaviest
         classes, samples = task.target.classes, len(task.target.values)
         self._each = min(task.settings.mtry // int(self._sizes.min()) + 2, len(held.units))
-        room = entries_per_sample(task) * samples * len(shared.frontier.nodes.keys)
+        room = entries_per_sample(task) * samples * shared.frontier.count
         room += most_entries(heaviest, classes or 1, not classes) + LEAD
-        self._entries = np.empty((len(shared.sources), int(room)), entry_type(samples, heaviest))
+        self._entries = np.empty(
+            (len(shared.sources), min(int(room), 2**32 - 1)), entry_type(samples, heaviest)
+        )
         self._spare = (
-            np.empty((2, 2 * heaviest + SLACK), self._entries.dtype),
-            np.empty((2, heaviest + 1), np.uint32),
+            np.empty((2, 2 * heaviest + SPARE_ENTRIES), self._entries.dtype),
+            np.empty(heaviest + 1, np.uint32),
+            np.empty(heaviest + 1, np.int32),
         )
         self._room = block_search.room_for(shared.width)
 
-    def search(self, splits: Splits, starts: np.ndarray, first: int) -> int:
-        """Search as many nodes from `first` as there is room for, and return how many."""
+    def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> int:
+        """Search as many nodes from `first` to `stop` as there is room for, and return how many."""
         shared, nodes, units = self._shared, self._shared.frontier.nodes, self._held.units
-        searches = self._prepare(shared.make_room(first, self._each))
+        searches = self._prepare(shared.make_room(first, stop, self._each))
         some, (picks, queue), ends = (
             slice(first, first + len(searches)),
             shared.jobs,
@@ -148,6 +174,7 @@ class _InBlocks:
         searches["key"], searches["size"], searches["total"] = nodes.keys[some], sizes, firsts
         searches["rank"], searches["ceiling"] = LOW_HALF, _NO_CEILING
         searches["feature"], searches["candidate"], searches["improved_in"] = LEAF, 0, -1
+        searches["side_scale"] = 0
         if shared.mode == TWO_CLASSES:  # once a small node is split perfectly, only a tie can win
             perfect = (firsts * (sizes - firsts)).astype(np.float32).view(np.int32)
             searches["ceiling"] = np.where(sizes <= _EXACT_SIZE, perfect, _NO_CEILING)
@@ -166,11 +193,11 @@ class _InColumns:
         self._shared, self._held = shared, held
         self._room = column_search.room_for(shared.width)
 
-    def search(self, splits: Splits, starts: np.ndarray, first: int) -> int:
+    def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> int:
         """As for blocks, improving on what those gave."""
         shared, nodes, units = self._shared, self._shared.frontier.nodes, self._held.units
         mtry, packed, columns = shared.draw
-        some = shared.make_room(first, min(mtry, len(units)))
+        some = shared.make_room(first, stop, min(mtry, len(units)))
         (picks, queue), ends = shared.jobs, np.empty(some.stop - first, np.int64)
         draw_columns(nodes.keys[some], mtry, packed, columns, units.start, units.stop, picks, ends)
         level = column_search.Level(

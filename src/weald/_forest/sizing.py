@@ -1,7 +1,7 @@
 """How to partition a forest and size its batches to fit the memory. None of it changes a tree."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -62,48 +62,74 @@ def _tree_bytes(features: Features, task: Task) -> int:
     return int(samples * per_sample + nodes * (80 + 4 * task.target.classes))
 
 
+@dataclass(frozen=True)
+class _Needs:
+    """Bytes: of all the variants, of the least and the most that is streamed, of a mapper, and of a tree."""
+
+    whole: int
+    unit: int
+    stripe: int
+    fixed: int
+    tree: int
+    batch: int
+    """As many trees as are worth growing together."""
+
+    @classmethod
+    def of(cls, features: Features, task: Task, blocks: Blocks) -> Self:
+        samples = len(task.target.values)
+        whole = len(blocks) * block_bytes(samples) + (features.variants - features.packed) * samples
+        if blocks:
+            unit, reading, batch = block_bytes(samples), 3 * READ_BYTES, max(128, _BATCH_ROWS // samples)
+            stripe = int(np.diff(blocks.stripes).max()) * unit
+        else:
+            unit = stripe = min(whole, _PIECE_BYTES)
+            reading, batch = 0, _COLUMN_BATCH_ROWS // samples
+        tallies = 3 * 8 * samples * (task.target.classes or 2) * 4  # of out-of-bag votes
+        batch = max(1, min(batch, _MOST_TREES, task.settings.trees))
+        return cls(whole, unit, stripe, unit + reading + tallies, _tree_bytes(features, task), batch)
+
+    @property
+    def least(self) -> int:
+        """For a mapper to grow one tree at a time, and stream everything."""
+        return self.fixed + self.tree + self.unit + _FEWEST_JOBS * _JOB_BYTES
+
+    @property
+    def comfortable(self) -> int:
+        """For a mapper to grow batches of a useful size, beside the variants."""
+        return self.least + min(self.batch, 100) * self.tree
+
+
 def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
-    engine, samples = placement.engine, len(task.target.values)
+    engine, blocks = placement.engine, Blocks.of(features.packed, task.settings)
+    needs = _Needs.of(features, task, blocks)
     limits = [limit for limit in (placement.memory, engine.memory) if limit is not None]
     memory = min(limits) if limits else int(0.8 * available())
-    blocks = Blocks.of(features.packed, task.settings)
-    whole = len(blocks) * block_bytes(samples) + (features.variants - features.packed) * samples
-    tree_bytes = _tree_bytes(features, task)
-    wanted = max(128, _BATCH_ROWS // samples) if blocks else _COLUMN_BATCH_ROWS // samples
-    wanted = max(1, min(wanted, _MOST_TREES, task.settings.trees))
-    if blocks:
-        widest = int(max(blocks.stripes[1:] - blocks.stripes[:-1]))
-        unit, streamed, reading = block_bytes(samples), widest * block_bytes(samples), 3 * READ_BYTES
-    else:
-        unit = streamed = min(whole, _PIECE_BYTES)
-        reading = 0
-    tallies = 3 * 8 * samples * (task.target.classes or 2) * 4  # of out-of-bag votes
-    fixed = unit + reading + tallies
 
     running = 1 if engine.remote else engine.workers
-    comfortable = whole + running * (fixed + min(wanted, 100) * tree_bytes + _FEWEST_JOBS * _JOB_BYTES)
-    by = placement.by or ("trees" if comfortable <= memory or not whole else "variants")
+    roomy = needs.whole + running * needs.comfortable <= memory
+    by = placement.by or ("trees" if roomy or not needs.whole else "variants")
     partitions = placement.partitions or engine.workers
     # Split by variants, every partition keeps its frontier between rounds; by trees, only running ones do.
     local = -(-partitions // engine.workers) if engine.remote else partitions
     frontiers = local if by == "variants" else min(local, running)
-    each = memory // frontiers - fixed
-    least = tree_bytes + unit + _FEWEST_JOBS * _JOB_BYTES
-    if each < least:
-        raise TooLittleMemory(frontiers * (fixed + least), memory)
+    each = memory // frontiers
+    if each < needs.least:
+        raise TooLittleMemory(frontiers * needs.least, memory)
 
-    held = -(-whole // partitions) + unit if by == "variants" else whole // frontiers
-    fits = held + least + min(wanted, 100) * tree_bytes <= each
-    streamed = 0 if fits else min(streamed, max(unit, each // 4))
+    # A mapper spends on its variants first, then on its queue, then on trees.
+    held = -(-needs.whole // partitions) + needs.unit if by == "variants" else needs.whole // frontiers
+    fits = held + needs.comfortable <= each
+    each -= needs.fixed
+    streamed = 0 if fits else min(needs.stripe, max(needs.unit, each // 4))
     each -= held if fits else streamed
-    jobs = min(_MOST_JOBS, max(_FEWEST_JOBS, (each - tree_bytes) // (4 * _JOB_BYTES)))
-    trees = max(1, min(wanted, (each - jobs * _JOB_BYTES) // tree_bytes))
-    spare = max(0, each - jobs * _JOB_BYTES - trees * tree_bytes)
-    resident = whole if fits else spare * (1 if by == "variants" else frontiers)
+    jobs = min(_MOST_JOBS, max(_FEWEST_JOBS, (each - needs.tree) // (4 * _JOB_BYTES)))
+    trees = max(1, min(needs.batch, (each - jobs * _JOB_BYTES) // needs.tree))
+    spare = max(0, each - jobs * _JOB_BYTES - trees * needs.tree)
+    if not fits:
+        resident = spare * (1 if by == "variants" else frontiers)
+        return Sizes(by, partitions, trees, jobs, resident, streamed, one_deal=not engine.remote)
+
     # Deals of their own keep batches large where a deal has few trees.
-    own_deals = (
-        fits
-        and blocks.trees_per_deal < partitions * min(trees, _AMPLE_TREES)
-        and whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
-    )
-    return Sizes(by, partitions, trees, jobs, resident, streamed, not (engine.remote or own_deals))
+    short_deals = blocks.trees_per_deal < partitions * min(trees, _AMPLE_TREES)
+    own_deals = short_deals and needs.whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
+    return Sizes(by, partitions, trees, jobs, needs.whole, 0, one_deal=not (engine.remote or own_deals))
