@@ -127,6 +127,14 @@ def test_the_memory_that_a_refusal_asks_for_is_enough(threads):
     assert (roomy.by, roomy.streamed) == ("trees", 0)
 
 
+def test_a_run_of_hours_finishes_batches_on_the_way():
+    features = Features(PackedCalls(np.empty((0, 0), np.uint8), (10_000, 40_000_000)))
+    task = Task(target(np.random.default_rng(0), np.zeros((1, 10_000)), 2), Settings(1000, 4_000_000))
+    placement = Placement(ThreadsEngine(2), memory=2**38)
+    assert choose_sizes(features, task, placement).trees == 100
+    assert choose_sizes(features, replace(task, settings=Settings(1000, 6000)), placement).trees == 600
+
+
 @pytest.mark.parametrize(("by", "partitions"), [("trees", 1), ("trees", 4), ("variants", 2)])
 def test_old_deals_are_freed_at_once(monkeypatch, by, partitions):
     rng, held = np.random.default_rng(0), []

@@ -14,7 +14,8 @@ from weald._memory import available, format_size
 
 _BATCH_ROWS = 6_000_000  # beyond this the rows of a batch leave the cache, and little more is shared
 _COLUMN_BATCH_ROWS = 1_000_000
-_AMPLE_TREES, _MOST_TREES = 400, 1_000  # in a batch
+_FEW_TREES, _AMPLE_TREES, _MOST_TREES = 100, 400, 1_000  # in a batch
+_ROUND_WORK = 4 * 10**12  # trees times samples times mtry: about ten minutes of one core
 _MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**23, 2**18, 8
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_DEAL_BYTES = 2**28
@@ -96,7 +97,7 @@ class _Needs:
     @property
     def comfortable(self) -> int:
         """For a mapper to grow batches of a useful size, beside the variants."""
-        return self.least + min(self.batch, 100) * self.tree
+        return self.least + min(self.batch, _FEW_TREES) * self.tree
 
 
 def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
@@ -129,6 +130,9 @@ def choose_sizes(features: Features, task: Task, placement: Placement) -> Sizes:
         resident = spare * (1 if by == "variants" else frontiers)
         return Sizes(by, partitions, trees, jobs, resident, streamed, one_deal=not engine.remote)
 
+    # Only finished batches reach a checkpoint. Streamed ones stay large, as each reads the input again.
+    tree_work = -(-len(task.target.values) * task.settings.mtry // (partitions if by == "variants" else 1))
+    trees = min(trees, max(_FEW_TREES, _ROUND_WORK // tree_work))
     # Deals of their own keep batches large where a deal has few trees.
     short_deals = blocks.trees_per_deal < partitions * min(trees, _AMPLE_TREES)
     own_deals = short_deals and needs.whole * (local - 1) <= min(spare * frontiers, _SPARE_DEAL_BYTES)
