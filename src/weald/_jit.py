@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numba
 from numba.core.caching import FunctionCache
@@ -42,6 +43,13 @@ def _announce() -> None:
 
 class _Cache(FunctionCache):
     """Numba's own cache watches one file, and would keep the old code of a helper in another."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba reuses the numbers of its files, and lists one before writing it. After a kill, a full disk
+        # or two saves at once, its index would lead to the code of another release, type or processor.
+        files: Any = self._cache_file
+        files._data_name = lambda _: f"{self._impl.filename_base}.{uuid4().hex[:16]}.nbc"
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return (*super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__))
