@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import math
@@ -23,6 +24,7 @@ FAMILIES = [
     ["5", "-17", "+3", " 8 ", "2147483647", "-2147483648"],
     ["2147483648", "9007199254740992", "9007199254740993", "-9223372036854775808", "9223372036854775807"],
     ["1.5", "-0.25", ".5", "5.", "1e-05", "10E1", "0e5", "1e30", "inf", "-Infinity"],
+    ["10E1", "12e3", "1E5", "-12E3", "12E+3", "1e+05", "1.2E+03", "2.0"],
     ["007", "-01", "00.5", "0x10", " 007", "1e400", "9223372036854775808", "12345678901234567890"],
     ["x", "2020-01", "2020-01-02", "03:04", "a,b", 'say "hi"', "two\nlines", "é", "+", "a 01"],
     ["", "NA", " "],
@@ -43,6 +45,10 @@ def plain_column(cells):
         form = rf"({WHOLE}(\.[0-9]*)?|[+-]?\.[0-9]+)([eE][+-]?[0-9]+)?"
         return "inf" in value.lower() or (re.fullmatch(form, value) and math.isfinite(float(value)))
 
+    def are_ids():
+        codes = any(re.fullmatch("[1-9][0-9]+[eE][0-9]+", value) for value in present)
+        return codes and not any(float(value) % 1 > 0 for value in present)
+
     words = {value.lower() for value in present}
     if not present:
         kind, read = "UNKNOWN", str
@@ -52,7 +58,7 @@ def plain_column(cells):
         kind, read = "INT32", int
     elif all(whole(value, -(2**63), 2**63 - 1) for value in present):
         kind, read = "INT64", int
-    elif all(map(real, present)):
+    elif all(map(real, present)) and not are_ids():
         kind, read = "FP64", float
     else:
         kind, read = "STRING", str
@@ -107,9 +113,38 @@ def test_each_value_among_integers_and_among_decimals(cell):
         assert (whole.schema, whole["x"].to_pylist()) == (table.arrow_schema(["STRING", kind]), values)
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["10E1", "12E3", "1E5"], ["10E1", "12E3", "1E5"]),
+        (["1E5", "2e3", "1e+05", "1.2E+03", "12E+3"], [1e5, 2e3, 1e5, 1200, 12000]),
+        (["10e3", *["NA", "2"] * 5, "1e-5"], [1e4, *[None, 2] * 5, 1e-5]),
+    ],
+)
+def test_ids_that_look_like_powers_of_ten_stay_text(save, caplog, cells, expected):
+    assert read_frame(save("k,x\n" + "".join(f"a,{cell}\n" for cell in cells)))["x"].to_pylist() == expected
+    assert not caplog.text
+
+
+def test_such_an_id_among_numbers_is_named(cli, save):
+    status, out, err = cli("schema", save("k,x\na,100\nb,10E3\nc,200\n"))
+    assert (status, out) == (0, "k  STRING\nx  STRING\n")
+    assert "line 3, column 2 ('x'): '10E3' makes this column of numbers text. It looks like an ID" in err
+
+
+@pytest.mark.parametrize("row", ["{0},ab\n", "{0},ab\r\n", "{0},ab\r", '{0},"a\nb"\n'])
+def test_a_plain_file_is_cut_where_its_compressed_copy_is(save, row):
+    text = ("n,x\n" + "".join(map(row.format, range(1000)))).encode()
+    tables = [open_table(path) for path in (save(text), save(gzip.compress(text), "table.csv.gz"))]
+    for size in range(640, 660):
+        plain, packed = ([b.data for b in replace(table, block_size=size).blocks()] for table in tables)
+        assert plain == packed
+        assert b"".join(plain).rstrip() == text[4:].rstrip()
+
+
 @given(
     st.lists(
-        st.tuples(st.lists(st.integers(0, 511), min_size=3, max_size=3), st.integers(0, 9)),
+        st.tuples(st.lists(st.integers(0, 2047), min_size=3, max_size=3), st.integers(0, 9)),
         min_size=3,
         max_size=3,
     )

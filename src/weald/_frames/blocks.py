@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from weald._errors import InputError
 from weald._frames.cells import MAX_LINE, QuoteError, Row, split_rows
 from weald._frames.head import not_utf8, too_long
 from weald._frames.layout import Layout
-from weald._frames.storage import Part
+from weald._frames.storage import Part, is_url
 
 
 class Span(NamedTuple):
@@ -69,9 +69,12 @@ class Block:
 def cut_blocks(span: Span, layout: Layout, size: int) -> Iterator[Block]:
     """Blocks of about `size` bytes. The cuts depend only on where the span starts."""
     offset, pending, wanted = span.start, b"", size
+    can_look_ahead = span.part.seekable and not is_url(span.part.location)
     with span.part.open(offset) as file:
         while True:
             left = wanted if span.stop is None else min(wanted, span.stop - offset)
+            if can_look_ahead and not pending and left == wanted:
+                left = wanted = _whole_lines_in(file, wanted)  # so the block is neither cut nor joined
             data = pending + file.read(left - len(pending))
             if len(data) < wanted:
                 if data:
@@ -89,6 +92,16 @@ def cut_blocks(span: Span, layout: Layout, size: int) -> Iterator[Block]:
                 raise too_long(span.part, span.part.line_at(offset))
 
 
+def _whole_lines_in(file: IO[bytes], size: int) -> int:
+    """How many of the next `size` bytes to read so as to stop at a line's end, if one is near."""
+    start, reach = file.tell(), size // 64
+    file.seek(start + size - reach)
+    tail = file.read(reach)
+    file.seek(start)
+    end = tail.rfind(b"\n") + 1
+    return size - reach + end if end and len(tail) == reach else size
+
+
 def _end_of_lines(data: bytes) -> int:
     return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
 
@@ -97,6 +110,8 @@ def _end_of_rows(data: bytes, delimiter: str) -> int:
     """The end of the last line that is not inside quotes, or 0."""
     mark = delimiter.encode()
     end = _end_of_lines(data)
+    if b'"' not in data:
+        return end
     while end:
         start = _outside_quotes(data, end, mark)
         if data.find(b'"', start, end) < 0:

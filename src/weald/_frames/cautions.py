@@ -7,11 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from weald._frames.kinds import TEXT, kinds_of_cells
+from weald._frames.kinds import CODE, FRACTION, TEXT, kinds_of_cells
 from weald._frames.table_file import TableFile
 
 _log = logging.getLogger("weald")
 _MOST_WARNINGS = 3
+_WORD_REMEDY = (
+    "If it means missing, give it as --na-value; if it has a decimal mark other than {!r}, give --decimal."
+)
+_CODE_REMEDY = "It looks like an ID. If it is a number, put a + after its E."
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|(sum|mean|average):?")
 
 
@@ -24,14 +28,15 @@ def warn_of_stray_words(table: TableFile, types: Sequence[str]) -> None:
     for batch in table.batches() if columns else ():
         for column in list(columns):
             cells = batch.table.column(column).combine_chunks()
-            for row in np.flatnonzero(kinds_of_cells(cells, layout.decimal) == TEXT)[:1].tolist():
+            kinds = kinds_of_cells(cells, layout.decimal)
+            strays = TEXT if (kinds & (TEXT | FRACTION)).any() else CODE
+            for row in np.flatnonzero(kinds == strays)[:1].tolist():
                 columns.remove(column)
                 _log.warning(
-                    "%s: %r makes this column of numbers text. If it means missing, give it as --na-value; "
-                    "if it has a decimal mark other than %r, give --decimal.",
+                    "%s: %r makes this column of numbers text. %s",
                     batch.place(row, column),
                     cells[row].as_py()[:80],
-                    layout.decimal,
+                    _CODE_REMEDY if strays == CODE else _WORD_REMEDY.format(layout.decimal),
                 )
         if not columns:
             break

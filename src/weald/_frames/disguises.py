@@ -1,6 +1,7 @@
 """Finding cells such as 007, 0x10 and +5, which pyarrow reads as numbers of another kind than ours.
 
 If the bytes of a block hold more of them than its text columns do, a numeric column has one.
+Cells such as 10E1 matter only in a column without fractions, and so are looked for apart.
 """
 
 from functools import cache
@@ -56,6 +57,17 @@ def count_disguised_cells(cells: pa.Array) -> int:
         return 0
     data = np.frombuffer(cells.buffers()[2], np.uint8)
     return int(np.count_nonzero(_is_disguise(data[starts], data[starts + 1])))
+
+
+def may_hold_code(data: bytes) -> bool:
+    """Whether an E follows two digits and comes before another anywhere in `data`, as in 10E1."""
+    text, digits = np.frombuffer(data, np.uint8), _among(b"0123456789")
+    for start in range(0, len(text), _STEP) if b"E" in data or b"e" in data else ():
+        piece = text[start : start + _STEP + 3]
+        at = np.flatnonzero((piece[2:-1] | 0x20 == ord("e")) & (piece[1:-2] <= ord("9")))
+        if (digits[piece[at]] & digits[piece[at + 1]] & digits[piece[at + 3]]).any():
+            return True
+    return False
 
 
 def _is_disguise(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from weald._files import StrPath
 from weald._frames.blocks import Block
 from weald._frames.cautions import warn_of_stray_words, warn_of_total_row
-from weald._frames.kinds import ARROW_TYPES, TEXT
+from weald._frames.kinds import TEXT, TYPE_NAMES
 from weald._frames.layout import find_column
 from weald._frames.parsing import Parsed, needing_text, parse, settle
 from weald._frames.schema import known_text, types_of
@@ -22,7 +22,6 @@ from weald._frames.table_file import TableFile, open_table, read_block
 from weald._frames.writing import write_frame
 
 _Result = TypeVar("_Result")
-_TYPE_NAMES = {arrow_type.id: name for name, arrow_type in ARROW_TYPES.items()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +41,7 @@ class Frame:
     @property
     def schema(self) -> dict[str, str]:
         """Each column's type, as `detect_schema` gives it."""
-        return {column.name: _TYPE_NAMES[column.type.id] for column in self.table.schema}
+        return {column.name: TYPE_NAMES[column.type.id] for column in self.table.schema}
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -18,12 +18,20 @@ ARROW_TYPES = {
     "FP64": pa.float64(),
     "UNKNOWN": pa.null(),
 }
+TYPE_NAMES = {arrow_type.id: name for name, arrow_type in ARROW_TYPES.items()}
 
-ZERO_ONE, SMALL, LARGE, HUGE, DECIMAL, WORD, LETTER_T, LETTER_F, TEXT = (1 << bit for bit in range(9))
+ZERO_ONE, SMALL, LARGE, HUGE, WORD, LETTER_T, LETTER_F, TEXT = (1 << bit for bit in range(8))
+FRACTION, REAL, CODE = (1 << bit for bit in range(8, 11))
+"""A FRACTION is not whole. Others that need FP64, such as 2.0, 1e5 and nan, are REAL.
+
+A CODE, such as 10E1, is as likely a well or a line as a number. It is a number only beside a FRACTION.
+"""
+NUMBERS = ZERO_ONE | SMALL | LARGE | HUGE | FRACTION | REAL
 EXACT_IN_FLOAT = 2**53
 """Whole numbers are SMALL within 32 bits, LARGE up to this, and HUGE beyond, where FP64 would round them."""
 
 _WHOLE = r"^[+-]?(0|[1-9][0-9]{0,18})$"
+_CODE = r"^[1-9][0-9]+[eE][0-9]+$"  # scientific notation has one digit before the E, or a point or a sign
 _SPECIAL = r"(?i)^[+-]?(nan|inf|infinity)$"
 _LETTERS = LETTER_T | LETTER_F
 
@@ -38,7 +46,7 @@ def type_of(kinds: int) -> str:
         ("BOOLEAN", ZERO_ONE | WORD | _LETTERS),
         ("INT32", ZERO_ONE | SMALL),
         ("INT64", ZERO_ONE | SMALL | LARGE | HUGE),
-        ("FP64", ZERO_ONE | SMALL | LARGE | DECIMAL),
+        ("FP64", ZERO_ONE | SMALL | LARGE | FRACTION | REAL | (CODE if kinds & FRACTION else 0)),
     ):
         if not kinds & ~holds:
             return name
@@ -49,6 +57,10 @@ def kinds_of_range(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The widest kind among the whole numbers from each `low` to its `high`."""
     bounds = (0, 1), (-(2**31), 2**31 - 1), (-EXACT_IN_FLOAT, EXACT_IN_FLOAT)
     return np.select([(low >= a) & (high <= b) for a, b in bounds], [ZERO_ONE, SMALL, LARGE], HUGE)
+
+
+def is_fraction(values: np.ndarray) -> np.ndarray:
+    return np.floor(values) < values
 
 
 def kinds_of_cells(cells: pa.Array, decimal: str) -> np.ndarray:
@@ -66,12 +78,15 @@ def kinds_of_cells(cells: pa.Array, decimal: str) -> np.ndarray:
 
     point, digits, power = re.escape(decimal), "(0|[1-9][0-9]*)", "[eE][+-]?[0-9]+"
     real = _matching(values, f"^[+-]?(({digits}{point}[0-9]*|{point}[0-9]+)({power})?|{digits}{power})$")
-    kinds[real[np.isfinite(_floats(values.take(real), decimal).to_numpy())]] = DECIMAL
+    floats = _floats(values.take(real), decimal).to_numpy()
+    kinds[real] = np.select([is_fraction(floats), np.isfinite(floats)], [FRACTION, REAL], TEXT)
+    round_ones = np.flatnonzero(kinds == REAL)
+    kinds[round_ones[_matching(values.take(round_ones), _CODE)]] = CODE
 
     rest = np.flatnonzero(kinds == TEXT)
     words = values.take(rest)
     for pattern, kind in (
-        (_SPECIAL, DECIMAL),
+        (_SPECIAL, REAL),
         ("(?i)^(true|false)$", WORD),
         ("^[tT]$", LETTER_T),
         ("^[fF]$", LETTER_F),

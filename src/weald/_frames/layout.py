@@ -25,7 +25,7 @@ from weald._frames.head import (
     read_head,
     title_length,
 )
-from weald._frames.kinds import DECIMAL, HUGE, LARGE, SMALL, TEXT, ZERO_ONE, guess_decimal, kinds_of_cells
+from weald._frames.kinds import NUMBERS, TEXT, guess_decimal, kinds_of_cells
 from weald._frames.options import Options
 from weald._frames.storage import Part
 from weald._frames.writing import ESCAPED
@@ -86,7 +86,7 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
     sample = _sample(data, count, options.na_values)
     decimal = options.decimal or guess_decimal(sample, "," if delimiter == ";" else ".")
     kinds = kinds_of_cells(sample, decimal).reshape(-1, count)
-    numbers = np.count_nonzero(kinds & (ZERO_ONE | SMALL | LARGE | HUGE | DECIMAL), axis=0)
+    numbers = np.count_nonzero(kinds & NUMBERS, axis=0)
     layout = Layout(
         names=names,
         types=_given_types(head.part.name, names, options),

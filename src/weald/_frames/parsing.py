@@ -9,7 +9,7 @@ number of calls does not grow with the number of columns.
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -22,14 +22,17 @@ from weald._errors import InputError
 from weald._frames import kinds as kind
 from weald._frames.blocks import Block
 from weald._frames.cells import SPACES
-from weald._frames.disguises import count_disguised, count_disguised_cells
+from weald._frames.disguises import count_disguised, count_disguised_cells, may_hold_code
 from weald._frames.layout import Layout
 from weald._frames.writing import ESCAPED_FORMULA
 
 _UNIT_SEPARATOR = b"\x1f"
 _WIDE = 1000
+_CELLS_IN_CACHE = 1 << 17
+_FIRST_ROWS = 4
 _INFERRED = pa.string(), pa.int64(), pa.float64(), pa.bool_(), pa.null()
 _CASTS = {
+    pa.int32(): ("BOOLEAN", "INT64", "FP32", "FP64"),
     pa.int64(): ("BOOLEAN", "INT32", "FP32", "FP64"),
     pa.float64(): ("FP32",),
 }
@@ -41,48 +44,89 @@ class Parsed:
 
     columns: list[pa.Array]
     kinds: np.ndarray
+    groups: dict[pa.DataType, list[int]]
 
     @property
     def rows(self) -> int:
         return len(self.columns[0])
 
+    def other_than(self, types: Sequence[str]) -> Iterator[tuple[pa.DataType, int]]:
+        """The present type and the index of each column that is not yet of its type in `types`."""
+        for arrow_type, group in self.groups.items():
+            name = kind.TYPE_NAMES[arrow_type.id]
+            yield from [(arrow_type, index) for index in group if types[index] != name]
 
-def parse(block: Block, as_text: Collection[int]) -> Parsed:
-    """Read a block. The columns `as_text` are left as text, and their kinds are not looked into."""
+
+def parse(block: Block, as_text: Collection[int], doubtful: Collection[int] = ()) -> Parsed:
+    """Read a block. Columns `as_text` stay text, unexamined. Those `doubtful` are judged by their text."""
     layout = block.layout
     every = range(len(layout.names))
-    columns = _quickly(block, every if layout.fill_value is not None else as_text) or _carefully(block)
-    columns = _filled(block, columns)
-    kinds = np.zeros(len(columns), np.uint16)
+    unparsed = every if layout.fill_value is not None else {*as_text, *doubtful}
+    columns = _filled(block, _quickly(block, unparsed) or _carefully(block))
+    kinds, groups = np.zeros(len(columns), np.uint16), _by_type(columns)
     if not len(columns[0]):
-        return Parsed(columns, kinds)
-    for arrow_type, group in _by_type(columns).items():
+        return Parsed(columns, kinds, groups)
+    for arrow_type, group in groups.items():
         if arrow_type == pa.int64():
-            values = _joined(columns, group).fill_null(0).to_numpy().reshape(len(group), -1)
-            kinds[group] = kind.kinds_of_range(values.min(axis=1), values.max(axis=1))
+            _look_at_integers(columns, group, kinds)
+        elif arrow_type == pa.float64():
+            if suspects := _look_at_floats(block, columns, group, kinds):
+                return parse(block, as_text, [*doubtful, *suspects])
         elif arrow_type == pa.string():
             kinds[group] = kind.TEXT
             if unknown := [index for index in group if index not in as_text]:
                 cells = kind.kinds_of_cells(_joined(columns, unknown), layout.decimal)
                 kinds[unknown] = np.bitwise_or.reduce(cells.reshape(len(unknown), -1), axis=1)
-        else:
-            kinds[group] = {pa.float64(): kind.DECIMAL, pa.bool_(): kind.WORD, pa.null(): 0}[arrow_type]
-    return Parsed(columns, kinds)
+        elif arrow_type == pa.bool_():
+            kinds[group] = kind.WORD
+    return Parsed(columns, kinds, _by_type(columns) if pa.int64() in groups else groups)
+
+
+def _look_at_integers(columns: list[pa.Array], group: list[int], kinds: np.ndarray) -> None:
+    """Set their kinds. Most will end as INT32, so they are narrowed now, while they are in the cache."""
+    for some, joined in _joined_by_pieces(columns, group):
+        values = (joined.fill_null(0) if joined.null_count else joined).to_numpy().reshape(len(some), -1)
+        kinds[some] = kind.kinds_of_range(values.min(axis=1), values.max(axis=1))
+        if not (kinds[some] & (kind.LARGE | kind.HUGE)).any():
+            _spread(joined.cast(pa.int32(), safe=False), columns, some)
+
+
+def _look_at_floats(block: Block, columns: list[pa.Array], group: list[int], kinds: np.ndarray) -> list[int]:
+    """Set their kinds, and give those that may have rounded a long number or taken 10E1 for one."""
+    suspects, whole = [], []
+    for some, joined in _joined_by_pieces(columns, group):
+        # What lies under a null is unspecified. If it is large, it only costs a second look.
+        slots = np.frombuffer(joined.buffers()[1], np.float64, len(joined)).reshape(len(some), -1)
+        reach = np.fmax(np.fmax.reduce(slots, axis=1), -np.fmin.reduce(slots, axis=1))
+        suspects += [some[at] for at in np.flatnonzero(reach >= kind.EXACT_IN_FLOAT)]
+        fractions = _have_fractions(joined, slots)
+        kinds[some] = np.where(fractions, kind.FRACTION, kind.REAL)
+        whole += [some[at] for at in np.flatnonzero(~fractions)]
+    return suspects + whole if whole and may_hold_code(block.data) else suspects
+
+
+def _have_fractions(joined: pa.Array, slots: np.ndarray) -> np.ndarray:
+    """For each column. Its first few rows nearly always settle it."""
+    found = np.zeros(len(slots), bool)
+    for rows in (_FIRST_ROWS, None):
+        if len(left := np.flatnonzero(~found)):
+            column, row = np.nonzero(kind.is_fraction(slots[left, :rows]))
+            valid = joined.take(left[column] * slots.shape[1] + row).is_valid()
+            found[left[column[valid.to_numpy(zero_copy_only=False)]]] = True
+    return found
 
 
 def needing_text(parsed: Parsed, types: Sequence[str]) -> list[int]:
     """The columns that cannot be given their `types` without another look at the text."""
     return [
         index
-        for arrow_type, group in _by_type(parsed.columns).items()
-        if arrow_type not in (pa.string(), pa.null())
-        for index in group
+        for arrow_type, index in parsed.other_than(types)
         if not _can_cast(arrow_type, int(parsed.kinds[index]), types[index])
     ]
 
 
 def _can_cast(arrow_type: pa.DataType, kinds: int, type_name: str) -> bool:
-    if arrow_type == kind.ARROW_TYPES[type_name]:
+    if arrow_type in (pa.string(), pa.null()):
         return True
     too_wide = {"BOOLEAN": ~kind.ZERO_ONE, "INT32": kind.LARGE | kind.HUGE}.get(type_name, 0)
     return type_name in _CASTS.get(arrow_type, ()) and not kinds & too_wide
@@ -92,12 +136,10 @@ def settle(parsed: Parsed, types: Sequence[str], decimal: str, block: Block | No
     """The columns as `types`. None may be `needing_text`. Only types that were given need the block."""
     columns, rows = list(parsed.columns), parsed.rows
     groups = defaultdict(list)
-    for index, (column, name) in enumerate(zip(columns, types, strict=True)):
-        groups[column.type.id, name].append(index)
+    for arrow_type, index in parsed.other_than(types):
+        groups[arrow_type.id, types[index]].append(index)
     for (_, name), group in groups.items():
         source, target = columns[group[0]].type, kind.ARROW_TYPES[name]
-        if source == target:
-            continue
         cells = _joined(columns, group)
         if source != pa.string():
             values = cells.cast(target, safe=False)
@@ -134,8 +176,6 @@ def _quickly(block: Block, as_text: Collection[int]) -> list[pa.Array] | None:
     numbers = groups.get(pa.int64(), []) + groups.get(pa.float64(), [])
     if numbers and (found := count_disguised(data, delimiter)) and found > count_disguised_cells(cells):
         doubtful += numbers
-    else:
-        doubtful += _perhaps_rounded(columns, groups.get(pa.float64(), []))
     if doubtful:
         return _quickly(block, {*as_text, *doubtful})
     if not _is_plain(cells):
@@ -226,21 +266,6 @@ def _filled(block: Block, columns: list[pa.Array]) -> list[pa.Array]:
     return columns
 
 
-def _perhaps_rounded(columns: list[pa.Array], floats: list[int]) -> list[int]:
-    def is_large(values: pa.Array | pa.ChunkedArray) -> bool:
-        return any(abs(end or 0) >= kind.EXACT_IN_FLOAT for end in pc.min_max(values).as_py().values())
-
-    if not floats:
-        return []
-    values = _joined(columns, floats)
-    slots = np.frombuffer(values.buffers()[1], np.float64, len(values)).reshape(len(floats), -1)
-    reach = np.fmax(np.fmax.reduce(slots, axis=1), -np.fmin.reduce(slots, axis=1))
-    # What lies under a null is unspecified, so Arrow confirms the few columns that NumPy suspects.
-    return [
-        floats[at] for at in np.flatnonzero(reach >= kind.EXACT_IN_FLOAT) if is_large(columns[floats[at]])
-    ]
-
-
 def _is_plain(cells: pa.Array) -> bool:
     """True if no cell can hold a line break, or have a space or an apostrophe to take off."""
     offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
@@ -283,6 +308,13 @@ def _by_type(columns: list[pa.Array]) -> dict[pa.DataType, list[int]]:
 
 def _joined(columns: list[pa.Array], group: Sequence[int]) -> pa.Array:
     return pa.concat_arrays([columns[index] for index in group]) if group else pa.array([], pa.string())
+
+
+def _joined_by_pieces(columns: list[pa.Array], group: list[int]) -> Iterator[tuple[list[int], pa.Array]]:
+    """The columns `group`, as many at a time as stay in the processor's cache."""
+    step = max(1, _CELLS_IN_CACHE // len(columns[0]))
+    for start in range(0, len(group), step):
+        yield group[start : start + step], _joined(columns, group[start : start + step])
 
 
 def _spread(joined: pa.Array, columns: list[pa.Array], group: Sequence[int]) -> None:
