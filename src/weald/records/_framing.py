@@ -16,6 +16,8 @@ from weald._errors import InputError
 MAX_RECORD = 2**31 - 1  # protobuf's own limit
 WINDOW_BITS = {"GZIP": 31, "ZLIB": 15}
 _BLOCK = 1 << 16
+_SMALL_BLOCK = 1 << 12
+_LONG_RECORD = 1 << 15
 _COMPRESSED_BLOCK = 1 << 15
 _TRUSTED_LENGTH = 1 << 22
 _CUT = "the file ends inside it, so the file is cut short"
@@ -58,9 +60,13 @@ def read_payloads(path: str, keep_open: bool = True) -> Iterator[bytes]:
 
     Without `keep_open` it is slower, but any number of files can be read side by side.
     """
-    compression = compression_of(_File(path).read(12))
+    first = _File(path).read(12)
+    compression = compression_of(first)
+    # What passes through the buffer is copied twice, so long records get a small one.
+    is_long = keep_open and not compression and int.from_bytes(first[:8], "little") > _LONG_RECORD
+    block = _SMALL_BLOCK if is_long else _BLOCK
     file = io.FileIO(path) if keep_open else _File(path)
-    read = io.BufferedReader(_Inflated(file, compression) if compression else file, _BLOCK).read
+    read = io.BufferedReader(_Inflated(file, compression) if compression else file, block).read
     limit = MAX_RECORD if compression else min(MAX_RECORD, os.path.getsize(path))
     lengths: dict[bytes, int] = {}  # frame heads that have been verified
     checksum, count = _CHECKSUM.pack, 0
