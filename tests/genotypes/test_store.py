@@ -15,8 +15,11 @@ from weald._cli.engine_flags import open_engine
 from weald._errors import InputError
 from weald._genotypes import checked, importing, parsing, store
 from weald._genotypes.importing import import_genotypes
-from weald._genotypes.reading import read_genotypes
+from weald._genotypes.opening import Options
+from weald._genotypes.reading import read_genotypes, read_with_options
+from weald._genotypes.source import NO_ALT_STORED, ROUNDED
 
+STORED = Path(__file__).parents[1] / "stored" / "store-1"
 CODES = random_codes(100, 40, missing=0.1)
 KILLED_AT_THE_FOURTH_PART = """
 import os, signal, sys
@@ -42,6 +45,13 @@ def everything(path):
     return genotypes.codes(range(genotypes.shape[1])).tolist(), genotypes.variants, genotypes.samples
 
 
+def sites(path, memory=None):
+    """What `predict` sees, in the order of places."""
+    genotypes = read_with_options(path, Options(empty_sites=True), None, None, memory, None)
+    rows = [list(row.values()) for row in genotypes.variants.to_pylist()]
+    return sorted(zip(rows, genotypes.codes(range(len(rows))).tolist(), strict=True))
+
+
 def test_a_store_holds_what_its_input_did(tmp_path, bed, cli):
     status, _, messages = cli("import", bed, "--out", f"{tmp_path}/store/")
     assert (status, messages) == (0, f"Wrote {tmp_path}/store/: 40 samples, 100 variants.\n")
@@ -53,12 +63,47 @@ def test_a_store_holds_what_its_input_did(tmp_path, bed, cli):
 
 
 def test_a_store_of_version_1_opens():
-    genotypes = read_genotypes(Path(__file__).parents[1] / "stored" / "store-1")
+    genotypes = read_genotypes(STORED)
     assert genotypes.codes([0, 1, 2]).tolist() == [[0, 1, 255], [2, 2, 0], [4, 3, 255]]
     assert (genotypes.names.to_pylist(), genotypes.samples.ids) == (
         ["v0", "v1", "2_5_C_T"],
         ["S0", "S1", "S2"],
     )
+    assert genotypes.notes == {ROUNDED: 1, NO_ALT_STORED: 1}  # a store names its notes by their wording
+    assert sites(STORED)[-1] == (["2", 9, None, "G", "."], [0, 255, 0])
+
+
+@pytest.mark.parametrize("no_alt", ["0", ".", "<NON_REF>"])
+def test_sites_without_an_alt_are_kept_for_predict_alone(tmp_path, no_alt):
+    codes, variants = CODES.copy(), variant_rows(100)
+    for at in range(0, 100, 3):
+        codes[at, codes[at] < 3], variants[at] = 0, (*variants[at][:4], no_alt)
+    path = (write_plink if no_alt == "0" else write_vcf)(tmp_path / "a.vcf", codes, variants=variants)
+    for source in (path, tmp_path / "store"):
+        assert import_genotypes(source, tmp_path / "store").notes == {NO_ALT_STORED: 34}
+        assert everything(tmp_path / "store") == everything(path)
+        assert sites(tmp_path / "store") == sites(path) == sites(path, memory=1)
+    assert sites(path) == list(zip(map(list, variants), codes.tolist(), strict=True))
+
+
+def test_a_polyploid_site_without_an_alt_leaves_the_variants_diploid(tmp_path):
+    path = write_vcf(tmp_path / "a.vcf", CODES[:5, :2])
+    path.write_text(path.read_text() + "1\t9000\t.\tA\t.\t.\t.\t.\tGT\t0/0/0/0\t0/0/0/0\n")
+    assert import_genotypes(path, tmp_path / "store").scale == 0
+    assert sites(tmp_path / "store") == sites(path)
+
+
+def test_a_batch_with_no_alt_at_all_can_be_stored_but_not_fitted(tmp_path):
+    path = write_vcf(tmp_path / "a.vcf", [[0, 255]], variants=[("1", 5, "a", "A", ".")])
+    import_genotypes(path, tmp_path / "store")
+    assert sites(tmp_path / "store") == [(["1", 5, "a", "A", "."], [0, 255])]
+    with pytest.raises(InputError, match="no variants with genotypes to use"):
+        read_genotypes(tmp_path / "store")
+
+
+def test_dosages_cannot_be_had_from_a_store_that_rounded_them():
+    with pytest.raises(InputError, match="again with --dosages"):
+        read_genotypes(STORED, dosages=True)
 
 
 def test_a_store_from_a_newer_version_is_refused(tmp_path, bed, monkeypatch):
@@ -92,7 +137,7 @@ def test_a_full_disk_keeps_the_old_store_and_changed_inputs_start_afresh(tmp_pat
     def fill_up(folder, part, chunks):
         if part.number == 4:
             raise OSError(errno.ENOSPC, "No space left on device")
-        store.write_part(folder, part, chunks)
+        return store.write_part(folder, part, chunks)
 
     import_genotypes(bed, tmp_path / "store", region="1:1000")
     with monkeypatch.context() as patch:

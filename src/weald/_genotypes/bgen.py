@@ -37,6 +37,7 @@ class _Variant(NamedTuple):
     row: tuple[Any, ...]
     codes: np.ndarray
     scale: int
+    empty: bool
 
 
 class _Cursor:
@@ -148,7 +149,7 @@ class Bgen:
             notes[ROUNDED] += 1
         name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
         start = (site.chrom.decode(), site.pos, name, alleles[ref])
-        return [_Variant((*start, alts[at]), codes[at], scale) for at in kept]
+        return [_Variant((*start, alts[at]), codes[at], scale, alts[at] in PLACEHOLDERS) for at in kept]
 
     def _expanded(self, stored: bytes, alleles: int) -> bytes:
         if not self.header.compression:
@@ -167,10 +168,11 @@ class Bgen:
 
 
 def _chunks(variants: list[_Variant], notes: Counter[str]) -> Iterator[Chunk]:
-    for scale, run in groupby(variants, lambda variant: variant.scale):
-        rows, codes, _ = zip(*run, strict=True)
+    variants = sorted(variants, key=lambda variant: variant.empty)
+    for (scale, empty), run in groupby(variants, lambda variant: (variant.scale, variant.empty)):
+        rows, codes, *_ = zip(*run, strict=True)
         table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=VARIANTS)
-        yield Chunk(table, np.stack(codes) if scale else pack(np.stack(codes)), scale)
+        yield Chunk(table, np.stack(codes) if scale else pack(np.stack(codes)), scale, empty=empty)
     if notes:
         yield Chunk(VARIANTS.empty_table(), np.empty((0, 0), np.uint8), 0, notes)
 

@@ -23,9 +23,9 @@ from weald._genotypes.opening import Options, open_files
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.panel import Panel
 from weald._genotypes.parsing import RECEIPT, Parser, tidy
-from weald._genotypes.reading import check_variants, usable_variants
+from weald._genotypes.reading import check_variants, has_alt
 from weald._genotypes.regions import Regions
-from weald._genotypes.source import Chunk, Samples, Source
+from weald._genotypes.source import NO_ALT_STORED, Chunk, Samples, Source
 from weald._genotypes.store import TEMPORARY, StorePanel
 from weald._version import __version__
 from weald.imru import Engine, ThreadsEngine
@@ -56,7 +56,7 @@ def import_genotypes(
     `partitions` groups the parts into at most so many tasks, and does not change the store. The other
     arguments are those of `read_genotypes`.
     """
-    store, options = Path(os.path.abspath(out)), Options(dosages, bgen_sample, bgen_ref)
+    store, options = Path(os.path.abspath(out)), Options(dosages, bgen_sample, bgen_ref, empty_sites=True)
     regions = None if region is None else Regions(region)
     if partitions is not None and partitions < 1:
         raise InputError(f"partitions must be 1 or more, not {partitions}.")
@@ -75,7 +75,7 @@ def import_genotypes(
                     "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
                 )
             parser.into_store(str(draft), salt=int(key[:8], 16))
-            check_variants(Genotypes([StorePanel(str(draft))]), files, regions, parser.contigs)
+            check_variants(Genotypes([StorePanel(str(draft), empty=None)]), files, regions, parser.contigs)
             _publish(draft, store)
     return Genotypes([StorePanel(str(store))])
 
@@ -160,12 +160,13 @@ def _publish(draft: Path, store: Path) -> None:
 
 @dataclass(frozen=True)
 class _Range:
+    empty: bool
     start: int
     variants: pa.Table
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A slice would be pickled with the whole table behind it."""
-        return _Range, (self.start, self.variants.take(np.arange(len(self.variants))))
+        return _Range, (self.empty, self.start, self.variants.take(np.arange(len(self.variants))))
 
 
 @dataclass(frozen=True)
@@ -174,27 +175,36 @@ class _PanelSource:
 
     path: str
     genotypes: Genotypes
+    empty_sites: Genotypes
 
     @classmethod
     def of(cls, path: str, panel: Panel) -> "_PanelSource":
-        return cls(path, usable_variants([panel]))
+        if isinstance(panel, StorePanel):
+            return cls(path, *(Genotypes([StorePanel(path, empty=empty)]) for empty in (False, True)))
+        every = Genotypes([panel])
+        usable = has_alt(every)
+        return cls(path, every.select(variants=usable), every.select(variants=~usable))
 
     @property
     def samples(self) -> Samples:
         return self.genotypes.samples
 
-    def _rows_in(self, size: int) -> int:
-        return max(1, size // row_bytes(self.genotypes.shape[0], self.genotypes.scale))
-
     def parts(self) -> list[_Range]:
-        variants, step = self.genotypes.variants, self._rows_in(_PART_BYTES)
-        return [
-            _Range(start, variants[start : start + step]) for start in range(0, max(len(variants), 1), step)
-        ]
+        parts = []
+        for empty, genotypes in ((False, self.genotypes), (True, self.empty_sites)):
+            variants, step = genotypes.variants, _rows_in(genotypes, _PART_BYTES)
+            parts += [_Range(empty, at, variants[at : at + step]) for at in range(0, len(variants), step)]
+        return parts
 
     def read(self, part: _Range) -> Iterator[Chunk]:
-        step = self._rows_in(_CHUNK_BYTES)
-        for offset in range(0, max(len(part.variants), 1), step):
+        genotypes = self.empty_sites if part.empty else self.genotypes
+        step = _rows_in(genotypes, _CHUNK_BYTES)
+        for offset in range(0, len(part.variants), step):
             start, table = part.start + offset, part.variants[offset : offset + step]
-            calls = self.genotypes.calls(start, start + len(table))
-            yield Chunk(table, calls, self.genotypes.scale, Counter() if start else self.genotypes.notes)
+            notes = Counter() if start or part.empty else genotypes.notes.copy()
+            del notes[NO_ALT_STORED]  # a store counts them as it opens
+            yield Chunk(table, genotypes.calls(start, start + len(table)), genotypes.scale, notes, part.empty)
+
+
+def _rows_in(genotypes: Genotypes, size: int) -> int:
+    return max(1, size // row_bytes(genotypes.shape[0], genotypes.scale))

@@ -12,7 +12,7 @@ from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import HIGHEST_CODE, rescaling
 from weald._genotypes.regions import contigs_of, plain_contig
-from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_ALT, NO_ALT_VARIANTS, ROUNDED
+from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS, ROUNDED
 
 LEAST_SHARE = 0.5
 
@@ -121,12 +121,13 @@ def warn_of_absent_contigs(wanted: pa.Table, match: Match) -> None:
 
 
 def warn_of_skipped_sites(genotypes: Genotypes, match: Match) -> None:
-    """A store, and genotypes that are already read, no longer have the sites without an ALT allele."""
-    skipped = genotypes.notes[NO_ALT] + genotypes.notes[NO_ALT_VARIANTS]
+    """Genotypes that are already read no longer have the sites without an ALT allele."""
+    skipped = sum(genotypes.notes[note] for note in (NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS))
     if skipped and match.counts["absent"]:
         _log.warning(
             "%s sites without an ALT allele were skipped when these genotypes were read, so the model's "
-            "variants there count as absent. Give `predict` the original files, and it uses their calls.",
+            "variants there count as absent. Give `predict` the original files, or the store's path, and it "
+            "uses their calls.",
             f"{skipped:,}",
         )
 

@@ -11,13 +11,13 @@ from weald._genotypes.formats import Format, find_files
 from weald._genotypes.joining import check_samples
 from weald._genotypes.panel import Panel
 from weald._genotypes.plink1 import BedPanel
-from weald._genotypes.source import Source
+from weald._genotypes.source import ROUNDED, Source
 from weald._genotypes.store import StorePanel
 
 
 @dataclass(frozen=True)
 class Options:
-    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept as one variant."""
+    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept, as one row."""
 
     dosages: bool = False
     bgen_sample: StrPath | None = None
@@ -39,7 +39,13 @@ def open_files(paths: StrPath | Iterable[StrPath], options: Options) -> dict[str
 def _open(path: str, kind: Format, options: Options) -> Panel | Source:
     match kind:
         case Format.STORE:
-            return StorePanel(path)
+            store = StorePanel(path, empty=None if options.empty_sites else False)
+            if options.dosages and store.notes[ROUNDED]:
+                raise InputError(
+                    f"{path}: its dosages were rounded to calls when it was made, so --dosages cannot have "
+                    "them. Run `weald import` again with --dosages, or leave the flag out."
+                )
+            return store
         case Format.BED | Format.BED_BY_SAMPLE:
             return BedPanel(path, by_variant=kind is Format.BED)
         case Format.PGEN:

@@ -113,10 +113,10 @@ class Parser:
     def into_store(self, folder: str, salt: int) -> None:
         """Write the parts that `folder` has no receipt for, and then the index."""
         parts = []
-        for contigs, fields in self._run(partial(_store, folder, salt), [folder]):
-            parts.append(Part(**fields))
+        for contigs, written in self._run(partial(_store, folder, salt), [folder]):
+            parts += [Part(**fields) for fields in written]
             self.contigs += contigs
-        firsts = {part.source: part.first for part in reversed(parts) if part.first}
+        firsts = {part.source: part.first for part in reversed(parts) if part.first and not part.empty}
         order = {origin: file_order(*first, self._sources[origin].path) for origin, first in firsts.items()}
         parts.sort(key=lambda part: order.get(part.source, ()))
         write_index(folder, merged_samples([source.samples for source in self._sources]), parts)
@@ -162,18 +162,19 @@ def _hold(budget: _Budget, task: _Task) -> list[Any]:
 def _store(folder: str, salt: int, task: _Task) -> list[Any]:
     receipt = Path(folder, f"{task.number:06d}{RECEIPT}")
     with suppress(OSError, ValueError, TypeError):
-        contigs, fields = json.loads(receipt.read_bytes())
-        for file in Part(**fields).files(folder):
-            file.verify()
-        return [(contigs, fields)]
+        contigs, written = json.loads(receipt.read_bytes())
+        for fields in written:
+            for file in Part(**fields).files(folder):
+                file.verify()
+        return [(contigs, written)]
     contigs = []
     part = Part(task.number, task.origin, salt + (task.number << 16))
     try:
-        write_part(folder, part, task.chunks(contigs))
-        receipt.write_text(json.dumps([contigs, asdict(part)]))
+        written = [asdict(done) for done in write_part(folder, part, task.chunks(contigs))]
+        receipt.write_text(json.dumps([contigs, written]))
     except OSError as error:
         raise RunError(f"{folder}: cannot write the store ({error.strerror or error}).") from None
-    return [(contigs, asdict(part))]
+    return [(contigs, written)]
 
 
 def tidy(folder: Path) -> None:
@@ -194,5 +195,5 @@ class _Lease:
 
 class _TemporaryPanel(StorePanel):
     def __init__(self, folder: str, source: int, lease: _Lease) -> None:
-        super().__init__(folder, source)
+        super().__init__(folder, source, empty=None)
         self._lease = lease

@@ -93,6 +93,13 @@ def usable_variants(panels: list[Panel]) -> Genotypes:
     genotypes = Genotypes(panels)
     if not any(panel.keeps_empty_sites for panel in panels):
         return genotypes
+    usable = has_alt(genotypes)
+    genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})
+    return genotypes.select(variants=usable)
+
+
+def has_alt(genotypes: Genotypes) -> np.ndarray:
+    """Which of the variants of PLINK files have an ALT allele."""
     alt = genotypes.variants["alt"]
     suspects = np.flatnonzero(pc.is_in(alt, pa.array(_NO_ALT + _ANY_OTHER_ALLELE)).to_numpy())
     usable = np.ones(len(alt), bool)
@@ -102,8 +109,7 @@ def usable_variants(panels: list[Panel]) -> Genotypes:
         codes = genotypes.codes(rows)
         named = pc.is_in(alt.take(rows), pa.array(_NO_ALT)).to_numpy()  # some files do call an allele "0"
         usable[rows] = named & ((codes > 0) & (codes != MISSING_CODE)).any(axis=1)
-    genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})
-    return genotypes.select(variants=usable)
+    return usable
 
 
 def check_variants(

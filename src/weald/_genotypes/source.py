@@ -16,6 +16,7 @@ PLACEHOLDERS = ("", ".", "<*>", "<NON_REF>")  # in ALT, these name no allele
 EMPTY_ALTS = (*PLACEHOLDERS, "0")  # with PLINK's, which some files use as a real allele
 NO_ALT = "records skipped for having no ALT allele"
 NO_ALT_VARIANTS = "variants without an ALT allele were skipped"
+NO_ALT_STORED = "sites without an ALT allele are kept for `predict` alone"
 ROUNDED = "records whose dosages were rounded to calls"
 VARIANTS = pa.schema(
     [
@@ -45,13 +46,15 @@ class Chunk:
     one row a variant. Where `scale` is 0 a byte holds four samples, the first in the low bits, each an
     ALT count or `MISSING_CALL`, and spare bits are zero. Otherwise a byte is one sample's ALT count or
     dosage times `scale`, or `MISSING_CODE`. `notes` counts what was skipped or changed, by a phrase
-    that reads well after a number in the log.
+    that reads well after a number in the log. An `empty` chunk has a row for each of some sites without an
+    ALT allele, which only `predict` uses. They are kept apart so as not to change the scale of the variants.
     """
 
     variants: pa.Table
     calls: np.ndarray
     scale: int = 0
     notes: Counter[str] = field(default_factory=Counter)
+    empty: bool = False
 
 
 class Source(Protocol):

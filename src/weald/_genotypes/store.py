@@ -1,14 +1,15 @@
 """The store: a folder with an index, and a file of calls and one of variants for each part.
 
 `N.calls` holds rows as in `Chunk`, and `N.variants` Arrow record batches, each behind its length. Both
-are checked files. The index lists the samples, and the parts in order.
+are checked files. The index lists the samples, and the parts in order. Sites without an ALT allele are in
+parts of their own, `N-empty`, which only `predict` reads.
 """
 
 import os
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from weald._genotypes.checked import CheckedFile, CheckedWriter
 from weald._genotypes.formats import STORE_INDEX
 from weald._genotypes.packing import ceiling, row_bytes
 from weald._genotypes.panel import Panel
-from weald._genotypes.source import VARIANTS, Chunk, Samples
+from weald._genotypes.source import NO_ALT_STORED, VARIANTS, Chunk, Samples
 
 VERSION = 1
 TEMPORARY = ".tmp"
@@ -36,6 +37,7 @@ class Part:
     number: int
     source: int
     salt: int
+    empty: bool = False
     calls_bytes: int = 0
     variants_bytes: int = 0
     runs: list[list[int]] = field(default_factory=list)
@@ -43,7 +45,7 @@ class Part:
     notes: dict[str, int] = field(default_factory=dict)
 
     def files(self, folder: str) -> tuple[CheckedFile, CheckedFile]:
-        stem = os.path.join(folder, f"{self.number:06d}")
+        stem = os.path.join(folder, f"{self.number:06d}{'-empty' if self.empty else ''}")
         calls = CheckedFile(f"{stem}.calls", self.calls_bytes, self.salt)
         return calls, CheckedFile(f"{stem}.variants", self.variants_bytes, ~self.salt)
 
@@ -58,25 +60,43 @@ class Part:
         self.runs[-1] = [count + len(chunk.calls), scale, max(highest, ceiling(chunk.calls, scale))]
 
 
-def write_part(folder: str, part: Part, chunks: Iterable[Chunk]) -> None:
-    """Write the part's two files, and fill in `part`. Two workers may safely do so at once."""
-    files = part.files(folder)
-    drafts = [Path(f"{file.path}.{uuid.uuid4().hex}{TEMPORARY}") for file in files]
-    with (
-        closing(CheckedWriter(drafts[0], files[0].salt)) as calls,
-        closing(CheckedWriter(drafts[1], files[1].salt)) as variants,
-    ):
+class _PartWriter:
+    """Writes a part's two files under other names, and fills in `part`."""
+
+    def __init__(self, folder: str, part: Part, stack: ExitStack) -> None:
+        self.part, self._files = part, part.files(folder)
+        self._drafts = [Path(f"{file.path}.{uuid.uuid4().hex}{TEMPORARY}") for file in self._files]
+        self._calls, self._variants = (
+            stack.enter_context(closing(CheckedWriter(draft, file.salt)))
+            for draft, file in zip(self._drafts, self._files, strict=True)
+        )
+
+    def write(self, chunk: Chunk) -> None:
+        self.part.add(chunk)
+        self._calls.write(chunk.calls.reshape(-1).data)
+        for batch in chunk.variants.to_batches():
+            message = batch.serialize()
+            self._variants.write(len(message).to_bytes(8, "little") + message.to_pybytes())
+
+    def finish(self) -> Part:
+        self.part.calls_bytes, self.part.variants_bytes = self._calls.size, self._variants.size
+        for writer, draft, file in zip((self._calls, self._variants), self._drafts, self._files, strict=True):
+            writer.finish()
+            writer.close()
+            draft.replace(file.path)
+        return self.part
+
+
+def write_part(folder: str, part: Part, chunks: Iterable[Chunk]) -> list[Part]:
+    """Write the part, and another for its empty sites if it has any. Two workers may safely do so at once."""
+    with ExitStack() as stack:
+        writers = {False: _PartWriter(folder, part, stack)}
         for chunk in chunks:
-            part.add(chunk)
-            calls.write(chunk.calls.reshape(-1).data)
-            for batch in chunk.variants.to_batches():
-                message = batch.serialize()
-                variants.write(len(message).to_bytes(8, "little") + message.to_pybytes())
-        calls.finish()
-        variants.finish()
-    part.calls_bytes, part.variants_bytes = calls.size, variants.size
-    for draft, file in zip(drafts, files, strict=True):
-        draft.replace(file.path)
+            if chunk.empty not in writers:
+                twin = Part(part.number, part.source, part.salt + (1 << 31), empty=True)
+                writers[True] = _PartWriter(folder, twin, stack)
+            writers[chunk.empty].write(chunk)
+        return [writer.finish() for writer in writers.values()]
 
 
 def write_index(folder: str, samples: Samples, parts: Sequence[Part]) -> None:
@@ -117,14 +137,19 @@ class _StoredPiece:
 
 
 class StorePanel(Panel):
-    """A store, or what one `source` gave to it. To open it reads only the index."""
+    """A store, or what one `source` gave to it. To open it reads only the index.
 
-    def __init__(self, folder: str, source: int | None = None) -> None:
+    It has the variants, or if `empty` the sites without an ALT allele, or both if that is None.
+    """
+
+    def __init__(self, folder: str, source: int | None = None, empty: bool | None = False) -> None:
         self._folder = os.path.abspath(folder)
         self.samples, parts = _read_index(self._folder)
         parts = [part for part in parts if source in (None, part.source)]
+        hidden = sum(run[0] for part in parts if part.empty and empty is False for run in part.runs)
+        parts = [part for part in parts if empty in (None, part.empty)]
         self.files = [os.path.join(self._folder, STORE_INDEX)]
-        self.notes = sum((Counter(part.notes) for part in parts), Counter())
+        self.notes = sum((Counter(part.notes) for part in parts), +Counter({NO_ALT_STORED: hidden}))
         self.pieces = [piece for part in parts for piece in self._pieces(part)]
         self._variant_files = [part.files(self._folder)[1] for part in parts]
 

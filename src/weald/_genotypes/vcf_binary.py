@@ -10,14 +10,14 @@ from weald._genotypes.vcf_calls import (
     MOST_ALTS,
     QUICK,
     THOROUGH,
+    call_cells,
     clear,
     count_allele,
-    half_calls_in,
     is_printable,
     settle,
 )
 from weald._genotypes.vcf_rows import HIGHEST_COUNT
-from weald._genotypes.vcf_vectors import LANES, binary_calls, byte, put_byte, real, word
+from weald._genotypes.vcf_vectors import byte, put_byte, real, word
 from weald._jit import inline, lean_kernel, routine
 
 FILTER_KEY, INFO_KEY, FORMAT_KEY, GT_KEY, DS_KEY = 1, 2, 4, 8, 16  # a name may have several roles
@@ -150,24 +150,8 @@ def quick_calls(data: np.ndarray, records: np.ndarray, codes: np.ndarray, sample
     for index in range(len(records)):
         record = records[index]
         if record.state == QUICK:
-            record.state = DONE if _call_pairs(data, record, codes, samples) else THOROUGH
-
-
-@inline
-def _call_pairs(data: np.ndarray, record: Any, codes: np.ndarray, samples: int) -> bool:
-    at, alts = record.gt, record.alts
-    for alt in range(alts):
-        row, sample, half_calls = (record.row + alt) * samples, 0, 0
-        while sample < samples:
-            flags = binary_calls(data, at + 2 * sample, alt + 1, alts, codes, row + sample)
-            if flags:
-                found = half_calls_in(flags, samples - sample)
-                if found < 0:
-                    return False
-                half_calls += found
-            sample += LANES
-        record.half_calls = half_calls
-    return True
+            done = call_cells(data, record.gt, record, codes, samples, False)
+            record.state = DONE if done else THOROUGH
 
 
 @lean_kernel

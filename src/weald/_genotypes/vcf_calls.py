@@ -11,7 +11,7 @@ import numpy as np
 
 from weald._genotypes.source import MISSING_CODE
 from weald._genotypes.vcf_rows import DOSAGE_SCALES, DOSAGE_SLACK, HIGHEST_COUNT
-from weald._genotypes.vcf_vectors import LANES, byte, count_bits, put_byte
+from weald._genotypes.vcf_vectors import LANES, binary_calls, byte, count_bits, put_byte, text_calls
 from weald._jit import inline, routine
 
 MOST_ALTS = 254
@@ -40,7 +40,31 @@ def is_printable(data: np.ndarray, at: int, end: int) -> bool:
 
 
 @inline
-def half_calls_in(flags: int, samples_left: int) -> int:
+def call_cells(cells: np.ndarray, at: int, record: Any, codes: np.ndarray, samples: int, text: bool) -> bool:
+    """Fill a record's rows from four-byte cells of `text`, or else from BCF's pairs of bytes.
+
+    `text` is a constant in each caller, so the branch on it is compiled away.
+    """
+    alts = record.alts
+    for alt in range(alts):
+        row, sample, half_calls = (record.row + alt) * samples, 0, 0
+        while sample < samples:
+            if text:
+                flags = text_calls(cells, at + 4 * sample, alt + 1, alts, codes, row + sample)
+            else:
+                flags = binary_calls(cells, at + 2 * sample, alt + 1, alts, codes, row + sample)
+            if flags:
+                found = _half_calls_in(flags, samples - sample)
+                if found < 0:
+                    return False
+                half_calls += found
+            sample += LANES
+        record.half_calls = half_calls
+    return True
+
+
+@inline
+def _half_calls_in(flags: int, samples_left: int) -> int:
     """Count the half-calls of a vector step, or give -1 if one of its samples is wrong."""
     live = (1 << min(samples_left, LANES)) - 1
     return -1 if flags & live else count_bits(flags >> LANES & live)

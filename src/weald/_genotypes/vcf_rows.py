@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from weald._genotypes.source import MISSING_CODE, Chunk
+from weald._genotypes.source import MISSING_CODE, PLACEHOLDERS, Chunk
 from weald._genotypes.vcf_vectors import byte, put_byte, word
 from weald._jit import lean_kernel
 
@@ -46,6 +47,19 @@ class Rows:
         )
 
     def chunks(self) -> Iterator[Chunk]:
+        """The variants, and then any sites without an ALT allele."""
+        empty = pc.is_in(self.variants["alt"], pa.array(PLACEHOLDERS)).to_numpy()
+        if not empty.any():
+            yield from self._runs()
+            return
+        yield from self._only(~empty, self.notes)._runs()
+        yield from (replace(chunk, empty=True) for chunk in self._only(empty, Counter())._runs())
+
+    def _only(self, kept: np.ndarray, notes: Counter[str]) -> "Rows":
+        variants = self.variants.filter(pa.array(kept))
+        return Rows(self.offsets[kept], variants, self.codes[kept], self.scales[kept], notes)
+
+    def _runs(self) -> Iterator[Chunk]:
         """A chunk for each run of one scale. Diploid calls fit any scale exactly, so they end no run."""
         if not self.scales.any():
             packed = np.empty((len(self.codes), (self.codes.shape[1] + 3) // 4), np.uint8)

@@ -11,9 +11,9 @@ from weald._genotypes.vcf_calls import (
     MOST_ALTS,
     QUICK,
     THOROUGH,
+    call_cells,
     clear,
     count_allele,
-    half_calls_in,
     is_printable,
     settle,
 )
@@ -31,7 +31,6 @@ from weald._genotypes.vcf_fields import (
 )
 from weald._genotypes.vcf_rows import HIGHEST_COUNT
 from weald._genotypes.vcf_vectors import (
-    LANES,
     WINDOW,
     byte,
     count_bits,
@@ -39,7 +38,6 @@ from weald._genotypes.vcf_vectors import (
     matches,
     put_byte,
     put_word,
-    text_calls,
     word,
 )
 from weald._jit import inline, lean_kernel, routine
@@ -182,27 +180,11 @@ def quick_calls(
             continue
         bare = record.fields == 1 and record.end + 1 - record.calls == 4 * samples
         if bare or _gather(data, record, cells, samples):
-            done = _call_cells(data if bare else cells, record.calls if bare else 0, record, codes, samples)
+            at = record.calls if bare else 0
+            done = call_cells(data if bare else cells, at, record, codes, samples, True)
             record.state = DONE if done else THOROUGH
         else:
             record.state = THOROUGH
-
-
-@routine
-def _call_cells(cells: np.ndarray, at: int, record: Any, codes: np.ndarray, samples: int) -> bool:
-    alts = record.alts
-    for alt in range(alts):
-        row, sample, half_calls = (record.row + alt) * samples, 0, 0
-        while sample < samples:
-            flags = text_calls(cells, at + 4 * sample, alt + 1, alts, codes, row + sample)
-            if flags:
-                found = half_calls_in(flags, samples - sample)
-                if found < 0:
-                    return False
-                half_calls += found
-            sample += LANES
-        record.half_calls = half_calls
-    return True
 
 
 @routine
