@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import numba
 import pytest
 from cohorts import write_plink
 from studies import read_summary, write_csv
@@ -242,6 +243,23 @@ def test_progress_off_a_terminal_is_a_few_lines(monkeypatch, caplog):
             report(done, 100)
     assert caplog.messages[0] == "Growing: 10% done, about 2 min left"
     assert caplog.messages[3:] == ["Growing: 80% done, about 20 s left"]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_the_time_left_does_not_count_compiling(monkeypatch, caplog, capsys, terminal):
+    clock = iter([0] * (not terminal) + [1, 301, 311])
+    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    with caplog.at_level(logging.INFO, "weald"), progress.progress("Growing") as report:
+        report(5, 100)
+        numba.njit(lambda: 1)()
+        report(10, 100)
+        report(20, 100)
+    if terminal:
+        assert "80 s left" in capsys.readouterr().err
+    else:
+        assert caplog.messages == ["Growing: 20% done, about 80 s left"]
 
 
 def test_what_a_kill_in_the_middle_of_a_save_left_is_removed(tmp_path):
