@@ -142,6 +142,16 @@ def test_genotypes_are_matched_by_variant_and_can_be_cross_validated(calls):
     assert cross_val_score(forest, genotypes, label, cv=3).min() > 0.9
 
 
+def test_rows_whose_index_has_the_samples_in_another_order_are_refused(calls):
+    genotypes = Genotypes.from_codes(calls[0])
+    ordered = pd.DataFrame({"y": calls[1], "rain": np.arange(300)}, list(genotypes.samples.ids))
+    ForestClassifier(2).fit((genotypes, ordered[["rain"]]), ordered["y"])
+    with pytest.raises(InputError, match=r"^y: row 1 is"):
+        ForestClassifier(2).fit(genotypes, ordered["y"][::-1])
+    with pytest.raises(InputError, match=r"^The columns: row 1 is"):
+        ForestClassifier(2).fit((genotypes, ordered[["rain"]][::-1]), ordered["y"])
+
+
 def test_one_forest_mixes_genotypes_and_columns(calls):
     codes, _ = calls
     rng = np.random.default_rng(4)

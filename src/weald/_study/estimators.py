@@ -17,7 +17,7 @@ from weald._study.accuracy import accuracy
 from weald._study.options import Options
 from weald._study.ranking import rank
 from weald._study.run import open_run
-from weald._study.table_samples import Given, binned, check_columns, keep_variants, variant_codes
+from weald._study.table_samples import Given, binned, check_columns, check_order, keep_variants, variant_codes
 
 _PARAMETERS = {
     "--trees": "n_estimators",
@@ -179,7 +179,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = Given.of(X)
-        labels = _checked_y(y, given.rows, None)
+        labels = _checked_y(y, given, None)
         check_classification_targets(labels)
         classes, values = np.unique(labels, return_inverse=True)
         by_class = None if self.class_weight is None else compute_sample_weight(self.class_weight, labels)
@@ -209,7 +209,7 @@ class ForestRegressor(RegressorMixin, _Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = Given.of(X)
-        values = _checked_y(y, given.rows, np.float64)
+        values = _checked_y(y, given, np.float64)
         scores = self._fit(given, Target(values, 0, _weights(given.rows, sample_weight, None)))
         explained = accuracy(values, scores)["oob_r2"]
         self.oob_prediction_, self.oob_score_ = scores[:, 0], np.nan if explained is None else explained
@@ -219,12 +219,13 @@ class ForestRegressor(RegressorMixin, _Forest):
         return self._scores(X)[:, 0]
 
 
-def _checked_y(y: Any, rows: int, dtype: Any) -> np.ndarray:
+def _checked_y(y: Any, given: Given, dtype: Any) -> np.ndarray:
     if y is None:
         raise InputError("A forest requires y to be passed, but the target y is None.")
     values = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
-    if len(values) != rows:
-        raise InputError(f"X has {rows:,} samples, but y has {len(values):,}.")
+    if len(values) != given.rows:
+        raise InputError(f"X has {given.rows:,} samples, but y has {len(values):,}.")
+    check_order(given.genotypes, y, "y")
     if values.dtype == object and any(value is None for value in values):
         raise InputError("y has missing values. Leave those samples out.")
     return values

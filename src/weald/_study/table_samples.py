@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from weald._errors import InputError, a_few
 from weald._forest.spec import Features
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.matching import match_variants
+from weald._genotypes.matching import match_variants, warn_of_absent_contigs, warn_of_other_calls
 from weald._study.model import KeptVariants
 from weald._study.table_bins import Bins
 from weald._study.table_cells import ArrayCells, Cells, frame_cells, is_frame
@@ -31,6 +31,7 @@ class Given:
         genotypes = None
         if isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], Genotypes):
             genotypes, data = data
+            check_order(genotypes, data, "The columns")
         if is_frame(data):
             cells = frame_cells(data)
             named = all(
@@ -59,15 +60,30 @@ class Given:
         return " and ".join(name for name, part in parts.items() if part is not None)
 
 
+def check_order(genotypes: Genotypes | None, rows: Any, name: str) -> None:
+    """Rows are paired by place, so a pandas index of sample IDs must not say otherwise."""
+    index = getattr(rows, "index", None)
+    if genotypes is None or getattr(index, "inferred_type", None) != "string":
+        return
+    known = set(genotypes.samples.ids)
+    for place, (ours, theirs) in enumerate(zip(genotypes.samples.ids, rows.index, strict=False), 1):
+        if ours != theirs and theirs in known:
+            raise InputError(
+                f"{name}: row {place} is {theirs!r}, where the genotypes have {ours!r}. "
+                "Put the rows in the genotypes' order, with .loc[list(genotypes.samples.ids)]."
+            )
+
+
 def keep_variants(genotypes: Genotypes, used: np.ndarray, engine: Engine) -> KeptVariants:
     commonest = genotypes.stats(engine).commonest[used]
     return KeptVariants(used, genotypes.variants.take(used), commonest, genotypes.scale, genotypes.ploidy)
 
 
 def variant_codes(kept: KeptVariants, genotypes: Genotypes) -> np.ndarray:
-    return match_variants(kept.table, genotypes.variants).codes(
-        genotypes, kept.commonest, kept.scale, kept.ploidy
-    )
+    match = match_variants(kept.table, genotypes.variants)
+    warn_of_absent_contigs(kept.table, match)
+    warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
+    return match.codes(genotypes, kept.commonest, kept.scale, kept.ploidy)
 
 
 def binned(given: Given, threads: int) -> tuple[Features, Bins | None]:
