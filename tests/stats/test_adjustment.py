@@ -152,3 +152,12 @@ def test_shuffled_residuals_keep_each_sites_variance_and_lose_the_trait(classes)
         assert nulls[:, site == SITE].var() == pytest.approx(real[site == SITE].var(), rel=0.1)
     np.testing.assert_allclose(nulls @ design, 0, atol=1e-8)
     assert abs(np.corrcoef(real, nulls)[0, 1:].mean()) < 0.05
+
+
+def test_shuffles_for_balanced_bags_are_free_of_the_covariates_in_such_a_bag():
+    values = (np.quantile(TRAIT, 0.9) < TRAIT).astype(int)
+    weights = 1 / np.bincount(values)
+    adjustment = Adjustment.fit(values, 2, COVARIATES, SCORES).weighted(weights)
+    design = adjustment.design(COVARIATES, SCORES)
+    shuffles = ResidualShuffles(adjustment, design, values, 1, weights=weights[values])
+    assert np.allclose(shuffles.residuals(0) * weights[values[shuffles.order(0)]] @ design, 0)

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from studies import CAUSAL, SAMPLES, VARIANTS, read_summary, read_tsv, write_csv
 
 import weald
 from weald._genotypes.cohort import Genotypes
+from weald._study.targets import Targets
 
 FOUND = {f"v{index}" for index in CAUSAL}
 SUFFIXES = ["html", "importance.tsv", "loci.tsv", "log", "model", "oob.tsv", "summary.json"]
@@ -156,6 +158,67 @@ def test_balancing_finds_more_of_a_rare_class(fit, options):
         return np.mean([row["predicted"] == "1" for row in rows if row["observed"] == "1"])
 
     assert recall(True) > recall(False) + 0.25
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_balancing_does_not_bring_an_adjusted_confounder_back(tmp_path, classes):
+    rng, codes = np.random.default_rng(2), random_codes(60, 900)
+    codes[7] = 2 * (southern := np.arange(900) % 2)
+    trait = (rng.random(900) < np.where(southern, 0.3, 0.02)) * rng.integers(1, classes, 900)
+    pheno = {"sample": sample_ids(900), "trait": trait, "southern": southern}
+    options = {"covar_name": "southern", "balance": True, "task": "classification", "max_depth": 1}
+    bed = write_plink(tmp_path / "two", codes)
+    result = weald.fit(
+        bed, pheno=pheno, pheno_name="trait", importance="impurity", trees=60, mtry=1.0, **options
+    )
+    shares = result.importance.sort_by("pos")["importance"].to_numpy()
+    assert shares[7] < 0.02 * shares.sum()
+    scored = result.model.predict(bed, covar=pheno)
+    assert np.abs(scored["p_0"].to_numpy() - result.oob["p_0"].to_numpy()).mean() < 0.03
+    even = np.mean([scored["p_0"].to_numpy()[trait == k].mean() for k in range(classes)])
+    assert even == pytest.approx(1 / classes, abs=0.03)
+
+
+def test_shuffled_traits_are_not_all_held_at_once(fit, monkeypatch):
+    made, most, plain = weakref.WeakValueDictionary(), 0, Targets._targets
+
+    def counted(self, values, residuals):
+        nonlocal most
+        made[id(values)], most = values, max(most, len(made))
+        return plain(self, values, residuals)
+
+    monkeypatch.setattr(Targets, "_targets", counted)
+    fit(permutations=40, trees=100, max_depth=1, importance="impurity", threads=1)
+    assert 1 < most < 20
+
+
+def test_relatives_bring_a_warning_about_p_and_q(fit, small, caplog):
+    def warned(name, **options):
+        pheno = small.columns | {"own": range(SAMPLES)}
+        return any(
+            "relatives" in each for each in fit(pheno=pheno, families=name, **options).summary["warnings"]
+        )
+
+    assert warned("family") and not warned("family", importance="impurity")
+    assert "no two samples" not in caplog.text
+    assert not warned("own") and "no two samples share a family" in caplog.text
+
+
+def test_a_plink_set_without_families_takes_fid_from_the_trait_file(fit, small, tmp_path):
+    bed = write_plink(tmp_path / "plain", small.codes, families=["0"] * SAMPLES)
+    pheno = {"FID": small.columns["family"], "IID": small.columns["sample"], "case": small.columns["case"]}
+    by_fid = fit(inputs=bed, pheno=pheno, families="FID")
+    assert by_fid.summary["forest_digest"] == fit(families="family").summary["forest_digest"]
+
+
+def test_a_categorical_covariate_need_not_be_named_twice(fit, small, tmp_path):
+    pheno = small.columns | {"batch": np.arange(SAMPLES) % 4}
+    fit(pheno=pheno, covar_name="age", covar_categorical="batch", out=tmp_path / "run")
+    assert "Covariates: 'age' as a number, 'batch' as 4 categories." in (tmp_path / "run.log").read_text()
+
+
+def test_the_summary_names_a_criterion_only_if_the_trees_used_it(fit):
+    assert fit().summary["criterion"] == "gini" and "criterion" not in fit(covar_name="age").summary
 
 
 def test_resampling_families_stops_twins_from_flattering_the_error(tmp_path):

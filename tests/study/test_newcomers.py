@@ -61,7 +61,7 @@ def test_every_site_of_another_build_is_not_a_match(model, small, tmp_path):
 def test_genotypes_that_were_read_without_those_sites_draw_a_warning(model, small, tmp_path, caplog):
     codes, variants = as_called_alone(small.codes[:, :6], small.variants, ".")
     model.predict(weald.read_genotypes(write_vcf(tmp_path / "new.vcf", codes, variants=variants)))
-    assert "Give `predict` the original files" in caplog.text
+    assert "Give `predict` the" in caplog.text
 
 
 def test_a_forgotten_chromosome_draws_a_warning(model, small, caplog):

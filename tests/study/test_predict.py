@@ -157,3 +157,18 @@ def test_stored_models_predict_as_they_did(name):
         assert row == {
             key: cell if type(row[key]) is str else pytest.approx(float(cell)) for key, cell in then.items()
         }
+
+
+def test_a_sample_with_few_calls_is_named(plain, small, tmp_path, caplog):
+    codes = small.codes.copy()
+    codes[:600, 3], codes[:300, 4] = MISSING, MISSING
+    plain.predict(write_plink(tmp_path / "merged", codes, variants=small.variants))
+    assert "1 of 240 samples have calls at less than 50% of the model's variants: 'S3'." in caplog.text
+
+
+def test_a_covariate_in_another_coding_is_named(fit, small, caplog):
+    sex = np.arange(SAMPLES) % 2
+    model = fit("height", covar={"sample": small.columns["sample"], "sex": sex + 1}, trees=5).model
+    for given, warned in ((sex + 1, False), (np.ones(SAMPLES), False), (sex, True)):
+        model.predict(small.bed, covar={"sample": small.columns["sample"], "sex": given})
+        assert ("The covariate 'sex' averages" in caplog.text) == warned

@@ -1,7 +1,7 @@
 """The trait fitted on covariates and components, so that the forest is grown on what they leave."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -110,6 +110,12 @@ class Adjustment:
                 "Leave out the covariate that repeats the trait or, if the trait is ancestry, --pcs."
             )
         return adjustment
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        """The model of a cohort with each class's share multiplied by its weight. Only intercepts move."""
+        coefficients = self.coefficients.copy()
+        coefficients[0] += np.log(weights[1:] / weights[0])
+        return replace(self, coefficients=coefficients)
 
     def design(self, covariates: pa.Table | None, scores: np.ndarray | None) -> np.ndarray:
         """The design matrix of the cohort, or of new samples."""

@@ -165,6 +165,17 @@ def missingness_differs(
     )
 
 
+def related(families: np.ndarray | None, permutations: int) -> str | None:
+    """For a run with `p` and `q`, whose permuted copies know nothing of families."""
+    if families is None or np.bincount(families).max() < 2:
+        return None
+    remedy = "Quote p_genome" if permutations else "Add --permutations 100 and quote p_genome"
+    return (
+        "Some samples are relatives, so p and q are too small if the trait runs in families. "
+        f"{remedy}, which keeps families together."
+    )
+
+
 def unsettled(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:
     """Compare the importances, of loci or of features, that the two halves of the trees give."""
     top = np.argsort(-(first + second), kind="stable")[:_TOP]

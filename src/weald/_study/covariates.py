@@ -26,6 +26,9 @@ class Term:
     def width(self) -> int:
         return 1 if self.levels is None else len(self.levels) - 1
 
+    def __str__(self) -> str:
+        return f"{self.name!r} as {'a number' if self.levels is None else f'{len(self.levels)} categories'}"
+
     @classmethod
     def of(cls, name: str, column: pa.ChunkedArray) -> "Term":
         _require_values(name, column)

@@ -62,6 +62,8 @@ def fit_genotypes(inputs: Any, run: Run) -> Study:
     with run.timed("report"):
         ancestry = cautions.sketch_ancestry(cohort.genotypes, cohort.stats.maf)
         warnings = _warnings(targets, ranking, loci, ancestry, run)
+        if tests and (warning := cautions.related(cohort.families, options.permutations)):
+            warnings.append(warning)
     components = targets.adjusted.components if targets.adjusted else None
     sketch = None if ancestry is None else ancestry.components
     findings = findings_of(
@@ -96,18 +98,18 @@ def _null_scores(targets: Targets, settings: Settings, run: Run) -> np.ndarray:
     if not run.options.permutations:
         return np.empty(0)
     features = Features(targets.cohort.genotypes)
-    refits = [
-        [Task(target, settings, stream=(2 + number) * len(shuffled) + i) for i, target in enumerate(shuffled)]
-        for number, shuffled in enumerate(targets.shuffled(run.options.permutations, settings.seed))
-    ]
-    if run.options.measure == "corrected":
-        refits = [[with_shadows(task) for task in refit] for refit in refits]
+    shuffled = targets.shuffled(settings.seed)
+
+    def refit(number: int) -> list[Task]:
+        own = shuffled(number)
+        tasks = [Task(target, settings, stream=(2 + number) * len(own) + i) for i, target in enumerate(own)]
+        return list(map(with_shadows, tasks)) if run.options.measure == "corrected" else tasks
 
     def highest(tasks: Sequence[Task], forests: Sequence[Forest]) -> float:
         return float(importance_of(features, tasks, forests, run).max())
 
-    log.info("Refitting %d times on a shuffled trait.", len(refits))
-    return grow_refits(features, refits, highest, run)
+    log.info("Refitting %d times on a shuffled trait.", run.options.permutations)
+    return grow_refits(features, run.options.permutations, refit, highest, run)
 
 
 def _variant_table(cohort: Cohort, importance: np.ndarray, tests: dict[str, np.ndarray]) -> pa.Table:

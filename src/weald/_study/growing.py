@@ -4,6 +4,9 @@ import logging
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from weald._study.run import Run
 
 log = logging.getLogger("weald")
 _MOST_RUNS = 16  # each holds a tally for every sample, until they are joined
+_REFITS_KEPT = 4
 
 
 def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Grown]:
@@ -38,28 +42,48 @@ def grow_forests(features: Features, tasks: Sequence[Task], run: Run) -> list[Gr
 
 def grow_refits(
     features: Features,
-    refits: Sequence[Sequence[Task]],
+    count: int,
+    refit: Callable[[int], Sequence[Task]],
     score: Callable[[Sequence[Task], Sequence[Forest]], float],
     run: Run,
 ) -> np.ndarray:
-    """The `score` of each refit's forests, which are dropped as soon as it is known."""
-    scores = [float(saved["score"][0]) for saved in run.checkpoint.runs("refit")][: len(refits)]
+    """The `score` of each refit's forests, which are dropped as soon as it is known.
+
+    `refit` makes the tasks of a refit from its number. Each holds a trait, so few are kept at once.
+    """
+    scores = [float(saved["score"][0]) for saved in run.checkpoint.runs("refit")][:count]
     if scores:
-        log.info("Kept %d of %d refits.", len(scores), len(refits))
-    tasks = [task for refit in refits[len(scores) :] for task in refit]
+        log.info("Kept %d of %d refits.", len(scores), count)
+    refit = lru_cache(_REFITS_KEPT)(refit)
+    tasks = _RefitTasks(refit, range(len(scores), count))
     pieces: list[Forest] = []
     forests: list[Forest] = []
-    with closing(_runs(features, tasks, len(refits[0]), run, "Refitting")) as finished:
+    with closing(_runs(features, tasks, tasks.each, run, "Refitting")) as finished:
         for index, grown in finished:
             pieces.append(grown.forest)
             if sum(map(len, pieces)) < tasks[index].settings.trees:
                 continue
             forests, pieces = [*forests, Forest.join(pieces)], []
-            if len(forests) == len(refits[len(scores)]):
-                scores.append(score(refits[len(scores)], forests))
+            if len(forests) == tasks.each:
+                scores.append(score(refit(len(scores)), forests))
                 run.checkpoint.add("refit", {"score": np.array(scores[-1:])})
                 forests = []
     return np.array(scores)
+
+
+class _RefitTasks(Sequence[Task]):
+    """The tasks of the refits with these `numbers`, one after another, made when they are asked for."""
+
+    def __init__(self, refit: Callable[[int], Sequence[Task]], numbers: range) -> None:
+        self._refit, self._numbers = refit, numbers
+        self.each = len(refit(numbers[0])) if numbers else 0
+
+    def __len__(self) -> int:
+        return len(self._numbers) * self.each
+
+    def __getitem__(self, index: Any) -> Any:
+        number, output = divmod(index, self.each)
+        return self._refit(self._numbers[number])[output]
 
 
 def _runs(
@@ -67,7 +91,7 @@ def _runs(
 ) -> Generator[tuple[int, Grown], None, None]:
     """`held` is how many of the forests will be in memory at once."""
     if tasks:
-        placement = run.placement(features, tasks[:held])
+        placement = run.placement(features, list(islice(tasks, held)))
         with run.progress(title) as report:
             yield from grow(features, tasks, placement, report)
 

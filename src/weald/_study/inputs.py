@@ -23,7 +23,7 @@ from weald._pca.linkage import places
 from weald._study.options import Options, flag
 from weald._study.ranking import fingerprint
 from weald._study.run import Run, spare_memory
-from weald._study.sheets import Sheet
+from weald._study.sheets import SheetSource
 from weald._study.traits import (
     Covariates,
     Trait,
@@ -112,7 +112,7 @@ def read_cohort(inputs: Any, run: Run) -> Cohort:
     )
 
 
-def _sheets(inputs: Any, options: Options) -> tuple[Sheet, Sheet | None]:
+def _sheets(inputs: Any, options: Options) -> tuple[SheetSource, SheetSource | None]:
     """The files of the trait and the covariates. A mistyped name is found before the genotypes are parsed."""
     if options.pheno is None:
         is_table = not isinstance(inputs, Genotypes | list) or (
@@ -126,11 +126,11 @@ def _sheets(inputs: Any, options: Options) -> tuple[Sheet, Sheet | None]:
             "://" in str(path) or path == "-" or os.path.exists(path)
         ):
             raise InputError(f"{flag(name)} {path}: no such file.")
-    pheno = Sheet.of(options.pheno, "pheno")
+    pheno = SheetSource.of(options.pheno, "pheno")
     pheno.require(options.pheno_name, options.text_options)
     if options.covar is None:
         return pheno, pheno if options.covar_name else None
-    covar = Sheet.of(options.covar, "covar")
+    covar = SheetSource.of(options.covar, "covar")
     covar.require(None, options.text_options)
     return pheno, covar
 
@@ -177,14 +177,18 @@ def _genotypes(
 
 
 def covariates_of(
-    sheet: Sheet, names: Sequence[str] | None, categorical: Sequence[str], samples: Samples, options: Options
+    sheet: SheetSource,
+    names: Sequence[str] | None,
+    categorical: Sequence[str],
+    samples: Samples,
+    options: Options,
 ) -> Covariates:
     reading = options.sheet_options()
     return read_covariates(sheet.source(), names, samples, covar_categorical=categorical, **reading)
 
 
 def having_covariates(
-    rows: np.ndarray, covariates: Covariates, samples: Samples, sheet: Sheet, fate: str
+    rows: np.ndarray, covariates: Covariates, samples: Samples, sheet: SheetSource, fate: str
 ) -> np.ndarray:
     """Those of `rows` that have every covariate. A warning names the others and their `fate`."""
     having = np.isin(rows, covariates.rows)
@@ -214,12 +218,12 @@ def _narrowed(trait: Trait, rows: np.ndarray) -> tuple[np.ndarray, list[str] | N
     return numbers.astype(np.int32), [trait.labels[number] for number in present]
 
 
-def _families(pheno: Sheet, samples: Samples, options: Options) -> np.ndarray:
+def _families(pheno: SheetSource, samples: Samples, options: Options) -> np.ndarray:
     """Numbered in order of appearance. A sample with no family, or with PLINK's FID 0, is one of its own."""
     name = options.families or ""
     keys: list[object] = list(range(len(samples.ids)))
-    if name.upper() == "FID" and samples.families is not None:
-        named = dict(enumerate(samples.families))
+    if name.upper() == "FID" and set(samples.families or ()) - {"0"}:
+        named = dict(enumerate(samples.families or ()))
     else:
         column = read_labels(
             pheno.source(), name, samples, id_column=options.id_column, **options.text_options
@@ -233,6 +237,8 @@ def _families(pheno: Sheet, samples: Samples, options: Options) -> np.ndarray:
         raise InputError(
             f"--families {name}: every sample is in the family {keys[0]!r}, so none can be left out."
         )
+    if len(numbers) == len(keys):
+        log.warning(f"--families {name}: no two samples share a family, so none are kept together.")
     log.info(f"The {len(keys):,} samples are in {len(numbers):,} families.")
     return np.array([numbers[key] for key in keys], np.int32)
 

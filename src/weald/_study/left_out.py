@@ -1,48 +1,100 @@
-"""What the covariates predict for each sample when they are fitted without it.
+"""What the covariates predict for each sample when they are fitted without it, or without its family.
 
-The fitted values have seen the sample's own trait, so a category with many levels would flatter the
-out-of-bag figures even if it were noise.
+The fitted values have seen the sample's own trait and its relatives', so a category with many levels
+would flatter the out-of-bag figures even if it were noise.
 """
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from weald._pca.blas import one_blas_thread
 from weald._study.adjustment import curvature
 
-_LINEAR_RIDGE = 1e-6  # defines the answer for a sample that is alone in its level
+_LINEAR_RIDGE = 1e-6  # defines the answer for a family that is alone in its level
 _PIECE_VALUES = 2**20
 
 
-def left_out_baseline(design: np.ndarray, values: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    """`baseline` with each sample's own pull undone: exactly if linear, by one Newton step if logistic."""
+def left_out_baseline(
+    design: np.ndarray, values: np.ndarray, baseline: np.ndarray, families: np.ndarray | None = None
+) -> np.ndarray:
+    """`baseline` with each family's own pull undone: exactly if linear, by one Newton step if logistic."""
+    families = np.arange(len(values)) if families is None else families
     with one_blas_thread():
-        return _linear(design, values) if baseline.shape[1] == 1 else _logistic(design, values, baseline)
+        if baseline.shape[1] == 1:
+            return _linear(design, values, families)
+        return _logistic(design, values, baseline, families)
 
 
-def _linear(design: np.ndarray, values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean()
-    whitened = design @ _inverse_root(design.T @ design + _LINEAR_RIDGE * np.eye(design.shape[1]))
-    residuals = centred - whitened @ (whitened.T @ centred)
-    leverage = np.einsum("ij,ij->i", whitened, whitened)
-    return (values - residuals / (1 - leverage))[:, None]
+def _linear(design: np.ndarray, values: np.ndarray, families: np.ndarray) -> np.ndarray:
+    loss, centred = _Loss(design, None), values - values.mean()
+    residuals = centred - design @ np.linalg.solve(loss.hessian(slice(None)), design.T @ centred)
+    return (values - residuals)[:, None] - _pulls(loss, residuals[:, None], families)
 
 
-def _logistic(design: np.ndarray, values: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-    fitted, (samples, width), others = baseline[:, 1:], design.shape, baseline.shape[1] - 1
-    residuals = (values[:, None] == np.arange(1, others + 1)) - fitted
-    root = _inverse_root(curvature(design, fitted)).reshape(width, -1)
-    logits, step = np.log(np.maximum(baseline, 1e-300)), max(1, _PIECE_VALUES // root.shape[1])
-    for rows in (slice(start, start + step) for start in range(0, samples, step)):
-        shares = fitted[rows, :, None]
-        whitened = (design[rows] @ root).reshape(len(shares), others, -1)
-        variance = whitened @ whitened.swapaxes(1, 2)
-        weights = shares * (np.eye(others) - shares.swapaxes(1, 2))
-        pull = variance @ np.linalg.solve(np.eye(others) - weights @ variance, residuals[rows, :, None])
-        logits[rows, 1:] -= pull[:, :, 0]
+def _logistic(
+    design: np.ndarray, values: np.ndarray, baseline: np.ndarray, families: np.ndarray
+) -> np.ndarray:
+    fitted, logits = baseline[:, 1:], np.log(np.maximum(baseline, 1e-300))
+    residuals = (values[:, None] == np.arange(1, baseline.shape[1])) - fitted
+    logits[:, 1:] -= _pulls(_Loss(design, fitted), residuals, families)
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """R such that R R' is the inverse of `matrix`."""
-    return np.linalg.inv(np.linalg.cholesky(matrix)).T
+class _Loss:
+    """Least squares or, given the `fitted` probabilities of every class but the first, the logistic loss."""
+
+    def __init__(self, design: np.ndarray, fitted: np.ndarray | None) -> None:
+        self.design, self._fitted = design, fitted
+
+    def hessian(self, rows: Any) -> np.ndarray:
+        """Second derivatives in the coefficients, from these rows and the ridge."""
+        design = self.design[rows]
+        if self._fitted is None:
+            return design.T @ design + _LINEAR_RIDGE * np.eye(design.shape[1])
+        return curvature(design, self._fitted[rows])
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """For each of these rows, a matrix of second derivatives in its own fitted values."""
+        if self._fitted is None:
+            return np.ones((*rows.shape, 1, 1))
+        shares = self._fitted[rows][..., None]
+        return shares * (np.eye(shares.shape[-2]) - shares.swapaxes(-1, -2))
+
+
+def _pulls(loss: _Loss, residuals: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """How far each family drew its members' fitted values, or log odds, towards their own traits.
+
+    A large family is taken out of the Hessian. For small ones Woodbury's identity gives a smaller system.
+    """
+    width, outputs = loss.design.shape[1], residuals.shape[1]
+    hessian, ridge = loss.hessian(slice(None)), loss.hessian(slice(0))
+    root = np.linalg.inv(np.linalg.cholesky(hessian)).T.reshape(width, -1)
+    pulls = np.empty_like(residuals)
+    for members in _of_one_size(families, max(1, _PIECE_VALUES // root.shape[1])):
+        count, size = members.shape
+        if size > width:
+            for rows in members:
+                own, others = loss.design[rows], hessian - loss.hessian(rows) + ridge
+                step = np.linalg.solve(others, (own.T @ residuals[rows]).ravel())
+                pulls[rows] = own @ step.reshape(width, outputs)
+            continue
+        whitened = (loss.design[members.ravel()] @ root).reshape(count, size * outputs, -1)
+        variance = whitened @ whitened.swapaxes(1, 2)
+        leverage = loss.weights(members) @ variance.reshape(count, size, outputs, -1)
+        system = np.eye(size * outputs) - leverage.reshape(variance.shape)
+        pull = variance @ np.linalg.solve(system, residuals[members].reshape(count, -1, 1))
+        pulls[members] = pull.reshape(count, size, outputs)
+    return pulls
+
+
+def _of_one_size(families: np.ndarray, samples: int) -> Iterator[np.ndarray]:
+    """Arrays of about so many `samples`, with the members of a family in each row."""
+    sizes = np.bincount(families)[families]
+    order = np.lexsort((families, sizes))
+    for rows in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+        members = rows.reshape(-1, sizes[rows[0]])
+        step = max(1, samples // members.shape[1])
+        yield from np.split(members, range(step, len(members), step))

@@ -21,7 +21,7 @@ _PANDAS_INDEX = "__index_level_0__"
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SheetSource:
     """A path or, for a pipe or a table in memory, its `text`."""
 
     name: str

@@ -48,6 +48,7 @@ class ResidualShuffles(Shuffles):
 
     A free shuffle would even out a variance that differs by population, as it must when prevalence does,
     and make the null too tame. So samples are matched on their fitted risk, or their fitted variance.
+    With `weights`, which is how often bags draw each sample, the covariates are fitted out as bags see them.
     """
 
     def __init__(
@@ -57,8 +58,10 @@ class ResidualShuffles(Shuffles):
         values: np.ndarray,
         seed: int,
         groups: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
         baseline = adjustment.baseline(design)
+        self._weights = np.ones(len(values)) if weights is None else weights
         self._design, self._residuals = design, adjustment.residuals(values, baseline)
         with one_blas_thread():
             if adjustment.classes:
@@ -71,10 +74,10 @@ class ResidualShuffles(Shuffles):
 
     def residuals(self, number: int) -> np.ndarray:
         """Shuffled residuals, [outputs, samples], with the covariates fitted out again."""
-        shuffled, design = np.ascontiguousarray(self._residuals[:, self.order(number)]), self._design
+        order, design = self.order(number), self._design
+        shuffled, weights = np.ascontiguousarray(self._residuals[:, order]), self._weights[order]
         with one_blas_thread():
             for row, variances in zip(shuffled, self._variances, strict=True):
-                row -= variances * (
-                    design @ np.linalg.lstsq((design.T * variances) @ design, design.T @ row)[0]
-                )
+                system = (design.T * (variances * weights)) @ design
+                row -= variances * (design @ np.linalg.lstsq(system, design.T @ (row * weights))[0])
         return shuffled

@@ -32,10 +32,11 @@ class Study:
 
     def summary(self) -> dict[str, Any]:
         found = self.findings
-        classes = {}
+        classes: dict[str, Any] = {}
         if found.labels is not None:
             counts = np.bincount(found.observed.astype(np.int64), minlength=len(found.labels)).tolist()
-            classes = {"classes": dict(zip(found.labels, counts, strict=True)), "criterion": found.criterion}
+            classes = {"classes": dict(zip(found.labels, counts, strict=True))}
+            classes |= {} if self.model.adjustment else {"criterion": found.criterion}
         settings = ("trees", "mtry", "max_depth", "min_node_size", "seed", "importance")
         return {
             "format": SUMMARY_VERSION,

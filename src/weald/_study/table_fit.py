@@ -14,10 +14,11 @@ from weald._frames import TableFile
 from weald._frames.cautions import warn_of_total_row
 from weald._frames.frame import read_whole
 from weald._memory import cores
-from weald._study import sheets, table_dealing
+from weald._study import table_dealing
 from weald._study.options import Options
 from weald._study.ranking import Ranking, fingerprint, open_checkpoint, rank
 from weald._study.run import Run
+from weald._study.sheets import SheetSource
 from weald._study.study import Study, table_study
 from weald._study.table_bins import Bins, tally
 from weald._study.table_cells import ArrowCells, as_arrow, as_text, is_frame, with_index
@@ -139,7 +140,7 @@ def _from_memory(frame: Any, options: Options) -> tuple[_Labelled, ArrowCells, i
     roles = roles_of(IN_MEMORY, names, options.label, options.descriptor, options.id_column)
     named = [as_text(table[i]) for i in (roles.label, roles.ids) if i is not None]
     # The rules for a label are written for files, so it is given the form of one.
-    stream = sheets.Sheet.of(pa.table([named[0].fill_null("NA")], [names[roles.label]]), "input").source()
+    stream = SheetSource.of(pa.table([named[0].fill_null("NA")], [names[roles.label]]), "input").source()
     file = open_files(stream, {"header": True, "delimiter": ",", "skip_rows": 0, "keep_empty_rows": True})
     labelled = _labelled(file, 0, *named, options=options)
     columns = [

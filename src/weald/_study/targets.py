@@ -1,7 +1,7 @@
 """What the forests are grown on: the trait, or what covariates leave of it, and shuffles of either."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -23,7 +23,11 @@ log = logging.getLogger("weald")
 
 @dataclass(frozen=True)
 class Adjusted:
-    """An adjustment with the cohort that it was fitted on. `left_out` is the baseline, out of bag."""
+    """An adjustment with the cohort that it was fitted on. `left_out` is its prediction, out of bag.
+
+    With balanced bags, `adjustment` and `left_out` are for a cohort of equal classes: in such a bag the
+    real cohort's residuals would follow the covariates again. `baseline` is always the real cohort's.
+    """
 
     adjustment: Adjustment
     components: Components | None
@@ -52,9 +56,18 @@ class Adjusted:
             a_few((term.name for term in adjustment.terms), 12),
             100 * adjustment.explained(cohort.values, baseline),
         )
-        return cls(
-            adjustment, components, design, baseline, left_out_baseline(design, cohort.values, baseline)
-        )
+        if cohort.covariates is not None:
+            log.info("Covariates: %s.", ", ".join(map(str, adjustment.terms[: len(adjustment.covariates)])))
+        left_out = left_out_baseline(design, cohort.values, baseline, cohort.families)
+        if run.options.balance:
+            weights = _class_weights(cohort.values)
+            adjustment = adjustment.weighted(weights)
+            left_out = left_out * weights / (left_out @ weights)[:, None]
+        return cls(adjustment, components, design, baseline, left_out)
+
+
+def _class_weights(values: np.ndarray) -> np.ndarray:
+    return len(values) / np.bincount(values)
 
 
 @dataclass(frozen=True)
@@ -71,21 +84,26 @@ class Targets:
 
     def real(self) -> list[Target]:
         """One for each forest."""
-        return self._targets(self.cohort.values, self.responses() if self.adjusted else None)
+        values = self.cohort.values
+        if self.adjusted is None:
+            return self._targets(values, None)
+        adjustment = self.adjusted.adjustment
+        return self._targets(values, adjustment.residuals(values, adjustment.baseline(self.adjusted.design)))
 
-    def shuffled(self, count: int, seed: int) -> Iterator[list[Target]]:
-        """The same, for each of `count` null refits."""
+    def shuffled(self, seed: int) -> Callable[[int], list[Target]]:
+        """A function from a null refit's number to the same."""
         values = self.cohort.values
         if self.adjusted is None:
             plain = Shuffles(len(values), seed, self.cohort.families)
-            return (self._targets(values[plain.order(i)], None) for i in range(count))
+            return lambda i: self._targets(values[plain.order(i)], None)
         shuffles = self._residual_shuffles(seed)
-        return (self._targets(values[shuffles.order(i)], shuffles.residuals(i)) for i in range(count))
+        return lambda i: self._targets(values[shuffles.order(i)], shuffles.residuals(i))
 
     def _residual_shuffles(self, seed: int) -> ResidualShuffles:
         assert self.adjusted is not None
-        adjustment, design = self.adjusted.adjustment, self.adjusted.design
-        return ResidualShuffles(adjustment, design, self.cohort.values, seed, self.cohort.families)
+        adjustment, design, values = self.adjusted.adjustment, self.adjusted.design, self.cohort.values
+        weights = _class_weights(values)[values] if self.balance else None
+        return ResidualShuffles(adjustment, design, values, seed, self.cohort.families, weights)
 
     @cached_property
     def _alike(self) -> np.ndarray:

@@ -193,16 +193,17 @@ def read_covariates(
     """The columns `names`, or all but the IDs, for the samples that have every one of them.
 
     A name may also be a list, "age,sex", or a range, "PC1-PC4". Columns of numbers are float64 unless
-    named in `covar_categorical`. The other arguments are those of `read_trait`.
+    named in `covar_categorical`, which adds any that `names` lacks. The rest are as for `read_trait`.
     """
     reading = Reading(na_values=na_values, minus_nine=minus_nine, label_case=label_case, decimal=decimal)
     file = open_sheet(
         path, [part for name in names or () for part in re.split(r"[,\s-]+", name)], samples, **options
     )
     chosen = _expanded(file, names) if names else _data_columns(file, id_column)
+    categorical = _expanded(file, covar_categorical)
+    chosen += [name for name in categorical if name not in chosen]
     if not chosen:
         raise InputError(f"{file.name}: there are no covariates, only {a_few(file.names)}.")
-    categorical = _expanded(file, covar_categorical)
     sheet = join(file, chosen, samples, id_column)
     columns = [read_column(sheet, name, reading) for name in chosen]
     complete = np.bincount(np.concatenate([c.positions for c in columns]), minlength=len(sheet.rows)) == len(
