@@ -255,3 +255,31 @@ def test_where_a_block_starts_changes_no_cell(save):
     table = open_table(save("a\n\ufeffx\n\t\nNA\n\ufeffy\n"), delimiter=",", keep_empty_rows=True)
     for size in range(4, 20):
         assert read_whole(replace(table, block_size=size))["a"].to_pylist() == ["\ufeffx", None, "\ufeffy"]
+
+
+@pytest.mark.parametrize("code", ["-999", -999, -999.0])
+def test_a_numeric_code_for_missing_covers_its_decimal_spellings(save, code):
+    for text in ("k,x\na,-999\nb,-999.0\nc,-999.000\nd,1.5\n", "k;x\na;-999\nb;-999,0\nc;-999,00\nd;1,5\n"):
+        assert read_frame(save(text), na_values=[code])["x"].to_pylist() == [None, None, None, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        (",0,1\n0,2,1\n1,0,0\n", 2),
+        ("0,1,2,3,4,5,6,7\n0,1,2,0,0,1,2,2\n", 1),
+        ("line,2019,2020\nA,40,52\nB,71,68\n", 2),
+        ("A,2019,2020\nB,2018,2020\n", 2),
+        ("0,1,2\n2,0,1\n", 2),
+        ("1,2,3,4,5,6,7,8\n2,3,4,5,6,7,8,9\n", 2),
+    ],
+)
+def test_numbers_that_count_up_are_names_only_where_chance_would_not_do_it(save, text, rows):
+    assert len(read_frame(save(text))) == rows
+
+
+def test_habits_from_pandas_are_not_misread(save, caplog):
+    with pytest.raises(ValueError, match="header is True or False, not 0"):
+        read_frame(save("a,b\n1,2\n"), header=0)
+    assert read_frame(save("a,b\n1,2\n"), names=["x", "y"]).names == ["a", "b"]
+    assert "the names that were given are not used" in caplog.text

@@ -28,6 +28,8 @@ _BYTES, _ROWS, _FEWEST_LINES = 1 << 18, 200, 8
 NUMBER = re.compile(r"(?i)[+-]?((\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|nan|inf|infinity|true|false)")
 _QUOTED_ROW_NAME = re.compile(r'(?m)^"[^"\n]*" +\S')
 _LONGEST_TITLE = 20
+_YEAR = re.compile("(19|20)[0-9]{2}")
+_NO_CHANCE_RUN = 8
 _BREAK = re.compile(rb"\r\n|\r|\n")
 
 
@@ -237,10 +239,31 @@ def has_header(first: list[str], below: list[list[str]], na_values: tuple[str, .
     numbered = [(name, values) for name, values in columns if NUMBER.fullmatch(name)]
     if not numbered:
         return not all(name in values or name in na_values for name, values in columns)
+    if _are_numbered_names(numbered, is_indexed=not first[0]):
+        return True
     # Years or doses as names: distinct whole numbers, each above nothing but fractions.
     return len({name for name, _ in numbered}) == len(numbered) > 1 and all(
         name.isdigit() and len(values) > 2 and not any(value.lstrip("-").isdigit() for value in values)
         for name, values in numbered
+    )
+
+
+def _are_numbered_names(columns: list[tuple[str, list[str]]], is_indexed: bool) -> bool:
+    """Whether names count up, as years do, or as pandas' 0, 1, 2 for columns that have none."""
+    names = [name for name, _ in columns]
+    if not _count_up(names) or _count_up([values[0] for _, values in columns if values]):
+        return False
+    are_years = all(
+        _YEAR.fullmatch(name) and values and not any(map(_YEAR.fullmatch, values)) for name, values in columns
+    )
+    return is_indexed or are_years or len(names) >= _NO_CHANCE_RUN
+
+
+def _count_up(cells: list[str]) -> bool:
+    return (
+        len(cells) > 1
+        and all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells)
+        and all(int(cell) == number for number, cell in enumerate(cells, int(cells[0])))
     )
 
 

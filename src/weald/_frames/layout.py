@@ -199,6 +199,8 @@ def _names(head: Head, first: Row, header: bool, count: int, options: Options) -
         )
     if options.names is not None and not header and len(options.names) != count:
         raise InputError(f"{head.place(first)}: {count} columns, but {len(options.names)} names were given.")
+    if options.names is not None and header and list(options.names) != first.cells[:count]:
+        _log.warning("%s is a header, so the names that were given are not used.", head.place(first))
     given = first.cells[:count] if header else options.names or [""] * count
     names = tuple(ESCAPED.sub("", name) or f"C{index + 1}" for index, name in enumerate(given))
     if len(set(names)) < count:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from weald._frames.storage import Source, read_sidecar_text
 
 NA_VALUES = ("", "NA", "N/A", "n/a", "#N/A")
 
+_MOST_ZEROS = 8
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES}
 _TYPE_NAMES = {"INT": "INT64", "DOUBLE": "FP64", "*": "STRING", "CHARACTER": "STRING"}
 _SIDECAR_KEYS: dict[str, tuple[str, Any]] = {
@@ -59,10 +60,27 @@ def gather_options(source: Source, given: Mapping[str, Any]) -> Options:
                     "Leave the option out, or change the sidecar."
                 )
         options = {"header": False, "delimiter": ",", "skip_rows": 0, "keep_empty_rows": True} | options
+    if given.get("na_values") is not None:
+        options["na_values"] = tuple(sorted(na_spellings(options["na_values"])))
     return Options(**options)
 
 
+def na_spellings(na_values: Iterable[object]) -> set[str]:
+    """Each way in which a file may write these missing values."""
+    return {form for na in na_values for form in _spellings(str(na).strip())}
+
+
+def _spellings(na: str) -> list[str]:
+    """A code such as -999 is written -999.0 in a column of decimals. -999,000 may be in thousands."""
+    if not (whole := re.fullmatch(r"(-?[0-9]+)([.]0+)?", na)):
+        return [na]
+    endings = {mark + "0" * zeros for mark in ".," for zeros in range(1, _MOST_ZEROS + 1)} - {",000"}
+    return [na, whole[1], *(whole[1] + ending for ending in endings)]
+
+
 def _checked(key: str, value: Any) -> Any:
+    if key == "header" and value is not True and value is not False:  # to pandas, 0 is the first row
+        raise InputError(f"header is True or False, not {value!r}. For lines above it, give skip_rows.")
     if key == "delimiter":
         check_delimiter(value)
         return _DELIMITER_NAMES.get(value, value)
