@@ -225,3 +225,15 @@ def test_partitions_group_the_parts_and_leave_the_store_as_it_is(tmp_path, bed, 
 def test_an_import_needs_no_fcntl(tmp_path, bed, monkeypatch):
     monkeypatch.setitem(sys.modules, "fcntl", None)
     assert import_genotypes(bed, tmp_path / "store").shape == (40, 100)
+
+
+def test_files_that_start_at_one_place_draw_a_warning(tmp_path, bed, caplog):
+    same, other = (
+        write_vcf(tmp_path / f"{c}.vcf", CODES, variants=variant_rows(100, c)) for c in ("chr1", "2")
+    )
+    for read in (read_genotypes, lambda paths: import_genotypes(paths, tmp_path / "store")):
+        caplog.clear()
+        read([bed, other])
+        assert "count twice" not in caplog.text
+        read([bed, other, same])
+        assert caplog.text.count("count twice") == 1

@@ -19,6 +19,7 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats import STORE_INDEX, UNFINISHED
+from weald._genotypes.joining import warn_of_overlap
 from weald._genotypes.opening import Options, open_files
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.panel import Panel
@@ -74,7 +75,7 @@ def import_genotypes(
                 _log.info(
                     "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
                 )
-            parser.into_store(str(draft), salt=int(key[:8], 16))
+            warn_of_overlap(parser.into_store(str(draft), salt=int(key[:8], 16)))
             check_variants(Genotypes([StorePanel(str(draft), empty=None)]), files, regions, parser.contigs)
             _publish(draft, store)
     return Genotypes([StorePanel(str(store))])

@@ -1,8 +1,9 @@
 """What several files must agree on, and the order in which they join."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from weald._errors import InputError, a_few
@@ -17,6 +18,18 @@ def file_order(chrom: str, pos: int, path: str) -> tuple[Any, ...]:
     name = plain_contig(chrom)
     group = 0 if name[:1].isdigit() else 1 + (*_AFTER_NUMBERS, name).index(name)
     return group, _natural(name), pos, _natural(path)
+
+
+def warn_of_overlap(firsts: Mapping[str, tuple[str, int]]) -> None:
+    """A pattern may have caught a merged file along with its pieces, or one cohort in two formats."""
+    earliest: dict[tuple[str, int], str] = {}
+    for path, (chrom, pos) in firsts.items():
+        other = earliest.setdefault((plain_contig(chrom), pos), path)
+        if other != path and pos > 0:
+            logging.getLogger("weald").warning(
+                "%s and %s both start at %s:%d. Variants that are in both count twice; if so, leave one out.",
+                *(other, path, chrom, pos),
+            )
 
 
 def _natural(text: str) -> list[Any]:

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats import is_genotype_file
-from weald._genotypes.joining import file_order
+from weald._genotypes.joining import file_order, warn_of_overlap
 from weald._genotypes.opening import Options, open_files
 from weald._genotypes.panel import Panel
 from weald._genotypes.parsing import Parser
@@ -70,7 +70,7 @@ def read_with_options(
             parser = Parser(list(sources.values()), regions, running)
             panels.update(zip(sources, parser.panels(memory, scratch), strict=True))
         contigs = parser.contigs
-    order = sorted(panels, key=lambda path: _place(path, panels[path])) if len(panels) > 1 else panels
+    order = _in_order(panels) if len(panels) > 1 else panels
     genotypes = (Genotypes if options.empty_sites else usable_variants)([panels[path] for path in order])
     if regions is not None:
         contigs += contigs_of(genotypes.variants)
@@ -83,9 +83,14 @@ def read_with_options(
     return genotypes
 
 
-def _place(path: str, panel: Panel) -> tuple[Any, ...]:
-    table = panel.variants
-    return file_order(table["chrom"][0].as_py(), table["pos"][0].as_py(), path) if len(table) else ()
+def _in_order(panels: dict[str, Panel]) -> list[str]:
+    firsts = {
+        path: (panel.variants["chrom"][0].as_py(), panel.variants["pos"][0].as_py())
+        for path, panel in panels.items()
+        if len(panel.variants)
+    }
+    warn_of_overlap(firsts)
+    return sorted(panels, key=lambda path: file_order(*firsts[path], path) if path in firsts else ())
 
 
 def usable_variants(panels: list[Panel]) -> Genotypes:
