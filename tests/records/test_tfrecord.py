@@ -190,3 +190,11 @@ def test_a_bad_header_file(tmp_path, text, cause):
     (tmp_path / "x.tfrecord.header.json").write_text(text)
     with pytest.raises(InputError, match=cause):
         TFRecordReader(write(tmp_path / "y", []).rename(tmp_path / "x.tfrecord"))
+
+
+def test_short_records_follow_a_long_first_one(tmp_path):
+    payloads = [bytes([size % 251]) * size for size in (150_000, 0, 5, 4096, 4080, 70_000)]
+    with TFRecordWriter(tmp_path / "a.tfrecord") as writer:
+        for payload in payloads:
+            writer.write(payload)
+    assert list(TFRecordReader(tmp_path / "a.tfrecord", bytes)) == payloads
