@@ -27,11 +27,12 @@ def cramp(patch, **sizes):
 
 if __name__ == "__main__":
     fault, number, delay, *arguments = sys.argv[1:]
-    strike = {
-        "kill": threading.Timer(float(delay), os.kill, [os.getpid(), signal.SIGKILL]).start,
-        "fill": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    at, killer = int(number), threading.Timer(float(delay), os.kill, [os.getpid(), signal.SIGKILL])
+    strikes = {
+        "kill": {at: killer.start, at + 7: killer.join},  # or the run could finish before a late timer
+        "fill": {at: lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))},
     }[fault]
     cramp(setattr)
     open_engine = fit.open_engine
-    fit.open_engine = lambda where: Meddler(open_engine(where), {int(number): strike}, only="forest")
+    fit.open_engine = lambda where: Meddler(open_engine(where), strikes, only="forest")
     sys.exit(main(arguments))

@@ -124,6 +124,7 @@ def test_a_lost_scheduler(tmp_path, capfd, how):
             meddler = Meddler(engine, {2: lambda: processes.scheduler.send_signal(how)})
             with pytest.raises(RunError, match="lost the Dask scheduler"):
                 list(meddler.run(jobs.walk()))
+    assert meddler.all_struck
     assert capfd.readouterr().err == ""
 
 
