@@ -322,3 +322,20 @@ def test_the_manuals_examples_run(cli):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
     assert names["search"].best_score_ > 0.85
+
+
+def test_a_code_for_missing_is_found_among_decimals():
+    dose = np.random.default_rng(0).normal(size=60).round(2)
+    table = pd.DataFrame({"dose": np.where(np.arange(60) % 5, dose, np.nan), "y": dose, "x": np.arange(60)})
+    table.to_csv("empty.csv", index=False)
+    table.fillna(-999).to_csv("coded.csv", index=False)
+    assert "-999.0" in Path("coded.csv").read_text()
+    empty, coded = (
+        weald.fit(name, label="y", trees=5, na_values="-999") for name in ("empty.csv", "coded.csv")
+    )
+    assert coded.oob == empty.oob
+    assert empty.model.predict("coded.csv", na_values="-999") == empty.model.predict("empty.csv")
+    with pytest.raises(weald.InputError, match="na_values: only for files"):
+        weald.fit(table.fillna(-999), label="y", trees=5, na_values="-999")
+    with pytest.raises(weald.InputError, match="na_values: only for files"):
+        empty.model.predict(table.fillna(-999), na_values="-999")

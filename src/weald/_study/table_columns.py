@@ -17,7 +17,7 @@ from weald._frames import TableFile
 from weald._frames.head import ID_NAMES, plain_name
 from weald._frames.kinds import convert
 from weald._frames.layout import find_column
-from weald._frames.options import NA_VALUES, gather_options
+from weald._frames.options import NA_VALUES, gather_options, na_spellings
 from weald._frames.parsing import parse
 from weald._frames.storage import find_parts
 from weald._frames.table_file import lay_out
@@ -46,7 +46,7 @@ def open_files(sources: Any, reading: Mapping[str, Any], descriptor: str | None 
     """Open a table, or several with the same columns as one. `reading` has options of `read_frame`."""
     sources = sources if isinstance(sources, list | tuple) else [sources]
     options = gather_options(sources[0], {**reading, "na_values": None})
-    missing = {*_MISSING, *options.na_values, *(reading.get("na_values") or ())}
+    missing = {*_MISSING, *options.na_values, *na_spellings(reading.get("na_values") or ())}
     found = [find_parts(source, options.encoding) for source in sources]
     options = replace(
         options, na_values=tuple(sorted(missing)), rows=options.rows if len(found) == 1 else None
@@ -60,6 +60,15 @@ def open_files(sources: Any, reading: Mapping[str, Any], descriptor: str | None 
     first, *below = next(bare.batches()).table[label].to_pylist()
     is_data = first is None or first in below or _LIKE_A_NUMBER.fullmatch(first)
     return bare if is_data else lay(options)
+
+
+def refuse_text_options(reading: Collection[str]) -> None:
+    """For a table in memory, whose features would silently keep a code such as -999."""
+    if reading:
+        raise InputError(
+            f"{', '.join(reading)}: only for files, and this table is in memory. "
+            "Make its missing cells null or NaN."
+        )
 
 
 def roles_of(

@@ -28,6 +28,7 @@ from weald._study.table_columns import (
     log_roles,
     numeric,
     open_files,
+    refuse_text_options,
     roles_of,
     with_text,
     without_empty,
@@ -135,6 +136,7 @@ def _from_files(sources: Sequence[Any], run: Run) -> tuple[_Labelled, ArrowCells
 
 
 def _from_memory(frame: Any, options: Options) -> tuple[_Labelled, ArrowCells, int]:
+    refuse_text_options(options.text_options)
     table = with_index(frame, options.id_column) if options.descriptor is None else as_arrow(frame)
     names = table.column_names
     roles = roles_of(IN_MEMORY, names, options.label, options.descriptor, options.id_column)

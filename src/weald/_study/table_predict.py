@@ -15,7 +15,7 @@ from weald._frames.head import plain_name
 from weald._study.model import Fitted
 from weald._study.table_bins import Bins
 from weald._study.table_cells import ArrowCells, as_text, is_frame, with_index
-from weald._study.table_columns import find_ids, open_files, read_batches
+from weald._study.table_columns import find_ids, open_files, read_batches, refuse_text_options
 
 log = logging.getLogger("weald")
 
@@ -53,6 +53,7 @@ def _batches(
 ) -> Iterator[pa.Table]:
     """Tables of the model's columns in the model's order, and then of the IDs if there are any."""
     if is_frame(source):
+        refuse_text_options(reading)
         table = with_index(source, id_column)
         yield table.select(_wanted("the table", table.column_names, model, bins, id_column))
         return
