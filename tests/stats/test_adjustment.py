@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from weald._errors import InputError
 from weald._study.adjustment import Adjustment
+from weald._study.covariates import Term
 from weald._study.shuffles import ResidualShuffles, Shuffles
 
 SAMPLES = 600
@@ -161,3 +162,8 @@ def test_shuffles_for_balanced_bags_are_free_of_the_covariates_in_such_a_bag():
     design = adjustment.design(COVARIATES, SCORES)
     shuffles = ResidualShuffles(adjustment, design, values, 1, weights=weights[values])
     assert np.allclose(shuffles.residuals(0) * weights[values[shuffles.order(0)]] @ design, 0)
+
+
+def test_numbered_categories_are_found_in_a_file_that_has_only_those():
+    term = Term("site", ["01", "02", "X"])
+    assert term.columns(pa.chunked_array([["2", "1", "02"]])).tolist() == [[1, 0], [0, 0], [1, 0]]

@@ -1,5 +1,6 @@
 """Covariates and components as the columns of a design matrix."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -60,6 +61,10 @@ class Term:
             return ((column.to_numpy() - self.centre) / self.spread)[:, None]
         column = column.cast(pa.string())
         level = pc.index_in(column, pa.array(self.levels, pa.string()))
+        # A file whose categories are all numbers is read with one spelling for each: 1 for 01.
+        plain = [re.sub(r"^0+(?=\d+$)", "", name) for name in self.levels]
+        if len(set(plain)) == len(plain):
+            level = pc.coalesce(level, pc.index_in(column, pa.array(plain, pa.string())))
         if unseen := column.filter(level.is_null()).unique().to_pylist():
             raise InputError(
                 f"The covariate {self.name!r} holds {a_few(unseen)}, which the model never saw. "
