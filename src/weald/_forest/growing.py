@@ -139,7 +139,8 @@ class _Backlog:
 
     def whole_spans(self, most: int) -> int:
         """The trees of the first spans, as many as `most` can hold; or `most`, if it cuts the first."""
-        return max(takewhile(most.__ge__, accumulate(count for _, _, count in self._spans)), default=most)
+        totals = accumulate(count for _, _, count in self._spans)
+        return max(takewhile(lambda total: total <= most, totals), default=most)
 
     def take(self, trees: int) -> list[Batch]:
         batches = []
