@@ -1,9 +1,10 @@
-"""The counting kernel's share of the processor's limit for vector logic, on one thread.
+"""The counting kernel's share of the processor's limit, on one thread.
 
     python benchmarks/kernel.py
 
-The limit is measured in turn with the kernel, by a loop of the same logic that touches no memory, since
-a core that is shared with other work has a limit that changes from minute to minute.
+The limit is the slower of two loops: one does the kernel's amount of vector logic and touches no memory,
+and one only reads the same lines. Both run in turn with the kernel, since a core that is shared with other
+work has a limit that changes from minute to minute.
 """
 
 import argparse
@@ -13,13 +14,19 @@ import numpy as np
 from common import table
 from numba import njit
 
+from weald._forest.avx512 import has_avx512
 from weald._forest.counting import BYTE_GROUPS, CANDIDATES, count_bytes
 from weald._forest.entries import entry_type
 from weald._forest.runs import AHEAD, ENTRY_BYTES, GROUP, LEAD
-from weald._forest.vectors import LINE, aligned, load_words, opaque, pointer, store
+from weald._forest.vectors import LINE, aligned, int64, load_words, opaque, pointer, store, words
 
-GROUP_OPERATIONS = 54.5  # on whole lines: 46 to add twelve, and 17 to carry from two groups
 LOOP_OPERATIONS = 16
+
+
+@njit
+def group_operations():
+    """On whole lines: those that add twelve, and half of those that carry from two groups."""
+    return 20 + 11 / 2 if has_avx512() else 46 + 17 / 2
 
 
 @njit
@@ -32,6 +39,17 @@ def count(block, entries, out):
             BYTE_GROUPS,
             pointer(out, 0),
         )
+
+
+@njit
+def read(block, entries, out):
+    base, seen = pointer(block, 0), words(0)
+    for at in range(0, len(entries) - LEAD, GROUP):
+        group, lines = pointer(entries, at), words(0)
+        for i in range(GROUP):
+            lines = lines | load_words(base, int64(group[i]) * ENTRY_BYTES)
+        seen = seen | opaque(lines)
+    store(pointer(out, 0), 0, seen)
 
 
 @njit
@@ -58,16 +76,16 @@ def row(samples: int) -> list[object]:
     block, out = aligned(samples * LINE), aligned(CANDIDATES)
     block[:] = rng.integers(0, 256, len(block))
     entries = (rng.integers(0, samples, lines + LEAD) * (LINE // ENTRY_BYTES)).astype(entry_type(samples, 0))
-    loops = round(lines / GROUP * GROUP_OPERATIONS / LOOP_OPERATIONS)
-    turns = [(seconds(count, block, entries, out), seconds(logic, block, loops)) for _ in range(2000)]
-    ours, limit = np.median(turns, axis=0)
-    return [f"{samples:,}", f"{1e9 * ours / lines:.2f}", f"{1e9 * limit / lines:.2f}", f"{limit / ours:.0%}"]
+    loops = round(lines / GROUP * group_operations() / LOOP_OPERATIONS)
+    calls = [(count, block, entries, out), (logic, block, loops), (read, block, entries, out)]
+    times = 1e9 / lines * np.median([[seconds(*call) for call in calls] for _ in range(2000)], axis=0)
+    return [f"{samples:,}", *(f"{ns:.2f}" for ns in times), f"{max(times[1:]) / times[0]:.0%}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--samples", type=int, nargs="+", default=[256, 5000, 50_000])
-    header = ["samples in the block", "ns a line", "its logic alone, ns", "share of the limit"]
+    header = ["samples in the block", "ns a line", "logic alone", "reading alone", "share of the limit"]
     table(header, map(row, parser.parse_args().samples))
 
 

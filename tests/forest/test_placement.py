@@ -27,11 +27,8 @@ def problem(request):
         PackedCalls(np.where(codes == 3, 255, codes), (90, 1500), 1) if scale else PackedCalls.of(codes)
     )
     features = Features(genotypes, Columns(rng.integers(0, 9, (30, 90), np.uint8), np.arange(30) % 2 == 0))
-    task = Task(
-        target(rng, codes, classes),
-        Settings(110, 40 if scale else 400, min_node_size=8),
-        shadows=classes == 2,
-    )
+    mtry = 40 if scale else 400 if classes == 4 else 1100  # with the last, early blocks are marked late
+    task = Task(target(rng, codes, classes), Settings(110, mtry, min_node_size=8), shadows=classes == 2)
     return features, task, grown(features, task)
 
 

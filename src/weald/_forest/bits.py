@@ -2,13 +2,19 @@
 
 from typing import Any
 
+from weald._forest.avx512 import has_avx512, logic
 from weald._forest.vectors import words
 from weald._jit import inline
+
+_CHOICE = 0xCA
 
 
 @inline
 def swap(low: Any, high: Any, shift: int, mask: int) -> Any:
     """Exchange the upper fields of `low`, each `shift` bits wide, with the lower fields of `high`."""
+    if has_avx512():
+        lower, up, down = words(mask), high << words(shift), low >> words(shift)
+        return logic(lower, low, up, _CHOICE), logic(lower, down, high, _CHOICE)
     moved = ((low >> words(shift)) ^ high) & words(mask)
     return low ^ (moved << words(shift)), high ^ moved
 

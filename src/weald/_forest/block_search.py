@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weald._forest.avx512 import has_avx512
 from weald._forest.counting import CANDIDATES, PARTS
 from weald._forest.keys import LANE_OFFSET, LANE_ORDER, TIE, below, priority
 from weald._forest.marking import mark_sides
@@ -20,6 +21,7 @@ from weald._forest.scoring import (
 )
 from weald._forest.screening import set_bar
 from weald._forest.vectors import (
+    LANES,
     LINE,
     aligned,
     count_ones,
@@ -158,8 +160,8 @@ def room_for(width: int) -> Room:
 
 
 @lean_kernel
-def search_blocks(level: Level, planes: Any, lanes: Any, first: int, room: Room) -> None:
-    """Visit the blocks in `planes`, numbered from `first`."""
+def search_blocks(level: Level, planes: Any, lanes: Any, first: int, mark_from: int, room: Room) -> None:
+    """Visit the blocks in `planes`, numbered from `first`. Those before `mark_from` need `mark_blocks`."""
     searches, queue, classes = level.searches, pointer(level.queue, 0), level.weights.shape[1]
     shadows, improved = len(level.entries), pointer(level.improved, 0)
     work = pointer(room.spare, 0), pointer(room.counts, 0), pointer(room.scores, 0), pointer(room.totals, 0)
@@ -167,13 +169,15 @@ def search_blocks(level: Level, planes: Any, lanes: Any, first: int, room: Room)
         block, unit = pointer(planes[held], 0), first + held
         touches = (level.starts[unit + 1] - level.starts[unit]) * level.mean_length * shadows
         dense = touches * _DENSE > planes.shape[1] // LINE
-        count = 0
+        count, lead = 0, (0 if has_avx512() else AHEAD) if dense else LEAD
         if dense:
             _read_through(block, planes.shape[1], work[0])
+        for at in range(0, lanes.shape[1], LANES):
+            prefetch(pointer(lanes[held], 0), at)
         for shadow in range(shadows):
             entries = pointer(level.entries[shadow], 0)
             for job in range(level.starts[unit], level.starts[unit + 1]):
-                _fetch_coming(level, block, entries, job, AHEAD if dense else LEAD)
+                _fetch_coming(level, block, entries, job, lead)
                 node = np.uint64(queue[job])
                 search = searches[node]
                 standing = priority(search.key, unit, shadow, True)
@@ -196,4 +200,16 @@ def search_blocks(level: Level, planes: Any, lanes: Any, first: int, room: Room)
                         improved[count], count = node, count + 1
                     search.rank, search.improved_in = top << 32 | standing, unit
                     _take_split(level, node, top, work[2], pointer(room.found, 0), lanes[held], shadow)
-        mark_sides(level, block, improved, count)
+        if unit >= mark_from:
+            mark_sides(level, block, improved, count)
+
+
+@lean_kernel
+def mark_blocks(level: Level, planes: Any, first: int, room: Room) -> None:
+    """Mark the nodes that are queued for each block, which are those that it splits best."""
+    for held in range(len(planes)):
+        block, start = pointer(planes[held], 0), level.starts[first + held]
+        count = level.starts[first + held + 1] - start
+        if count * level.mean_length * _DENSE > planes.shape[1] // LINE:
+            _read_through(block, planes.shape[1], pointer(room.spare, 0))
+        mark_sides(level, block, pointer(level.queue, start), count)

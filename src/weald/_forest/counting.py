@@ -5,6 +5,8 @@ Lines are summed with carry-save adders, so each instruction serves a whole vect
 
 from typing import Any
 
+from weald._forest.adders import add_four, add_pair, add_pairs
+from weald._forest.avx512 import has_avx512
 from weald._forest.bits import transpose_bits
 from weald._forest.planes import store_eight
 from weald._forest.runs import AHEAD, ENTRY_BYTES, GROUP, ONES
@@ -17,7 +19,6 @@ from weald._forest.vectors import (
     keep_apart,
     load_ints,
     load_words,
-    opaque,
     pointer,
     prefetch,
     store,
@@ -31,49 +32,28 @@ BYTE_GROUPS = BYTE_WEIGHT // (2 * ONES)
 PARTS = 8  # of a heavier run are counted into bytes, before they are summed
 
 
-# Two bits of equal weight travel as a pair: one of them, and whether they differ. Adding two pairs to a bit
-# then takes eight operations and gives a pair, where two full adders take ten.
-
-
-@inline
-def _add_pairs(total: Any, first: Any, second: Any) -> Any:
-    middle = opaque(total ^ first[1])
-    mixed, even = (first[0] ^ total) | first[1], (second[0] ^ middle) & (second[1] ^ words(-1))
-    return opaque(middle ^ second[1]), (opaque(mixed ^ middle), opaque(mixed ^ even))
-
-
-@inline
-def _add_lines(total: Any, block: Any, group: Any, at: int) -> Any:
-    """As `_add_pairs`, for four lines. Each is used once, so loading it takes no instruction of its own."""
-    first = opaque(total ^ _line(block, group, at))
-    middle = opaque(first ^ _line(block, group, at + 1))
-    second = opaque(middle ^ _line(block, group, at + 2))
-    new = opaque(second ^ _line(block, group, at + 3))
-    mixed, even = first | (middle ^ total), second & (opaque(new ^ middle) ^ words(-1))
-    return new, (opaque(mixed ^ middle), opaque(mixed ^ even))
-
-
 @inline
 def _line(block: Any, group: Any, at: int) -> Any:
     return load_words(block, int64(group[at]) * ENTRY_BYTES)
 
 
 @inline
-def _add_pair(total: Any, pair: Any) -> Any:
-    one, differ = pair
-    return total ^ differ, (one & (differ ^ words(-1))) | (total & differ)
+def _add_lines(total: Any, block: Any, group: Any, at: int) -> Any:
+    a, b = _line(block, group, at), _line(block, group, at + 1)
+    return add_four(total, a, b, _line(block, group, at + 2), _line(block, group, at + 3))
 
 
 @inline
 def _add_group(p0: Any, p1: Any, p2: Any, block: Any, group: Any, coming: Any) -> Any:
     """Add a group to the three lowest planes, which leaves a pair of weight eight."""
-    for i in range(GROUP):
-        prefetch(block, int64(coming[i]) * ENTRY_BYTES)
+    if not has_avx512():  # with which the processor runs far enough ahead by itself
+        for i in range(GROUP):
+            prefetch(block, int64(coming[i]) * ENTRY_BYTES)
     p0, first = _add_lines(p0, block, group, 0)
     p0, second = _add_lines(p0, block, group, 4)
-    p1, first = _add_pairs(p1, first, second)
+    p1, first = add_pairs(p1, first, second)
     p1, second = _add_lines(p1, block, group, ONES)
-    p2, pair = _add_pairs(p2, first, second)
+    p2, pair = add_pairs(p2, first, second)
     return p0, p1, p2, pair
 
 
@@ -87,14 +67,14 @@ def count_bytes(block: Any, group: Any, coming: Any, groups: int, out: Any) -> N
     p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = words(0)
     if groups & 1:
         p0, p1, p2, first = _add_group(p0, p1, p2, block, group, coming)
-        p3, p4 = _add_pair(p3, first)
+        p3, p4 = add_pair(p3, first)
         group, coming = pointer(group, GROUP), pointer(coming, GROUP)
     for _ in range(groups >> 1):
         prefetch(group, 16 * GROUP)
         p0, p1, p2, first = _add_group(p0, p1, p2, block, group, coming)
         p0, p1, p2, second = _add_group(p0, p1, p2, block, pointer(group, GROUP), pointer(coming, GROUP))
-        p3, first = _add_pairs(p3, first, second)
-        p4, carry = _add_pair(p4, first)
+        p3, first = add_pairs(p3, first, second)
+        p4, carry = add_pair(p4, first)
         p5, carry = p5 ^ carry, p5 & carry
         p6, carry = p6 ^ carry, p6 & carry
         p7 = p7 ^ carry

@@ -10,7 +10,7 @@ import numpy as np
 
 from weald._forest.rows import MAX_WEIGHT
 from weald._forest.runs import GROUP, write_run
-from weald._forest.vectors import int64, pointer
+from weald._forest.vectors import LANES, int64, pointer
 from weald._jit import inline, routine
 
 SUBTRACT, FINE = 1, 2
@@ -20,7 +20,7 @@ _SIGNED_ROWS = 80
 _TWO_FINE_DIGITS = 500  # up to this weight; what they could add to a score grows with the node
 _ONE_IN_EACH_DIGIT = 0x5555555
 _NOT_WORTH_A_RUN = 12  # this little above the highest digit is counted with it
-SPARE_ENTRIES = 8 * _NOT_WORTH_A_RUN + GROUP
+SPARE_ENTRIES = 8 * _NOT_WORTH_A_RUN + GROUP + LANES
 
 
 @inline

@@ -7,11 +7,11 @@ import numpy as np
 
 from weald import _random
 from weald._forest.bags import bags, tree_keys
+from weald._forest.dividing import divide
 from weald._forest.grown import Grown, stage_ends
 from weald._forest.rows import (
     LEVELS_PER_DEVIATION,
     MAX_WEIGHT,
-    divide,
     measure,
     plant,
     quantise,

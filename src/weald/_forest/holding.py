@@ -86,6 +86,7 @@ class HeldBlocks:
         self._genotypes, self.blocks, self.deal = genotypes, blocks, deal
         self._block_bytes = block_bytes(genotypes.shape[0])
         edge = min(units.stop, units.start + resident // self._block_bytes)
+        self.resident = range(units.start, edge)
         self._kept = _Kept((job, blocks, deal), _spans(blocks.stripes, units.start, edge))
         width = max(1, streamed // self._block_bytes)
         self._streamed = [
@@ -95,8 +96,11 @@ class HeldBlocks:
         ]
         self._room = aligned(max((b - a for a, b in self._streamed), default=0) * self._block_bytes)
 
+    def kept(self) -> list[Piece]:
+        return self._kept.pieces(self._new_piece)
+
     def __iter__(self) -> Iterator[Piece]:
-        yield from self._kept.pieces(self._new_piece)
+        yield from self.kept()
         for start, stop in self._streamed:
             yield self._piece(start, stop, self._room[: (stop - start) * self._block_bytes])
 

@@ -44,46 +44,6 @@ def plant(bags: Any, members: Any, ends: Any, rows: Any, at: int, bounds: Any, w
     return at
 
 
-@inline
-def _weight(rows: Any, count: int) -> Any:
-    total = np.uint32(0)
-    for i in range(count):
-        total = np.uint32(total + np.uint8(rows[i]))
-    return total
-
-
-@lean_kernel
-def divide(
-    rows: Any, bounds: Any, parents: Any, sides: Any, side_starts: Any, spare: Any, halves: Any, weights: Any
-) -> None:
-    """Move the rows of each of `parents` whose bit in `sides` is set behind the others, keeping order.
-
-    Writes the two children's bounds to `halves`, and their weights by class to `weights`.
-    """
-    segments, seconds = bounds.shape[1] - 1, pointer(spare, 0)
-    for k in range(len(parents)):
-        edges, side = pointer(bounds[parents[k]], 0), pointer(sides, side_starts[parents[k]])
-        start, first, second = edges[0], 2 * k, 2 * k + 1
-        own, moved = pointer(rows, start), 0
-        for segment in range(segments):
-            halves[first, segment], halves[second, segment] = edges[segment] - moved, moved
-            before = moved
-            for i in range(edges[segment] - start, edges[segment + 1] - start):
-                own[i - moved] = seconds[moved] = own[i]
-                moved += int64(side[i >> 3]) >> (i & 7) & 1
-            if segment < segments - 1:
-                stayed = edges[segment + 1] - edges[segment] - (moved - before)
-                weights[first, segment] = _weight(pointer(rows, edges[segment] - before), stayed)
-                weights[second, segment] = _weight(pointer(seconds, before), moved - before)
-        middle = edges[segments] - moved
-        behind = pointer(rows, middle)
-        for i in range(moved):
-            behind[i] = seconds[i]
-        for segment in range(segments):
-            halves[second, segment] += middle
-        halves[first, segments], halves[second, segments] = middle, edges[segments]
-
-
 @lean_kernel
 def vote(weights: Any, keys: Any, values: Any, sizes: Any, mixed: Any) -> None:
     """Each node's commonest class (one at random among equals), its weight, and whether it has others."""

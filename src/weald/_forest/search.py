@@ -8,6 +8,7 @@ import numpy as np
 from weald import _random
 from weald._forest import block_search, column_search
 from weald._forest.block_search import SEARCH
+from weald._forest.blocks import BLOCK
 from weald._forest.digits import SPARE_ENTRIES
 from weald._forest.drawing import by_unit, draw_blocks, draw_columns
 from weald._forest.entries import entry_type, most_entries, permute_entries, write_entries
@@ -23,6 +24,7 @@ from weald._forest.trees import LEAF
 from weald._forest.vectors import aligned
 
 _NO_CEILING = np.float32(np.inf).view(np.int32)
+_MARK_LATE_MTRY = 4 * BLOCK  # with fewer blocks a node, too few splits are beaten to pay for a second pass
 _EXACT_SIZE = 64  # up to this weight, a two-class score has no rounding before its division
 
 
@@ -129,6 +131,8 @@ class _InBlocks:
             np.empty(heaviest + 1, np.int32),
         )
         self._room = block_search.room_for(shared.width)
+        early = len(held.units) // 2 if task.settings.mtry >= _MARK_LATE_MTRY else 0
+        self._mark_from = held.units.start + min(early, len(held.resident))
 
     def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> int:
         """Search as many nodes from `first` to `stop` as there is room for, and return how many."""
@@ -161,10 +165,22 @@ class _InBlocks:
         )
         for piece in self._held:
             shared.pause()
-            block_search.search_blocks(level, piece.values, piece.about, piece.first, self._room)
+            block_search.search_blocks(
+                level, piece.values, piece.about, piece.first, self._mark_from, self._room
+            )
+        if self._mark_from > units.start:
+            self._mark_early_splits(level)
         splits.rank[some], splits.feature[some] = searches["rank"], searches["feature"]
         splits.cut[some] = searches["candidate"] >> 5 & 1
         return len(searches)
+
+    def _mark_early_splits(self, level: block_search.Level) -> None:
+        """A split in an early block is mostly beaten later, so its rows' sides are read only if it stands."""
+        blocks = level.searches["improved_in"]
+        early = (blocks >= 0) & (blocks < self._mark_from)
+        level = level._replace(starts=by_unit(blocks[early], early.cumsum(), len(self._sizes), level.queue))
+        for piece in self._held.kept():
+            block_search.mark_blocks(level, piece.values, piece.first, self._room)
 
     def _prepare(self, some: slice) -> np.ndarray:
         """Write the entries of the first of `some` nodes, as many as fit, and return their records."""
