@@ -1,0 +1,113 @@
+"""Literal results, so that a change which alters every forest alike cannot pass unseen.
+
+Every setting is spelt out, so a new default changes nothing here. The data come from a hash, which no
+library's release can alter. A release may grow other trees, but only on purpose: then these figures change
+with it, and the changelog says so.
+"""
+
+import hashlib
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cohorts import sample_ids, write_plink, write_vcf
+from studies import write_csv
+
+import weald
+
+STORED = Path(__file__).with_name("stored")
+SAMPLES, VARIANTS = 200, 1200
+SETTINGS = {"trees": 30, "mtry": 300, "max_depth": 0, "min_node_size": 3, "seed": 7, "importance": "impurity"}
+
+
+def random_bytes(name, *shape):
+    return np.frombuffer(hashlib.shake_128(name.encode()).digest(int(np.prod(shape))), np.uint8).reshape(
+        shape
+    )
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pinned")
+    frequency = random_bytes("frequencies", VARIANTS, 1, 1) // 2 + 16
+    alleles = random_bytes("alleles", VARIANTS, SAMPLES, 4) < frequency
+    codes, noise = alleles[:, :, :2].sum(axis=2), random_bytes("noise", SAMPLES)
+    height = codes[5] + codes[700] / 2 + noise / 128
+    columns = {
+        "sample": sample_ids(SAMPLES),
+        "height": height,
+        "case": (height > 2.25).astype(int),
+        "grade": [f"g{min(int(value), 3)}" for value in height],
+        "family": [f"F{at // 4}" for at in range(SAMPLES)],
+    }
+    table = {"height": height, "noise": noise, "soil": [f"s{byte % 5}" for byte in noise]}
+    table |= {f"x{at}": codes[at] + random_bytes(f"x{at}", SAMPLES) / 256 for at in range(8)}
+    codes[random_bytes("missing", VARIANTS, SAMPLES) < 3] = 255
+    return {
+        "bed": write_plink(folder / "cohort", codes),
+        "tetraploid": write_vcf(folder / "four.vcf", alleles[:400].sum(axis=2), ploidy=4),
+        "pheno": write_csv(folder / "traits.csv", columns),
+        "table": write_csv(folder / "table.csv", table),
+    }
+
+
+def fit(inputs, source, trait, **options):
+    if source == "table":
+        return weald.fit(inputs[source], label=trait, **SETTINGS | {"mtry": 3} | options)
+    return weald.fit(inputs[source], pheno=inputs["pheno"], pheno_name=trait, **SETTINGS | options)
+
+
+def figures(result):
+    """The start of the forest's digest, and of a hash of the importances and the out-of-bag predictions."""
+    numbers = [result.importance["importance"], result.oob.columns[-1]]
+    digest = hashlib.sha256(b"".join(column.to_numpy().tobytes() for column in numbers)).hexdigest()
+    return f"{result.summary['forest_digest'][:16]} {digest[:16]}"
+
+
+BY_SAMPLES = {"partition_by": "samples", "partitions": 3}
+CASES = {
+    "two classes": ("bed", "case", {"criterion": "gini"}, "c4da28261eadaba5 bcb09c299f5a2b7d"),
+    "entropy": ("bed", "case", {"criterion": "entropy"}, "0c0394d6d9db7435 b45dc03b68b0b45c"),
+    "many classes": ("bed", "grade", {"criterion": "gini"}, "f9528b601203a5b8 2f833846fad3cc26"),
+    "regression": ("bed", "height", {}, "e61c7aa5e3391a95 7a8fc8eda3cec814"),
+    "shallow": ("bed", "height", {"max_depth": 3, "mtry": 1200}, "0f5283b7d9398e3c 734db2571ac8a48a"),
+    "corrected": ("bed", "height", {"importance": "corrected"}, "e61c7aa5e3391a95 1434f74928cb1c9e"),
+    "permutation": ("bed", "case", {"importance": "permutation"}, "c4da28261eadaba5 1bb9c70f033f34a6"),
+    "families": ("bed", "height", {"families": "family"}, "301cc543f3a5e1cd fb613711fa9f38d1"),
+    "balance": ("bed", "grade", {"balance": True}, "8d3e15dc2fe6c880 e78f06526d4edf2f"),
+    "by samples": ("bed", "case", BY_SAMPLES, "aef7f474329161d0 ac5031890b1b55ce"),
+    "tetraploid": ("tetraploid", "height", {"mtry": 40}, "28831080dacb68db 759cdfee4d021193"),
+    "table": ("table", "height", {}, "91e87f8d65219c6e 7b7565893eb36380"),
+    "table of classes": ("table", "soil", {"importance": "corrected"}, "ab41691b642a99ce 2e54349ef234d4a5"),
+    "table by samples": ("table", "height", BY_SAMPLES, "c9691750dd6b4ce9 efa09c54e630081c"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_forest_is_the_one_that_was_pinned(inputs, name):
+    source, trait, options, pinned = CASES[name]
+    assert figures(fit(inputs, source, trait, **options)) == pinned
+
+
+def test_the_forests_own_significance_is_as_pinned(inputs):
+    loci = fit(inputs, "bed", "height", importance="corrected", permutations=9).loci.slice(0, 4)
+    assert loci["variant"].to_pylist() == ["v5", "v363", "v71", "v0"]
+    assert loci["p_genome"].to_pylist() == [0.1, 0.2, 0.9, 1.0]
+    assert loci["p"].to_pylist() == pytest.approx(
+        [1.29391e-11, 0.000534609, 0.00253474, 0.00330666], rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor"])
+def test_an_estimator_that_the_first_release_pickled_still_predicts(name):
+    """The classifier was fitted on genotypes beside columns, and the regressor on columns alone."""
+    estimator = pickle.loads((STORED / f"{name}-v1.pickle").read_bytes())
+    columns = random_bytes("columns", 40, 3).astype(float)
+    if name == "classifier":
+        predicted = estimator.predict_proba((weald.read_genotypes(STORED / "study.vcf"), columns))[:, 1]
+    else:
+        predicted = estimator.predict(columns)
+    assert predicted.tolist() == np.loadtxt(STORED / f"{name}-v1.predictions.txt").tolist()
+    assert isinstance(estimator, getattr(weald, f"Forest{name.title()}"))
+    assert pickle.loads(pickle.dumps(estimator)).forest_digest_ == estimator.forest_digest_
