@@ -14,11 +14,11 @@ import numpy as np
 from common import table
 from numba import njit
 
-from weald._forest.avx512 import has_avx512
-from weald._forest.counting import BYTE_GROUPS, CANDIDATES, count_bytes
-from weald._forest.entries import entry_type
-from weald._forest.runs import AHEAD, ENTRY_BYTES, GROUP, LEAD
-from weald._forest.vectors import LINE, aligned, int64, load_words, opaque, pointer, store, words
+from weald._forest.split.offsets import offset_type
+from weald._kernels.avx512 import has_avx512
+from weald._kernels.counting import BYTE_GROUPS, CANDIDATES, count_bytes
+from weald._kernels.sample_lists import AHEAD, GROUP, LEAD, OFFSET_UNIT
+from weald._kernels.vectors import LINE, aligned, int64, load_words, opaque, pointer, store, words
 
 LOOP_OPERATIONS = 16
 
@@ -47,7 +47,7 @@ def read(block, entries, out):
     for at in range(0, len(entries) - LEAD, GROUP):
         group, lines = pointer(entries, at), words(0)
         for i in range(GROUP):
-            lines = lines | load_words(base, int64(group[i]) * ENTRY_BYTES)
+            lines = lines | load_words(base, int64(group[i]) * OFFSET_UNIT)
         seen = seen | opaque(lines)
     store(pointer(out, 0), 0, seen)
 
@@ -75,7 +75,7 @@ def row(samples: int) -> list[object]:
     rng, lines = np.random.default_rng(1), 1000 * GROUP * BYTE_GROUPS
     block, out = aligned(samples * LINE), aligned(CANDIDATES)
     block[:] = rng.integers(0, 256, len(block))
-    entries = (rng.integers(0, samples, lines + LEAD) * (LINE // ENTRY_BYTES)).astype(entry_type(samples, 0))
+    entries = (rng.integers(0, samples, lines + LEAD) * (LINE // OFFSET_UNIT)).astype(offset_type(samples, 0))
     loops = round(lines / GROUP * group_operations() / LOOP_OPERATIONS)
     calls = [(count, block, entries, out), (logic, block, loops), (read, block, entries, out)]
     times = 1e9 / lines * np.median([[seconds(*call) for call in calls] for _ in range(2000)], axis=0)

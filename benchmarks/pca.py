@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from common import WEALD, WORK, cohort, measure, table
 
+from weald._genetics.pca.components import principal_components
 from weald._genotypes.cohort import Genotypes
-from weald._pca.components import principal_components
 from weald.imru import ThreadsEngine
 
 

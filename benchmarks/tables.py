@@ -19,7 +19,8 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 import weald
-from weald._study.table_samples import Given, binned
+from weald._frames.in_memory import ArrayCells
+from weald._tables.bins import BinnedTable
 
 THREADS = 2
 KDD = "N 3 C 2 N C 4 N C 8 N 2 C 19 N L I"
@@ -94,7 +95,7 @@ def speed(args):
     x, rows = x.astype(np.float32), args.rows
     fit_weald(x[:1000], y[:1000], 2)  # loads the kernels
     start = time.perf_counter()
-    binned(Given.of(x[:rows]), THREADS)
+    BinnedTable.of(ArrayCells(x[:rows]), THREADS)
     print(f"Binning alone takes {time.perf_counter() - start:.2f} s.")
     results = {}
     for name, module, fit in [

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from weald._forest.growing import grow
-from weald._forest.grown import Grown
+from weald._forest.batch import TreeBatch
+from weald._forest.grow.driver import grow
 from weald._forest.spec import Placement, Target
 from weald.imru import ThreadsEngine
 
@@ -23,6 +23,6 @@ def target(rng, codes, classes):
     return Target(np.argsort(np.argsort(signal)) * classes // len(signal), classes)
 
 
-def grown(features, task, engine=None, **placement):
-    runs = grow(features, [task], Placement(engine or ThreadsEngine(1), **placement))
-    return Grown.join([run for _, run in runs])
+def grown(features, spec, engine=None, **placement):
+    runs = grow(features, [spec], Placement(engine or ThreadsEngine(1), **placement))
+    return TreeBatch.join([run for _, run in runs])

@@ -10,8 +10,8 @@ import numpy as np
 
 from weald import _random
 from weald._forest import keys
-from weald._forest.blocks import Blocks
-from weald._forest.scoring import entropy_terms
+from weald._forest.grow.blocks import Blocks
+from weald._forest.split.scoring import entropy_terms
 from weald._forest.trees import Forest
 
 f32 = np.float32
@@ -32,8 +32,8 @@ def stream(seed, purpose):
     return int(_random.stream(seed, purpose))
 
 
-def priority(key, unit, shadow, is_block):
-    x = (draw(key, keys.PRIORITY) + 2 * unit + shadow) * 0x7FEB352D % 2**31
+def priority(key, unit, is_copy, is_block):
+    x = (draw(key, keys.PRIORITY) + 2 * unit + is_copy) * 0x7FEB352D % 2**31
     x = (x ^ x >> 15) * 0x846CA68B % 2**31
     return is_block, x ^ x >> 16
 
@@ -55,11 +55,11 @@ def bag(key, samples):
 class Node:
     """The samples in a node's bag, and what a split of them scores."""
 
-    def __init__(self, task, key, samples, weights):
+    def __init__(self, spec, key, samples, weights):
         self.key, self.samples, self.weights = key, samples, weights
-        self.size, self.classes = int(weights.sum()), task.target.classes
-        self.entropy = self.classes and task.settings.criterion == "entropy"
-        y = task.target.values[samples]
+        self.size, self.classes = int(weights.sum()), spec.target.classes
+        self.entropy = self.classes and spec.settings.criterion == "entropy"
+        y = spec.target.values[samples]
         if self.classes:
             self.amounts = np.eye(self.classes, dtype=int)[y] * weights[:, None]
             totals = self.amounts.sum(axis=0)
@@ -130,16 +130,16 @@ class Node:
 class Twin:
     """`codes` has a row for each feature, with nothing missing; the first `packed` are two-bit calls."""
 
-    def __init__(self, codes, packed, categorical, task):
-        self.task, self.packed, self.count, self.categorical = task, packed, len(codes), categorical
-        self.blocks = Blocks.of(packed, task.settings)
-        self.copies = 1 + task.shadows
-        source = _random.permutation(draw(stream(task.settings.seed, "shadows"), task.stream), codes.shape[1])
+    def __init__(self, codes, packed, categorical, spec):
+        self.spec, self.packed, self.count, self.categorical = spec, packed, len(codes), categorical
+        self.blocks = Blocks.of(packed, spec.settings)
+        self.copies = 1 + spec.copies
+        source = _random.permutation(draw(stream(spec.settings.seed, "shadows"), spec.stream), codes.shape[1])
         self.codes = np.vstack([codes, codes[:, source]])
 
-    def drawn_blocks(self, key, wanted, deal):
+    def drawn_blocks(self, key, wanted, assignment):
         """Yield each drawn block's number, and the lane and number of each drawn variant."""
-        lanes = np.vstack([self.blocks.lanes(s, deal) for s in range(len(self.blocks.stripes) - 1)])
+        lanes = np.vstack([self.blocks.lanes(s, assignment) for s in range(len(self.blocks.stripes) - 1)])
         steps = [step for step in range(1, len(lanes) + 1) if math.gcd(step, len(lanes)) == 1]
         block = below(key, keys.FIRST_BLOCK, len(lanes))
         while wanted > 0:
@@ -158,11 +158,11 @@ class Twin:
             drawn.append(last if column in drawn else column)
         return drawn
 
-    def candidates(self, node, deal, shadow):
+    def candidates(self, node, assignment, is_copy):
         """Yield the best split of each drawn unit: its score, priority, feature, cut and set."""
-        mtry, columns, offset = self.task.settings.mtry, self.count - self.packed, shadow * self.count
+        mtry, columns, offset = self.spec.settings.mtry, self.count - self.packed, is_copy * self.count
         share = (mtry * columns + below(node.key, keys.COLUMN_SHARE, self.count)) // self.count
-        for block, variants in self.drawn_blocks(node.key, mtry - share, deal) if self.packed else ():
+        for block, variants in self.drawn_blocks(node.key, mtry - share, assignment) if self.packed else ():
             scored = [
                 (
                     (lane // 32, cut, lane),
@@ -175,9 +175,9 @@ class Twin:
             top = max(score for _, score, _ in scored)
             tied = sorted(split for split in scored if split[1] == top)
             (_, cut, _), _, variant = tied[below(node.key, keys.TIE, len(tied))]
-            yield top, priority(node.key, block, shadow, True), offset + variant, cut, None
+            yield top, priority(node.key, block, is_copy, True), offset + variant, cut, None
         for column in self.drawn_columns(node.key, share):
-            feature, standing = offset + self.packed + column, priority(node.key, column, shadow, False)
+            feature, standing = offset + self.packed + column, priority(node.key, column, is_copy, False)
             codes = self.codes[feature, node.samples]
             if self.categorical[column]:
                 score, members = node.best_set(codes)
@@ -189,17 +189,19 @@ class Twin:
 
     def tree(self, number, out_of_bag):
         """The nodes in breadth-first order, as (feature, cut, leaf value, set)."""
-        settings, samples = self.task.settings, self.codes.shape[1]
-        root = draw(draw(stream(settings.seed, "trees"), self.task.stream), number)
+        settings, samples = self.spec.settings, self.codes.shape[1]
+        root = draw(draw(stream(settings.seed, "trees"), self.spec.stream), number)
         weights, nodes = bag(root, samples), []
         waiting = deque([(root, np.arange(samples), 0)])
         while waiting:
             key, members, depth = waiting.popleft()
             inside = members[weights[members] > 0]
-            node, best = Node(self.task, key, inside, weights[inside]), (0,)
+            node, best = Node(self.spec, key, inside, weights[inside]), (0,)
             if node.mixed and node.size > settings.min_node_size and depth < (settings.max_depth or math.inf):
-                deal = number // self.blocks.trees_per_deal
-                offers = (c for shadow in range(self.copies) for c in self.candidates(node, deal, shadow))
+                assignment = number // self.blocks.trees_per_assignment
+                offers = (
+                    c for is_copy in range(self.copies) for c in self.candidates(node, assignment, is_copy)
+                )
                 best = max(offers, key=lambda offer: offer[:2])
             if best[0] > 0:
                 _, _, feature, cut, chosen = best
@@ -220,7 +222,7 @@ class Twin:
     def grow(self):
         """The forest, without its gains, and each sample's out-of-bag predictions."""
         out_of_bag = [[] for _ in range(self.codes.shape[1])]
-        trees = [self.tree(n, out_of_bag) for n in range(self.task.first_tree, self.task.settings.trees)]
+        trees = [self.tree(n, out_of_bag) for n in range(self.spec.first_tree, self.spec.settings.trees)]
         feature, cut, value, chosen = zip(*(node for tree in trees for node in tree), strict=True)
         sets = np.array([c for c in chosen if c is not None], bool).reshape(-1, 256)
         sizes = np.array([len(tree) for tree in trees])

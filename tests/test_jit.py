@@ -3,6 +3,9 @@ import importlib
 import sys
 
 from numba.core.caching import IndexDataCacheFile
+from test_layers import MODULES, imported
+
+from weald import _jit
 
 
 def test_a_save_that_is_cut_short_leaves_no_other_code_in_a_kernels_place(tmp_path, monkeypatch):
@@ -24,3 +27,20 @@ def test_a_save_that_is_cut_short_leaves_no_other_code_in_a_kernels_place(tmp_pa
     assert importlib.reload(sys.modules["stepping"]).add(0) == 1000
     cached = importlib.reload(sys.modules["stepping"]).add
     assert cached(0) == 1000 and cached.stats.cache_hits
+
+
+def test_the_cache_notices_a_change_in_any_source_that_a_kernel_can_reach(monkeypatch):
+    def fingerprint(module, changed=None):
+        with monkeypatch.context() as patch:
+            patch.setattr(_jit, "_source", lambda name: source(name) + "\n" * (name == changed))
+            return _jit._fingerprint.__wrapped__(module)
+
+    source, checked = _jit._source, 0
+    for module in (name for name in MODULES if "weald._jit" in imported(name)):
+        reached, before = {module}, fingerprint(module)
+        while more := set().union(*map(imported, reached)) - reached:
+            reached |= more
+        assert [other for other in reached if fingerprint(module, other) == before] == []
+        assert fingerprint(module, "weald._cli.fit") == before
+        checked += len(reached)
+    assert checked > 200

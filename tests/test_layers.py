@@ -3,7 +3,11 @@
 import ast
 import subprocess
 import sys
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
+
+from paths import DOCS
 
 import weald
 
@@ -11,34 +15,63 @@ SOURCE = Path(weald.__file__).parent
 LAYERS = [
     {"__main__"},
     {"_cli"},
-    {"_fitting"},
+    {"_api"},
     {"_report"},
     {"_study"},
-    {"_forest", "_pca"},
-    {"_genotypes", "_frames"},
+    {"_models"},
+    {"_tables"},
+    {"_forest"},
+    {"_genetics", "_stats", "_traits"},
+    {"_genotypes"},
+    {"_frames", "_kernels", "_runtime"},
     {"records", "imru"},
 ]
 HEIGHT = {name: len(LAYERS) - index for index, names in enumerate(LAYERS) for name in names}
+MODULES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in SOURCE.rglob("*.py")
+}
 
 
-def imported(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+@cache
+def imported(module):
+    """Weald's modules that this one imports, even inside a function or for types alone."""
+    found = set()
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path}: kernel caches follow absolute imports only"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            assert node.level == 0, f"{module}: kernel caches follow absolute imports only"
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            found.update(name if name in MODULES else node.module for name in names)
         elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found.update(alias.name for alias in node.names)
+    return found & MODULES.keys()
+
+
+def package(module):
+    return (*module.split("."), "")[1]
 
 
 def test_imports_point_down():
-    wrong = []
-    for path in SOURCE.rglob("*.py"):
-        own = path.relative_to(SOURCE).with_suffix("").parts[0]
-        for name in imported(path):
-            package, other, *_ = (*name.split("."), "")
-            if package == "weald" and other != own and HEIGHT.get(other, -1) >= HEIGHT.get(own, 0):
-                wrong.append(f"{path.relative_to(SOURCE)} imports {name}")
+    wrong = [
+        f"{module} imports {other}"
+        for module in MODULES
+        for other in imported(module)
+        if package(other) != package(module)
+        and HEIGHT.get(package(other), -1) >= HEIGHT.get(package(module), 0)
+    ]
     assert wrong == []
+
+
+def test_every_package_has_its_place_in_the_order_and_on_the_page():
+    packages = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+    assert packages == HEIGHT.keys() - {"__main__"}
+    page = (DOCS / "architecture.md").read_text("utf-8")
+    assert [name for name in packages if f"`{name}/`" not in page] == []
+
+
+def test_there_is_no_circle_of_imports():
+    order = list(TopologicalSorter({module: imported(module) for module in MODULES}).static_order())
+    assert order.index("weald._errors") < order.index("weald._api.fit")
 
 
 def test_help_imports_nothing_heavy():

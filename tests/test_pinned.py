@@ -7,16 +7,15 @@ with it, and the changelog says so.
 
 import hashlib
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 from cohorts import sample_ids, write_plink, write_vcf
+from paths import STORED
 from studies import write_csv
 
 import weald
 
-STORED = Path(__file__).with_name("stored")
 SAMPLES, VARIANTS = 200, 1200
 SETTINGS = {"trees": 30, "mtry": 300, "max_depth": 0, "min_node_size": 3, "seed": 7, "importance": "impurity"}
 

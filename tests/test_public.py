@@ -3,21 +3,22 @@
 Running this file adds new facts to the record. It never takes one away.
 """
 
-import dataclasses
 import inspect
 from pathlib import Path
 
 import click
 import pytest
+from paths import DOCS
 
 import weald
 from weald import _cli, imru, records
-from weald._fitting import Result
-from weald._genotypes import store
+from weald._api import fit, pca, predict
+from weald._api.fit import Result
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
-from weald._study import checkpoint, model, pca, predict
-from weald._study.options import Options
+from weald._genotypes.store import layout as store
+from weald._models import data as model
+from weald._runtime import checkpoint
 
 RECORD = Path(__file__).with_name("public.txt")
 RETURNED = (Result, predict.Model, pca.PcaResult, Samples, Stats)
@@ -27,9 +28,9 @@ NOT_FOR_USERS = {
 }
 MADE_BY_WEALD = {*RETURNED, weald.Genotypes, weald.Frame}
 KEYWORDS = {
-    "weald.fit": [field.name for field in dataclasses.fields(Options)],
-    "weald.pca": pca._OPTIONS,
-    "Model.predict": predict._FOR_BOTH + predict._FOR_GENOTYPES,
+    "weald.fit": fit.KEYWORDS,
+    "weald.pca": pca.KEYWORDS,
+    "Model.predict": predict.KEYWORDS,
 }
 PROTOCOLS = {"__init__", "__len__", "__getitem__", "__iter__", "__next__", "__enter__", "__arrow_c_stream__"}
 
@@ -103,7 +104,7 @@ def test_nothing_becomes_public_by_accident():
 
 @pytest.mark.parametrize("kind", [*RETURNED, weald.Genotypes, weald.Frame])
 def test_the_manual_lists_the_members_of_what_weald_returns(kind):
-    manual = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8").split("## What is public")[1]
+    manual = (DOCS / "python.md").read_text("utf-8").split("## What is public")[1]
     names = {fact.split(".")[1].split("(")[0] for fact in members("kind", kind) if "." in fact}
     assert [name for name in names if not name.startswith("_") and f"`{name}`" not in manual] == []
 

@@ -12,13 +12,14 @@ from simulated import importances, simulate
 from verdicts import LEVEL, Suite, chance_range, panels, table, uniform_plot
 
 from weald._forest.spec import Target
+from weald._genetics.loci import genome_p
+from weald._genetics.pca.components import principal_components
 from weald._genotypes.cohort import Genotypes
-from weald._pca.components import principal_components
-from weald._study import cautions
-from weald._study.adjustment import Adjustment
-from weald._study.loci import genome_p
-from weald._study.shuffles import ResidualShuffles, Shuffles
-from weald._study.significance import corrected, significance
+from weald._stats.adjustment import Adjustment
+from weald._stats.shuffles import ResidualShuffles, Shuffles
+from weald._stats.significance import corrected, significance
+from weald._study import warnings
+from weald._tasks import task_of
 from weald.imru import SequentialEngine
 
 PCS = 4
@@ -68,7 +69,7 @@ def _found(lowest: np.ndarray) -> int:
 
 
 def _warned(traits: Iterable[Target], check: Callable[[np.ndarray], str | None]) -> int:
-    return sum(bool(check(cautions.responses_of(trait.values, trait.classes))) for trait in traits)
+    return sum(bool(check(task_of(range(trait.classes) or None).responses(trait.values))) for trait in traits)
 
 
 def _adjusted(traits: list[Target], scores: np.ndarray) -> tuple[list[Target], ...]:
@@ -82,7 +83,12 @@ def _adjusted(traits: list[Target], scores: np.ndarray) -> tuple[list[Target], .
         (matched,) = shuffles.residuals(number)
         free = real[Shuffles(len(real), 1).order(number)]
         free = free - design @ np.linalg.lstsq(design, free)[0]
-        rows.append([Target(values, alike=shuffles.alike) for values in (real, matched, free)])
+        rows.append(
+            [
+                Target(values, permutation_strata=shuffles.permutation_strata)
+                for values in (real, matched, free)
+            ]
+        )
     return tuple(map(list, zip(*rows, strict=True)))
 
 
@@ -90,7 +96,7 @@ def ancestry(suite: Suite) -> None:
     cohort, rng = simulate(suite.samples, suite.variants, True), np.random.default_rng(3)
     genotypes, home, size = cohort.genotypes(), cohort.population, (suite.traits, suite.samples)
     scores = principal_components(genotypes, PCS, SequentialEngine()).scores
-    sketch = cautions.sketch_ancestry(genotypes, genotypes.stats().maf)
+    sketch = warnings.sketch_ancestry(genotypes, genotypes.stats().maf)
     kinds = {
         "noise": [Target(row) for row in rng.normal(size=size)],
         "mean differs": [Target(row) for row in rng.normal(MEANS[home], size=size)],
@@ -100,7 +106,7 @@ def ancestry(suite: Suite) -> None:
     trials, (figure, axes) = _Trials(genotypes), panels(len(kinds), 2.9)
 
     def trial(kind: str, run: str, traits: list[Target], real: tuple, nulls: tuple, colour: str) -> int:
-        warned = _warned(traits, lambda responses: cautions.follows_ancestry(responses, sketch))
+        warned = _warned(traits, lambda responses: warnings.follows_ancestry(responses, sketch))
         lowest = trials.judge(kind, run, real, nulls, warned)
         uniform_plot(axes[list(kinds).index(kind)], lowest, label=run, color=colour)
         return _found(lowest)
@@ -134,7 +140,7 @@ def missingness(suite: Suite) -> None:
     for run, fill in (("Weald", 255), ("missing read as 0", 0)):
         genotypes = replace(cohort, codes=np.where(lost, fill, cohort.codes)).genotypes()
         missing, trials = genotypes.stats().missing, _Trials(genotypes)
-        warned = _warned(traits, lambda r, g=genotypes, m=missing: cautions.missingness_differs(r, 2, g, m))
+        warned = _warned(traits, lambda r, g=genotypes, m=missing: warnings.missingness_differs(r, 2, g, m))
         found = _found(trials.judge("cases in one batch", run, *trials.plain(traits), warned))
         holds = found <= _most_by_chance(len(traits)) if fill else found > len(traits) / 2
         suite.claim(f"{run}: false loci in {found} of {len(traits)}", holds)

@@ -10,7 +10,7 @@ import numpy as np
 from verdicts import LEVEL, Suite, panels, table
 
 import weald
-from weald._study.loci import Linkage
+from weald._genetics.loci import Linkage
 
 RICE = [
     ("amylose_content", "Waxy", "6", 1_764_762, 200_000),

@@ -9,7 +9,7 @@ from verdicts import LEVEL, Suite, chance_range, panels, table, uniform_plot
 
 import weald
 from weald._forest.spec import Target
-from weald._study.significance import corrected, significance
+from weald._stats.significance import corrected, significance
 
 EDGES = [0.01, 0.05, 0.1, 0.2, 0.35, 0.5]
 BANDS = [f"{low} to {high}" for low, high in pairwise(EDGES)]

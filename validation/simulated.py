@@ -8,13 +8,14 @@ import msprime
 import numpy as np
 import pyarrow as pa
 
-from weald._forest.growing import grow
-from weald._forest.spec import Features, Placement, Target, Task
+from weald._forest.grow.driver import grow
+from weald._forest.spec import Features, ForestSpec, Placement, Target
 from weald._forest.trees import Forest
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import VARIANTS
-from weald._study.options import Options
-from weald._study.ranking import with_shadows
+from weald._study.importance import Corrected
+from weald._study.plan import ForestPlan
+from weald._tasks import task_of
 from weald.imru import ThreadsEngine
 
 POPULATIONS = 3
@@ -66,9 +67,13 @@ def importances(
     genotypes: Genotypes, targets: Iterable[Target], trees: int, seed: int
 ) -> Iterator[np.ndarray]:
     """For each target, at the default settings: the importances of the variants and then of their copies."""
-    count, options = genotypes.shape[1], Options(trees=trees, seed=seed)
-    plain = [Task(each, options.settings(count, each.classes), stream=i) for i, each in enumerate(targets)]
-    tasks = [with_shadows(task) for task in plain]
+    count, plan = genotypes.shape[1], ForestPlan(trees=trees, seed=seed)
+    tasks = [
+        Corrected().measured_on(
+            ForestSpec(each, plan.settings(count, task_of(range(each.classes) or None), True), stream=i)
+        )
+        for i, each in enumerate(targets)
+    ]
     pieces = []
     with ThreadsEngine() as engine:
         for index, grown in grow(Features(genotypes), tasks, Placement(engine)):

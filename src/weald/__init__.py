@@ -7,20 +7,21 @@ Names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import Any
 
+from weald import _moved  # noqa: F401
 from weald._errors import InputError
 from weald._version import __version__
 
 _HOMES = {
-    "ForestClassifier": "weald._study.estimators",
-    "ForestRegressor": "weald._study.estimators",
-    "Frame": "weald._frames",
+    "ForestClassifier": "weald._api.estimators",
+    "ForestRegressor": "weald._api.estimators",
+    "Frame": "weald._frames.frame",
     "Genotypes": "weald._genotypes.cohort",
-    "detect_schema": "weald._frames",
-    "fit": "weald._fitting",
-    "import_genotypes": "weald._genotypes.importing",
-    "load_model": "weald._study.predict",
-    "pca": "weald._study.pca",
-    "read_frame": "weald._frames",
+    "detect_schema": "weald._frames.schema",
+    "fit": "weald._api.fit",
+    "import_genotypes": "weald._genotypes.store.importing",
+    "load_model": "weald._api.predict",
+    "pca": "weald._api.pca",
+    "read_frame": "weald._frames.frame",
     "read_genotypes": "weald._genotypes.reading",
 }
 __all__ = ["InputError", "__version__"]

@@ -12,6 +12,11 @@ class RunError(RuntimeError):
     """The input was good but the work could not finish, as when a cluster is lost."""
 
 
+def flag(name: str) -> str:
+    """How the command spells a keyword."""
+    return "--na-value" if name == "na_values" else "--" + name.replace("_", "-")
+
+
 def a_few(names: Iterable[object], limit: int = 5) -> str:
     """Quote the first few of `names` for a message."""
     shown = [repr(str(name)) for name in islice(names, limit + 1)]

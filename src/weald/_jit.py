@@ -4,11 +4,11 @@ Kernels release the GIL, use plain IEEE arithmetic, and check no bounds: their c
 """
 
 import hashlib
-import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -18,27 +18,38 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.types import unliteral
 
+from weald._log import log
+
 njit: Any = numba.njit  # its declared types omit the options used here
-_SOURCE_ROOT = Path(__file__).parent.parent
-_OWN_IMPORT = re.compile(r"^from (weald[\w.]*) import", re.MULTILINE)
+_OWN_IMPORT = re.compile(
+    r"^ *(?:from (weald[\w.]*) import (\([^)]*\)|.*)|import (weald[\w.]*))", re.MULTILINE
+)
+
+
+@cache
+def _source(module: str) -> str:
+    """The text of one of Weald's modules or packages, or nothing for any other name."""
+    package, *parts = module.split(".")
+    stem = Path(str(files("weald")), *parts)
+    paths = [stem / "__init__.py", stem.with_suffix(".py")] if package == "weald" else []
+    return next((path.read_text(encoding="utf-8") for path in paths if path.is_file()), "")
 
 
 @cache
 def _fingerprint(module: str) -> str:
-    """Hash a module's source with that of the Weald modules it imports from, however indirectly."""
+    """Hash a module's source with that of the Weald modules it imports, however indirectly."""
     pending, sources = [module], {}
     while pending:
-        name = pending.pop()
-        path = _SOURCE_ROOT.joinpath(*name.split(".")).with_suffix(".py")
-        if name not in sources and path.exists():
-            sources[name] = path.read_text(encoding="utf-8")
-            pending += _OWN_IMPORT.findall(sources[name])
+        if (name := pending.pop()) not in sources:
+            sources[name] = _source(name)
+            for origin, names, whole in _OWN_IMPORT.findall(sources[name]):
+                pending += [origin or whole, *(f"{origin}.{each}" for each in re.findall(r"\w+", names))]
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
 
 
 @cache
 def _announce() -> None:
-    logging.getLogger("weald").info("Compiling kernels for this processor. Later runs skip this.")
+    log.info("Compiling kernels for this processor. Later runs skip this.")
 
 
 class _Cache(FunctionCache):
@@ -81,7 +92,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _cached(function)
 
 
-def lean_kernel(function: Callable[..., Any]) -> Any:
+def kernel_no_alloc(function: Callable[..., Any]) -> Any:
     """As `kernel`, for one that neither makes nor returns arrays, and so need not count references."""
     return _cached(function, _nrt=False)
 
@@ -96,11 +107,11 @@ def _called(function: Callable[..., Any], **options: bool) -> Any:
     return compiled
 
 
-def routine(function: Callable[..., Any]) -> Any:
+def device_function(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It allocates nothing, so it counts no references."""
     return _called(function, forceinline=False)  # or it would inherit that from an inlined caller
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """As `routine`, for a small function whose body belongs in its caller's loop."""
+    """As `device_function`, for a small function whose body belongs in its caller's loop."""
     return _called(function, forceinline=True)

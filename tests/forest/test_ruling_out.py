@@ -4,15 +4,14 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from weald._forest.block_search import SEARCH
-from weald._forest.counting import CANDIDATES
-from weald._forest.digits import FINE, SLACK_UNIT, SPARE_ENTRIES, SUBTRACT
-from weald._forest.entries import most_entries, write_entries
-from weald._forest.rows import WEIGHT_BITS
-from weald._forest.runs import GROUP, LEAD, ONES, PER_LINE
-from weald._forest.screening import may_match, set_bar
-from weald._forest.vectors import pointer
+from weald._forest.split.block_search import SEARCH
+from weald._forest.split.digits import FINE, SLACK_UNIT, SPARE_OFFSETS, SUBTRACT
+from weald._forest.split.offsets import most_offsets, write_offsets
+from weald._forest.split.screening import may_match, set_bar
 from weald._jit import njit
+from weald._kernels.counting import CANDIDATES
+from weald._kernels.sample_lists import GROUP, LEAD, ONES, PER_LINE, WEIGHT_BITS
+from weald._kernels.vectors import pointer
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -63,10 +62,10 @@ def written(weights, levels):
     """What a node's runs of digits give each sample, before the fine ones and in all; and its record."""
     count, size = len(weights), int(weights.sum())
     rows, searches = (np.arange(count) << WEIGHT_BITS | weights).astype(np.uint32), np.zeros(1, SEARCH)
-    searches["size"], needs = size, np.array([most_entries(size, 1, True)])
+    searches["size"], needs = size, np.array([most_offsets(size, 1, True)])
     entries = np.zeros(needs[0] + LEAD, np.uint16)
-    spare = np.empty((2, 2 * size + SPARE_ENTRIES), np.uint16), np.empty_like(rows), np.empty_like(levels)
-    write_entries(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *spare)
+    spare = np.empty((2, 2 * size + SPARE_OFFSETS), np.uint16), np.empty_like(rows), np.empty_like(levels)
+    write_offsets(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *spare)
     search, entries = searches[0], entries.astype(int)
     assert search["length"] <= needs[0]
     amounts, coarse, at = np.append(weights * search["pivot"], 0), None, 1 + GROUP * entries[0]

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from plain_forest import Twin, filled, walk
 
 from weald._forest.predicting import predict
-from weald._forest.spec import Columns, Features, PackedCalls, Settings, Target, Task
+from weald._forest.spec import Columns, Features, ForestSpec, PackedCalls, Settings, Target
 
 
-def assert_same(features, codes, categorical, task):
-    real = grown(features, task)
-    plain, out_of_bag = Twin(codes, features.packed, categorical, task).grow()
+def assert_same(features, codes, categorical, spec):
+    real = grown(features, spec)
+    plain, out_of_bag = Twin(codes, features.packed, categorical, spec).grow()
     assert real.forest.feature.tolist() == plain.feature.tolist()
     assert real.forest.digest() == plain.digest()
-    classes = task.target.classes
+    classes = spec.target.classes
 
     def summary(values):
         if not len(values):
@@ -25,9 +25,9 @@ def assert_same(features, codes, categorical, task):
             np.bincount(np.int64(values), minlength=classes) / len(values) if classes else [np.mean(values)]
         )
 
-    scale = np.abs(task.target.values).max()
+    scale = np.abs(spec.target.values).max()
     np.testing.assert_allclose(real.out_of_bag(), [summary(v) for v in out_of_bag], atol=1e-10 * scale)
-    if not task.shadows:
+    if not spec.copies:
         predicted = predict(real.forest, codes[real.forest.used()], classes, threads=2)
         np.testing.assert_allclose(predicted, [summary(v) for v in walk(plain, codes).T], atol=1e-14 * scale)
 
@@ -43,7 +43,7 @@ def test_any_small_problem(seed):
     categorical = rng.random(columns) < 0.5
     codes = np.vstack([filled(raw, 3, seed), binned])
     first = int(rng.choice([0, 99]))
-    task = Task(
+    spec = ForestSpec(
         target(rng, codes, int(rng.choice([0, 2, 2, 3, 6]))),
         Settings(
             trees=first + 2,
@@ -53,14 +53,14 @@ def test_any_small_problem(seed):
             criterion=str(rng.choice(["gini", "gini", "entropy"])),
             seed=seed,
         ),
-        shadows=bool(rng.random() < 0.3),
+        copies=bool(rng.random() < 0.3),
         stream=int(rng.integers(3)),
         first_tree=first,
     )
     features = Features(
         PackedCalls.of(raw) if variants else None, Columns(binned, categorical) if columns else None
     )
-    assert_same(features, codes, categorical, task)
+    assert_same(features, codes, categorical, spec)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -69,8 +69,8 @@ def test_nodes_too_large_for_byte_counts_or_short_entries(samples, classes):
     rng = np.random.default_rng(samples)
     codes = calls(rng, 12, samples)
     codes[5] = 2
-    task = Task(target(rng, codes, classes), Settings(trees=1, mtry=8, max_depth=2))
-    assert_same(Features(PackedCalls.of(codes)), codes, [], task)
+    spec = ForestSpec(target(rng, codes, classes), Settings(trees=1, mtry=8, max_depth=2))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], spec)
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])
@@ -78,15 +78,15 @@ def test_nodes_too_large_for_byte_counts_or_short_entries(samples, classes):
 def test_blocks_that_tie_are_never_ruled_out_early(samples, classes):
     rng = np.random.default_rng(samples + classes)
     codes = calls(rng, 40, samples)[rng.integers(0, 40, 1100)]
-    task = Task(target(rng, codes, classes), Settings(trees=1, mtry=1000, max_depth=3))
-    assert_same(Features(PackedCalls.of(codes)), codes, [], task)
+    spec = ForestSpec(target(rng, codes, classes), Settings(trees=1, mtry=1000, max_depth=3))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], spec)
 
 
 def test_several_stripes():
     rng = np.random.default_rng(0)
     codes = calls(rng, 13_000, 12)
-    task = Task(target(rng, codes, 2), Settings(trees=2, mtry=1300, max_depth=2))
-    assert_same(Features(PackedCalls.of(codes)), codes, [], task)
+    spec = ForestSpec(target(rng, codes, 2), Settings(trees=2, mtry=1300, max_depth=2))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], spec)
 
 
 def test_a_far_outlier_and_a_large_offset():
@@ -94,13 +94,13 @@ def test_a_far_outlier_and_a_large_offset():
     codes = calls(rng, 20, 300)
     values = 1e9 + target(rng, codes, 0).values
     values[::100] = -1e15
-    task = Task(Target(values), Settings(trees=2, mtry=5, min_node_size=20))
-    assert_same(Features(PackedCalls.of(codes)), codes, [], task)
+    spec = ForestSpec(Target(values), Settings(trees=2, mtry=5, min_node_size=20))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], spec)
 
 
 def test_variants_of_a_byte_a_call():
     rng = np.random.default_rng(2)
     raw = rng.choice(np.array([0, 1, 2, 3, 4, 255], np.uint8), (30, 50))
     codes = filled(raw, 255, seed=1)
-    task = Task(target(rng, codes, 2), Settings(trees=3, mtry=6))
-    assert_same(Features(PackedCalls(raw, (50, 30), scale=1)), codes, [False] * 30, task)
+    spec = ForestSpec(target(rng, codes, 2), Settings(trees=3, mtry=6))
+    assert_same(Features(PackedCalls(raw, (50, 30), scale=1)), codes, [False] * 30, spec)

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 from weald import InputError, read_frame
-from weald._frames import blocks, head
+from weald._frames.text import blocks, head
 
 MANY = "a,b\n" + "5,x\n" * 600_000
 

@@ -15,8 +15,9 @@ import pyarrow as pa
 import pytest
 
 from weald import read_frame
-from weald._frames import open_table, parsing
 from weald._frames.frame import read_whole
+from weald._frames.table_file import open_table
+from weald._frames.text import parsing
 
 CLEAN = "id,height,count,site\n007,1.75,3,Zoë\n7,-1.5,12,Müller field\n10E1,NA,40,\n"
 EXPECTED = {
@@ -78,7 +79,7 @@ def test_a_clean_file_is_parsed_once_and_never_in_python(save, monkeypatch):
     table = replace(open_table(save("a,b,c,d,e,f,g,h,i\n" + "".join(rows))), block_size=40_000)
     calls, original = [], parsing._arrow_columns
     monkeypatch.setattr(parsing, "_arrow_columns", lambda *args: calls.append(1) or original(*args))
-    monkeypatch.setattr(parsing, "_carefully", None)
+    monkeypatch.setattr(parsing, "_parse_in_python", None)
     assert read_whole(table).shape == (3000, 9)
     assert len(calls) == len(list(table.blocks())) > 3
 

@@ -4,10 +4,10 @@ import csv
 
 import numpy as np
 import pytest
+from sheets import read_trait
 
 from weald import InputError, detect_schema, read_frame
 from weald._genotypes.source import Samples
-from weald._study.traits import read_trait
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from weald import detect_schema, read_frame
-from weald._frames import detect_types, open_table
 from weald._frames.frame import read_whole
-from weald._frames.schema import merge
+from weald._frames.schema import detect_types, merge
+from weald._frames.table_file import open_table
 from weald.imru import SequentialEngine, ThreadsEngine
 
 WHOLE = r"[+-]?(0|[1-9][0-9]*)"

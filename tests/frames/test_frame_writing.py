@@ -5,9 +5,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from paths import DOCS
 
 from weald import InputError, read_frame
-from weald._frames import Frame, write_tsv
+from weald._frames.frame import Frame
+from weald._frames.writing import write_tsv
 
 
 def test_write_tsv_keeps_formulas_as_text_and_numbers_as_numbers(tmp_path):
@@ -72,7 +74,7 @@ def test_writing_without_a_sidecar_leaves_no_stale_one(tmp_path):
 
 
 def test_the_examples_in_the_manual(cli, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/frames.md").read_text(encoding="utf-8")
+    page = (DOCS / "frames.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python\n")[1].split("```")[0], {})
     command, shown = page.split("```console\n$ weald ")[1].split("```")[0].split("\n", 1)

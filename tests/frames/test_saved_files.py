@@ -1,10 +1,11 @@
 """Files as R, pandas, spreadsheets and PLINK leave them."""
 
 import pytest
+from sheets import read_covariates, read_trait
 
 from weald import InputError, read_frame
 from weald._genotypes.source import Samples
-from weald._study.traits import read_covariates, read_id_list, read_sample_list, read_trait
+from weald._traits.id_lists import read_id_list, read_sample_list
 
 SAMPLES = Samples(["s1", "s2", "s3", "s4", "s5", "s6"])
 

@@ -3,7 +3,7 @@
 import pytest
 
 import weald
-from weald._frames import parsing
+from weald._frames.text import parsing
 
 
 @pytest.mark.parametrize("start", ["id1", '"a,b"', '"a,1.5,\n2.5"', '5" pot'])

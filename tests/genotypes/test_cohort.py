@@ -11,7 +11,7 @@ from weald._errors import InputError
 from weald._genotypes import rows, statistics
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import pack, unpack
-from weald._genotypes.panel import HeldPanel
+from weald._genotypes.random_access import MemoryReader
 from weald._genotypes.reading import read_genotypes
 from weald._genotypes.source import Chunk
 from weald._genotypes.statistics import missing_by_sample
@@ -103,7 +103,7 @@ def test_mixed_scales_are_brought_to_one(polyploid, scale, expected):
     one = Genotypes.from_codes([[0, 0, 0]])
     matrices = [(pack(np.array([[0, 2, 255]], np.uint8)), 0), ([[30, 199, 255]], 100), ([polyploid], 1)]
     chunks = [Chunk(one.variants, np.array(calls, np.uint8), own, Counter()) for calls, own in matrices]
-    genotypes = Genotypes([HeldPanel(one.samples, chunks)])
+    genotypes = Genotypes([MemoryReader(one.samples, chunks)])
     assert (genotypes.scale, genotypes.calls(0, 3).tolist()) == (scale, expected)
 
 

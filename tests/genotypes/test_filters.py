@@ -33,11 +33,11 @@ def test_filters_keep_what_plink2_keeps(tmp_path, plink2, limits):
     theirs = read_genotypes(plink2("--bfile", tmp_path / "a", *flags, "--make-bed"))
     masks = {"keep": np.arange(60) < 55, "remove": np.arange(60) < 5}
     filters = Filters(**masks, extract=lists["extract"], exclude=lists["exclude"], **limits)
-    ours = apply_filters(read_genotypes(bed), filters)
-    assert all(removal.removed for removal in ours.removals if removal.flag != "--mac 9")
-    assert ours.genotypes.samples.ids == theirs.samples.ids == [f"S{at}" for at in ours.rows]
-    assert ours.genotypes.variants == theirs.variants
-    assert ours.genotypes.stats().fingerprint == theirs.stats().fingerprint
+    ours, rows, removals = apply_filters(read_genotypes(bed), filters)
+    assert all(removal.removed for removal in removals if removal.flag != "--mac 9")
+    assert ours.samples.ids == theirs.samples.ids == [f"S{at}" for at in rows]
+    assert ours.variants == theirs.variants
+    assert ours.stats().fingerprint == theirs.stats().fingerprint
 
 
 @pytest.mark.parametrize(
@@ -50,8 +50,6 @@ def test_filters_keep_what_plink2_keeps(tmp_path, plink2, limits):
         ({"geno": 0.1}, "No variants left: --geno 0.1"),
         ({"mind": 0.1}, "No samples left: --mind 0.1"),
         ({"extract": ["rs1"]}, "--extract removed all 2. It lists 'rs1', and the variants are 'v0', 'v1'"),
-        ({"maf": 5}, "--maf must be from 0 to 0.5"),
-        ({"geno": float("nan")}, "--geno must be"),
     ],
 )
 def test_the_filter_to_blame_is_named(filters, cause):

@@ -1,15 +1,16 @@
 import gc
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 import pysam
 import pytest
 from cohorts import random_codes, sample_ids, variant_rows, write_plink, write_vcf
+from paths import DOCS
 
 from weald._errors import InputError
-from weald._genotypes.reading import is_genotype_file, read_genotypes
+from weald._genotypes.formats.finding import is_genotype_file
+from weald._genotypes.reading import read_genotypes
 from weald.imru import SequentialEngine
 
 CONTIGS = ["chr1", "chr2", "chr10", "chrX", "chrY", "chrM", "scaffold_9", "scaffold_10"]
@@ -160,7 +161,7 @@ def test_polyploid_counts_join_diploid_calls(tmp_path):
 
 
 def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "genotypes.md").read_text()
+    page = (DOCS / "genotypes.md").read_text()
     names = {}
     write_plink(tmp_path / "cohort", np.vstack([np.zeros((1, 12)), np.eye(5, 12) + 1]))
     monkeypatch.chdir(tmp_path)

@@ -13,14 +13,14 @@ from dataclasses import replace
 from imru.faults import Meddler
 
 from weald._cli import fit, main
-from weald._forest import growing
-from weald._study import checkpoint
+from weald._forest.grow import driver
+from weald._runtime import checkpoint
 
 
 def cramp(patch, **sizes):
     """Small batches, so that a small forest takes many rounds and is saved in many parts."""
-    choose = growing.choose_sizes
-    patch(growing, "choose_sizes", lambda *given: replace(choose(*given), trees=8, **sizes))
+    choose = driver.choose_sizes
+    patch(driver, "choose_sizes", lambda *given: replace(choose(*given), trees=8, **sizes))
     patch(checkpoint, "SECONDS_BETWEEN_SAVES", 0)
     patch(checkpoint, "WORK_PER_SAVE", 0)
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cohorts import random_codes, write_plink
+from paths import DOCS
 from sklearn.linear_model import LogisticRegression
 
 from weald.imru import SequentialEngine
 
 
 def example(page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    text = (DOCS / page).read_text(encoding="utf-8")
     (code,) = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     return code
 

@@ -6,7 +6,7 @@ import pytest
 from imru.faults import Processes
 
 from weald import InputError
-from weald._cli.engine_flags import engine_flags, open_engine
+from weald._cli.flags.engine import engine_flags, open_engine
 from weald.imru import RunError, SequentialEngine
 from weald.imru._once import once
 

@@ -5,9 +5,9 @@ import pytest
 
 from weald import records
 from weald._errors import InputError
-from weald._genotypes import tfrecords
-from weald._genotypes.tfrecords import open_tfrecords
-from weald._genotypes.vcf import open_vcf
+from weald._genotypes.formats import tfrecords
+from weald._genotypes.formats.tfrecords import open_tfrecords
+from weald._genotypes.formats.vcf.source import open_vcf
 
 HEAD = """\
 ##fileformat=VCFv4.2

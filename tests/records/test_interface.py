@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from paths import DOCS
 
 from weald import records
 from weald._errors import InputError
@@ -125,7 +126,7 @@ def test_the_examples_in_the_docs(sample, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     records.convert(sample("vcf"), "calls.vcf.gz")
     Path("sites.txt").write_text("chr1 5\nchr2 9\n")
-    page = (Path(__file__).parents[2] / "docs" / "records.md").read_text(encoding="utf-8")
+    page = (DOCS / "records.md").read_text(encoding="utf-8")
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, {})
     assert capsys.readouterr().out.splitlines() == ["chr1 99 [0, 1]", "[-1, 2]", "[4, 8] [4, 8]"]

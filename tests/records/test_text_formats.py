@@ -4,7 +4,8 @@ import pytest
 
 from weald import records
 from weald._errors import InputError
-from weald.records import BedReader, FastaReader, GffReader, Range, _text, open_reader
+from weald._opening import read_lines
+from weald.records import BedReader, FastaReader, GffReader, Range, open_reader
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_a_bad_line_is_named_after_the_good_records(sample, suffix, line, cause)
 
 def test_an_overlong_line_is_refused(sample):
     with pytest.raises(InputError, match="line 1: it is over 10 characters"):
-        list(_text.read_lines(sample("bed"), limit=10))
+        list(read_lines(sample("bed"), limit=10))
 
 
 @pytest.mark.parametrize("name", ["x.fa", "x.fa.gz"])

@@ -2,16 +2,17 @@ import gzip
 import pickle
 import struct
 import zlib
-from pathlib import Path
 
 import pytest
 from google.protobuf import descriptor_pool
 from hypothesis import given
 from hypothesis import strategies as st
+from paths import STORED
 
 from weald import records
 from weald._errors import InputError
-from weald.records import BedRecord, Example, TFRecordReader, TFRecordWriter, _framing
+from weald.records import BedRecord, Example, TFRecordReader, TFRecordWriter
+from weald.records._tfrecord import framing
 
 COMPRESSORS = {"": bytes, "GZIP": gzip.compress, "ZLIB": zlib.compress}
 
@@ -43,7 +44,7 @@ def payloads(path, **options):
 
 
 def test_the_empty_frame():
-    assert _framing.frame(b"") == bytes.fromhex("0000000000000000 29039807 d8ea82a2")
+    assert framing.frame(b"") == bytes.fromhex("0000000000000000 29039807 d8ea82a2")
 
 
 @given(st.lists(st.binary(max_size=90), max_size=8), st.sampled_from(list(COMPRESSORS)), st.integers(1, 70))
@@ -53,7 +54,7 @@ def test_framing_equals_its_slow_twin_at_any_block_size(tmp_path_factory, items,
     path.write_bytes(COMPRESSORS[compression](framed))
     with pytest.MonkeyPatch.context() as patch:
         for name in ("_BLOCK", "_COMPRESSED_BLOCK", "_TRUSTED_LENGTH"):
-            patch.setattr(_framing, name, block)
+            patch.setattr(framing, name, block)
         assert payloads(path) == items
 
 
@@ -176,7 +177,7 @@ def test_messages_pickle_and_leave_the_default_pool_alone():
 
 
 def test_the_stored_header_file_of_version_1():
-    reader = records.VcfReader(Path(__file__).parents[1] / "stored" / "records-v1.tfrecord")
+    reader = records.VcfReader(STORED / "records-v1.tfrecord")
     assert reader.header.sample_names == ["a", "b"]
     assert [(variant.start, variant.calls[1].genotype) for variant in reader] == [(4, [1, 1])]
 

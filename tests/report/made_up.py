@@ -1,9 +1,13 @@
 """Findings of studies that never ran, for drawing."""
 
+from dataclasses import fields
+
 import numpy as np
 import pyarrow as pa
 
-from weald._study.findings import Findings
+from weald._forest.spec import Settings
+from weald._study.findings import Findings, ForestFindings, Notes
+from weald._tasks import task_of
 
 
 def ranking(variants, chromosomes=12, seed=0):
@@ -74,7 +78,16 @@ def findings(variants=3000, classes=2, samples=600, **changes):
         "inputs": {"Genotypes": "cohort.vcf"},
         "digest": "0123456789abcdef" * 4,
     }
-    return Findings(**settings | changes)
+    flat = settings | changes
+
+    def part(kind, **more):
+        return kind(
+            **{field.name: flat.pop(field.name) for field in fields(kind) if field.name in flat}, **more
+        )
+
+    forest = part(ForestFindings, settings=part(Settings), measure=flat.pop("importance"))
+    task, notes = task_of(flat.pop("labels")), part(Notes)
+    return Findings(task=task, forest=forest, notes=notes, samples=range(len(flat["observed"])), **flat)
 
 
 def table_findings(names, **changes):

@@ -7,7 +7,7 @@ import pytest
 from report.chromium import Chromium
 from report.made_up import findings, loci, peaks, ranking, table_findings
 
-from weald._report import write_report
+from weald._report.page import write_report
 
 MARKUP = "</script><img src=x>\"'&lt;{{7*7}}<!--"
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from report.made_up import findings, ranking, table_findings
 from sklearn.metrics import roc_auc_score
 
-from weald._report import write_report
 from weald._report.canvas import Axis, Canvas, number
 from weald._report.measures import Scored, best
+from weald._report.page import write_report
 
 
 @pytest.fixture
@@ -36,18 +36,18 @@ def test_a_study_of_classes_starts_with_its_findings_and_has_every_part(page):
     found = findings()
     html = page(found)
     assert figures(html) == ["manhattan", "curve", "roc", "qq", "components"]
-    right = np.mean(found.out_of_bag.argmax(axis=1) == found.observed)
+    right = np.mean(found.forest.out_of_bag.argmax(axis=1) == found.observed)
     parts = [
         "3 loci are significant across the genome",
         "The most important locus is led by rs2407, at 10:6,018,500 (genes: EDAR,CCDC138).",
         f"{right:.1%} of the samples are classified correctly",
-        f"The AUC is {roc_auc_score(found.observed, found.out_of_bag[:, 1]):.3f}",
+        f"The AUC is {roc_auc_score(found.observed, found.forest.out_of_bag[:, 1]):.3f}",
         "adjusted for age, sex and 2 principal components",
-        found.warnings[0],
+        found.notes.warnings[0],
         "<svg",
         "1,234 variants had a minor allele frequency below 0.01",
         "cannot be below 1/101",
-        found.command,
+        found.notes.command,
     ]
     places = [html.index(part) for part in parts]
     assert places == sorted(places)
@@ -57,7 +57,7 @@ def test_a_study_of_classes_starts_with_its_findings_and_has_every_part(page):
 def test_a_regression_shows_observed_against_predicted(page):
     found = findings(classes=0)
     html = page(found)
-    explained = 1 - np.mean((found.out_of_bag[:, 0] - found.observed) ** 2) / found.observed.var()
+    explained = 1 - np.mean((found.forest.out_of_bag[:, 0] - found.observed) ** 2) / found.observed.var()
     assert figures(html) == ["manhattan", "curve", "observed", "qq", "components"]
     assert f"explain {explained:.1%} of the trait's variance" in html
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from weald._errors import InputError
-from weald._study.adjustment import Adjustment
-from weald._study.covariates import Term
-from weald._study.shuffles import ResidualShuffles, Shuffles
+from weald._stats.adjustment import Adjustment
+from weald._stats.covariates import Term
+from weald._stats.shuffles import ResidualShuffles, Shuffles
 
 SAMPLES = 600
 RNG = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def test_the_fit_equals_scikit_learns(classes):
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_a_stored_adjustment_predicts_the_same_for_new_samples(classes):
     adjustment, _, baseline = fitted(trait(classes), classes)
-    stored = Adjustment.checked(json.loads(json.dumps(adjustment.meta())))
+    stored = Adjustment.from_stored(json.loads(json.dumps(adjustment.meta())))
     rows = np.flatnonzero(SITE == 2)[:3]
     new = COVARIATES.take(rows).select(["site", "age"])
     np.testing.assert_allclose(stored.baseline(stored.design(new, SCORES[rows])), baseline[rows])
@@ -61,7 +61,7 @@ def test_a_stored_adjustment_predicts_the_same_for_new_samples(classes):
 )
 def test_a_damaged_adjustment_is_refused(damage):
     with pytest.raises(ValueError, match="adjustment"):
-        Adjustment.checked(fitted(TRAIT, 0)[0].meta() | damage)
+        Adjustment.from_stored(fitted(TRAIT, 0)[0].meta() | damage)
 
 
 @given(st.integers(2, 4), st.integers(0, 99))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
-from weald._study.significance import FEWEST_NULLS, corrected, q_values, significance
+from weald._stats.significance import FEWEST_NULLS, corrected, q_values, significance
 
 
 def null_importance(maf, rng):

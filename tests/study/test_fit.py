@@ -180,14 +180,14 @@ def test_balancing_does_not_bring_an_adjusted_confounder_back(tmp_path, classes)
 
 
 def test_shuffled_traits_are_not_all_held_at_once(fit, monkeypatch):
-    made, most, plain = weakref.WeakValueDictionary(), 0, Targets._targets
+    made, most, plain = weakref.WeakValueDictionary(), 0, Targets._target
 
-    def counted(self, values, residuals):
+    def counted(self, values):
         nonlocal most
         made[id(values)], most = values, max(most, len(made))
-        return plain(self, values, residuals)
+        return plain(self, values)
 
-    monkeypatch.setattr(Targets, "_targets", counted)
+    monkeypatch.setattr(Targets, "_target", counted)
     fit(permutations=40, trees=100, max_depth=1, importance="impurity", threads=1)
     assert 1 < most < 20
 

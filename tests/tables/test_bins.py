@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weald import InputError
-from weald._study.table_bins import Bins
-from weald._study.table_cells import ArrayCells, ArrowCells, frame_cells
-from weald._study.table_descriptor import parse_descriptor
+from weald._frames.in_memory import ArrayCells, ArrowCells, frame_cells
+from weald._tables.bins import Bins
+from weald._tables.descriptor import parse_descriptor
 
 cells = st.one_of(st.floats(), st.integers(-3, 3).map(float))
 
@@ -136,10 +136,10 @@ def test_stored_bins_come_back_and_damage_is_noticed():
     bins = Bins.learn(table)
     meta, arrays = bins.stored()
     meta = json.loads(json.dumps(meta))
-    assert np.array_equal(Bins.checked(meta, arrays).encode(table), bins.encode(table))
+    assert np.array_equal(Bins.from_stored(meta, arrays).encode(table), bins.encode(table))
     for damage in ({"starts": np.array([0, 9, 2])}, {"edges": np.zeros(1)}, {"lowest": np.zeros(2)}):
         with pytest.raises(ValueError, match=r"disagree|wrong kind"):
-            Bins.checked(meta, arrays | damage)
+            Bins.from_stored(meta, arrays | damage)
 
 
 @pytest.mark.parametrize("text", ["I 2 N C L", "i n n c l", " I 2N  C,L "])

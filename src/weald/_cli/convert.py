@@ -1,11 +1,11 @@
 """`weald convert`."""
 
-import logging
 from typing import Any
 
 import click
 
-from weald._cli.record_flags import record_flags
+from weald._cli.flags.records import record_flags
+from weald._log import log
 
 _COMPRESSIONS = {"gzip": "GZIP", "zlib": "ZLIB", "none": ""}
 
@@ -33,4 +33,4 @@ def command(source: str, target: str, compression: str | None, **options: Any) -
     from weald.records._convert import convert
 
     count = convert(source, target, compression_type=_COMPRESSIONS.get(compression or ""), **options)
-    logging.getLogger("weald").info(f"Wrote {count:,} record{'' if count == 1 else 's'} to {target}")
+    log.info(f"Wrote {count:,} record{'' if count == 1 else 's'} to {target}")

@@ -11,7 +11,7 @@ from weald._errors import InputError
 from weald._files import staged
 
 if TYPE_CHECKING:
-    from weald._study.simulate import Cohort
+    from weald._genetics.simulate import SimulatedCohort
 
 _FLAGS = [
     "--pheno-name",
@@ -47,7 +47,7 @@ def command(context: click.Context, out: Path) -> None:
       weald demo --out /tmp/weald-demo
     """
     from weald._cli import fit
-    from weald._study.simulate import simulate
+    from weald._genetics.simulate import simulate
 
     cohort = simulate()
     _write(cohort, out)
@@ -67,7 +67,7 @@ def command(context: click.Context, out: Path) -> None:
     click.echo(f"Open the report in a browser: {prefix}.html")
 
 
-def _write(cohort: "Cohort", out: Path) -> None:
+def _write(cohort: "SimulatedCohort", out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -77,7 +77,7 @@ def _write(cohort: "Cohort", out: Path) -> None:
         cohort.write_traits(place("demo.csv"))
 
 
-def verdict(cohort: "Cohort", loci: list[dict[str, str]]) -> list[str]:
+def verdict(cohort: "SimulatedCohort", loci: list[dict[str, str]]) -> list[str]:
     """Set each planted variant beside the best locus that it, or a close proxy, leads."""
     names = cohort.variants
     rows = {name: row for row, name in enumerate(names)}

@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
-from weald._cli.filter_flags import filter_flags
-from weald._cli.genotype_flags import genotype_flags
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.tables import sheet_flags
 from weald._cli.guesses import GIVE_FILE, advising, check_covar, check_fit_words
-from weald._cli.sheet_flags import sheet_flags
 
 _LISTS = ("--covar-name", "--covar-categorical")
 _SYNONYMS = {  # of PLINK, regenie, VariantSpark, ranger and scikit-learn
@@ -34,7 +33,7 @@ _SECTIONS = {  # each starts at this flag
     "--trees": "The forest",
     "--importance": "Importance and adjustment",
     "--keep": "Samples and variants",
-    "--minus-nine": "Text files, where they leave doubt",
+    "--minus-nine": "Text parsing",
     "--threads": "Running",
 }
 
@@ -139,9 +138,7 @@ def _choice(*names: str) -> click.Choice:
     help="Default: trees or variants, by the data's size. samples is an approximation for tall tables.",
 )
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
-def command(
-    inputs: tuple[str, ...], out: str, where: EngineFlags, text_options: dict[str, Any], **flags: Any
-) -> None:
+def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Grow a random forest for a trait, rank the variants by importance, and gather them into loci.
 
     GENOTYPES are VCF, BCF, PLINK (.bed or .pgen), BGEN or TFRecord files with the same samples, or a
@@ -156,15 +153,11 @@ def command(
           --covar-name age sex --pcs 4 --permutations 100 --out case
       weald fit tumours.csv --label subtype --out subtype
     """
-    from dataclasses import replace
-
-    from weald._fitting import run_fit
-    from weald._study.options import Options
+    from weald._api.fit import KEYWORDS, run_fit
+    from weald._api.keywords import Keywords
 
     check_covar(flags["covar"])
-    given = {name: value for name, value in (flags | text_options).items() if value is not None}
-    options = Options(threads=where.threads, memory=where.memory, partitions=where.partitions, **given)
-    with open_engine(where) as engine:
-        run_fit(
-            list(inputs), replace(options, engine=engine), out, click.get_current_context().meta["command"]
-        )
+    flags |= {"threads": where.threads, "memory": where.memory, "partitions": where.partitions}
+    keywords = Keywords("fit", flags, KEYWORDS)
+    with open_engine(where) as keywords.given["engine"]:
+        run_fit(list(inputs), keywords, out, click.get_current_context().meta["command"])

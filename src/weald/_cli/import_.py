@@ -1,13 +1,13 @@
 """`weald import`"""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
 import click
 
-from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
-from weald._cli.genotype_flags import genotype_flags
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.genotypes import genotype_flags
+from weald._log import log
 from weald._memory import available, cores, format_size
 
 _PROCESS_BYTES = 300 << 20
@@ -35,9 +35,8 @@ def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options:
       weald import chr*.vcf.gz --out cohort.weald
       weald fit cohort.weald --pheno traits.csv --pheno-name height --out height
     """
-    from weald._genotypes.importing import import_genotypes
+    from weald._genotypes.store.importing import import_genotypes
 
-    log = logging.getLogger("weald")
     try:
         with open_engine(_within_memory(where)) as engine:
             store = import_genotypes(genotypes, out, engine=engine, partitions=where.partitions, **options)
@@ -56,7 +55,7 @@ def _within_memory(where: EngineFlags) -> EngineFlags:
     each = _THREAD_BYTES + _PROCESS_BYTES * (where.engine == "dask")
     fitting = ((available() if where.memory is None else where.memory) - _PROCESS_BYTES) // each
     if fitting < 1:
-        logging.getLogger("weald").warning(
+        log.warning(
             "Using one worker, which may still take up to %s of memory.", format_size(_PROCESS_BYTES + each)
         )
     return replace(where, threads=min(where.threads or cores(), max(1, fitting)))

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
-from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
-from weald._cli.filter_flags import filter_flags
-from weald._cli.genotype_flags import genotype_flags
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.genotypes import filter_flags, genotype_flags
 
 
 @click.command("pca", short_help="Find the principal components of a cohort's ancestry.")
@@ -33,7 +32,7 @@ def command(inputs: tuple[str, ...], where: EngineFlags, **flags: Any) -> None:
     Example:
       weald pca cohort.vcf.gz --pcs 10 --out cohort
     """
-    from weald._study.pca import pca
+    from weald._api.pca import pca
 
     limits: dict[str, Any] = {"memory": where.memory, "partitions": where.partitions}
     with open_engine(where) as engine:

@@ -1,16 +1,16 @@
 """`weald predict`."""
 
-import logging
 import os
 from typing import Any
 
 import click
 
-from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
-from weald._cli.genotype_flags import genotype_flags
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.genotypes import genotype_flags
+from weald._cli.flags.tables import sheet_flags
 from weald._cli.guesses import advising
-from weald._cli.sheet_flags import sheet_flags
 from weald._errors import InputError
+from weald._log import log
 
 _ADVICE = {
     **dict.fromkeys(
@@ -50,14 +50,7 @@ def _check_model(model: str, inputs: tuple[str, ...]) -> None:
 @genotype_flags
 @sheet_flags
 @engine_flags
-def command(
-    model: str,
-    inputs: tuple[str, ...],
-    out: str,
-    where: EngineFlags,
-    text_options: dict[str, Any],
-    **flags: Any,
-) -> None:
+def command(model: str, inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Predict the trait of the samples in INPUT: genotypes or a table, as MODEL was fitted on.
 
     The model's variants are found by chromosome, position and alleles, also where REF and ALT are swapped
@@ -67,18 +60,16 @@ def command(
     Example:
       weald predict height.model new_lines.vcf.gz --out new_lines
     """
-    from weald._frames import write_tsv
-    from weald._study.outputs import check_outputs, outputs
-    from weald._study.predict import load_model
+    from weald._api.predict import load_model
+    from weald._frames.writing import write_tsv
+    from weald._runtime.outputs import check_outputs, outputs
 
     check_outputs(out, ["predictions.tsv"], [model, *inputs, *flags.values()])
     _check_model(model, inputs)
     loaded = load_model(model)
-    flags |= text_options | {"threads": where.threads, "memory": where.memory}
+    flags |= {"threads": where.threads, "memory": where.memory}
     with open_engine(where) as engine:
         table = loaded.predict(list(inputs), engine=engine, **flags)
     with outputs(out) as place:
         write_tsv(place("predictions.tsv"), table)
-    logging.getLogger("weald").info(
-        f"Wrote {loaded.trait} for {len(table):,} samples to {out}.predictions.tsv."
-    )
+    log.info(f"Wrote {loaded.trait} for {len(table):,} samples to {out}.predictions.tsv.")

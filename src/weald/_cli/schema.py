@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from weald._cli.engine_flags import EngineFlags, engine_flags, open_engine
-from weald._cli.table_flags import table_flags
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.tables import table_flags
 
 
 @click.command("schema")
@@ -21,14 +21,7 @@ from weald._cli.table_flags import table_flags
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The seed of --sample.")
 @table_flags
 @engine_flags
-def command(
-    table: str,
-    as_json: bool,
-    sample: float | None,
-    seed: int,
-    text_options: dict[str, Any],
-    where: EngineFlags,
-) -> None:
+def command(table: str, as_json: bool, where: EngineFlags, **flags: Any) -> None:
     """Print the names and types of a table's columns.
 
     TABLE is a file, a folder of parts, a URL, or - for standard input. A column gets the narrowest of
@@ -38,12 +31,12 @@ def command(
     Example:
       weald schema traits.csv
     """
-    from weald._frames import detect_schema
+    from weald._frames.options import NA_VALUES
+    from weald._frames.schema import detect_schema
 
+    flags["na_values"] = (*NA_VALUES, *flags["na_values"]) if flags["na_values"] else None
     with open_engine(where) as engine:
-        types = detect_schema(
-            table, engine=engine, partitions=where.partitions, sample=sample, seed=seed, **text_options
-        )
+        types = detect_schema(table, engine=engine, partitions=where.partitions, **flags)
     if as_json:
         click.echo(json.dumps([{"name": name, "type": kind} for name, kind in types.items()], indent=2))
         return

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from weald._cli.record_flags import record_flags
+from weald._cli.flags.records import record_flags
 
 
 @click.command("view", short_help="Print the records of a genomics file.")

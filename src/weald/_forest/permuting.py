@@ -6,28 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from weald._forest.bags import bags, tree_keys
-from weald._forest.filling import fill_codes, fill_key, place_calls
-from weald._forest.keys import below, draw
-from weald._forest.planes import READ_BYTES, read_only
+from weald._forest.arrays import Codes
+from weald._forest.grow.bags import bags, tree_keys
 from weald._forest.predicting import Paths, paths, step
-from weald._forest.spec import Features, Placement, Task
+from weald._forest.spec import Features, ForestSpec, Placement
 from weald._forest.trees import LEAF, Forest
-from weald._jit import inline, lean_kernel
+from weald._genotypes.packing import unpack
+from weald._jit import inline, kernel_no_alloc
+from weald._kernels.arrays import Floats, Int64s, Key
+from weald._kernels.draws import below, draw
+from weald._kernels.filling import fill_codes, fill_key, place_calls
+from weald._kernels.planes import READ_BYTES, read_only
 from weald._memory import available
 from weald.imru._once import once
 
-_UNPACKED = (np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3).astype(np.uint8).view(np.uint32).reshape(-1)
-
 
 def permutation_importance(
-    features: Features, task: Task, forest: Forest, placement: Placement
+    features: Features, spec: ForestSpec, forest: Forest, placement: Placement
 ) -> np.ndarray:
     """The rise in each tree's error rate or mean squared error, as a mean over the trees.
 
     Where the bags are balanced, each stratum counts equally, so that rare cases are not drowned.
     """
-    engine, samples = placement.engine, len(task.target.values)
+    engine, samples = placement.engine, len(spec.target.values)
     memory = placement.memory or engine.memory or available()
     rows = (
         memory
@@ -37,26 +38,26 @@ def permutation_importance(
     size = -(-len(forest) // engine.workers)
     if features.variants > rows:
         size = min(size, max(1, 2 * rows // int(forest.sizes.max())))
-    runs = [(first, forest.part(first, first + size)) for first in range(0, len(forest), size)]
+    parts = [(first, forest.part(first, first + size)) for first in range(0, len(forest), size)]
     files = () if features.genotypes is None else features.genotypes.files
-    trees = once(engine, "permutation importance", runs, partial(_rises, features, task), operator.add, files)
+    trees = once(
+        engine, "permutation importance", parts, partial(_rises, features, spec), operator.add, files
+    )
     used, rises = map(np.concatenate, zip(*trees, strict=True))
     return np.bincount(used, rises, features.count) / len(forest)
 
 
-def _rises(features: Features, task: Task, run: tuple[int, Forest]) -> list[Any]:
-    (first, forest), target = run, task.target
+def _rises(features: Features, spec: ForestSpec, part: tuple[int, Forest]) -> list[Any]:
+    (first, forest), target = part, spec.target
     samples, variants = len(target.values), forest.used()
     variants = variants[variants < features.variants]
-    calls = _filled_calls(features, variants, task.settings.seed)
+    calls = _filled_calls(features, variants, spec.settings.seed)
     results = []
-    for number, key in enumerate(tree_keys(task, first, len(forest))):
+    for number, key in enumerate(tree_keys(spec, first, len(forest))):
         tree = forest.part(number, number + 1)
         used = tree.used()
         codes = calls[np.searchsorted(variants, used[used < features.variants])]
-        if features.packed:
-            codes = _UNPACKED[codes].view(np.uint8)
-        codes = codes[:, :samples]
+        codes = unpack(codes, samples) if features.packed else codes[:, :samples]
         if features.columns is not None:
             own = features.columns.codes[used[used >= features.variants] - features.variants]
             codes = np.concatenate([codes.reshape(-1, samples), own])
@@ -94,7 +95,7 @@ def _filled_calls(features: Features, variants: np.ndarray, seed: int) -> np.nda
 
 @inline
 def _loss(
-    tree: Paths, node: Any, codes: Any, sample: int, row: int, donor: int, truth: float, classes: int
+    tree: Paths, node: Any, codes: Codes, sample: int, row: int, donor: int, truth: float, classes: int
 ) -> Any:
     """Walk on from `node`, taking the codes in `row` from `donor`."""
     while tree.row[node] != LEAF:
@@ -103,17 +104,17 @@ def _loss(
     return np.float64(miss != 0) if classes else miss * miss
 
 
-@lean_kernel
+@kernel_no_alloc
 def _shuffle(
     tree: Paths,
-    codes: Any,
-    outside: Any,
-    truth: Any,
-    shares: Any,
+    codes: Codes,
+    outside: Int64s,
+    truth: Floats,
+    shares: Floats,
     classes: int,
-    key: Any,
-    met: Any,
-    rises: Any,
+    key: Key,
+    met: Int64s,
+    rises: Floats,
 ) -> None:
     """Only the features on a sample's path can change its leaf, so only those are shuffled."""
     for i in range(len(outside)):

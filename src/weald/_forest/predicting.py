@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from weald._forest.planes import read_only
+from weald._forest.arrays import Codes
 from weald._forest.trees import LEAF, Forest
-from weald._jit import inline, lean_kernel
+from weald._jit import inline, kernel_no_alloc
+from weald._kernels.arrays import Floats
+from weald._kernels.planes import read_only
 
 _SAMPLES_AT_ONCE = 4096
 
@@ -35,14 +37,14 @@ def paths(forest: Forest) -> Paths:
 
 
 @inline
-def step(trees: Paths, node: Any, code: Any) -> Any:
+def step(trees: Paths, node: Any, code: int) -> Any:
     cut = trees.cut[node]
     goes = np.int64(trees.sets[~cut, code >> 3]) >> (code & 7) & 1 if cut < 0 else code > cut
     return np.uint64(trees.child[node] + goes)
 
 
-@lean_kernel
-def _vote(trees: Paths, codes: Any, start: int, classes: int, out: Any) -> None:
+@kernel_no_alloc
+def _vote(trees: Paths, codes: Codes, start: int, classes: int, out: Floats) -> None:
     for root in trees.roots:
         for i in range(len(out)):
             node = np.uint64(root)

@@ -2,28 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, Self
+from typing import Literal, Self
 
 import numpy as np
 
+from weald._genotypes.packing import pack
+from weald._kernels.planes import Calls
 from weald.imru import Engine
-
-
-class Calls(Protocol):
-    """Genotypes that can be read a range at a time, here or on a worker."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """Samples, then variants."""
-
-    @property
-    def scale(self) -> int:
-        """0 for two bits a call, else a byte a call: see `weald._genotypes.source.Chunk`."""
-
-    @property
-    def files(self) -> Sequence[str]: ...
-
-    def calls(self, start: int, stop: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -38,11 +23,7 @@ class PackedCalls:
     @classmethod
     def of(cls, codes: np.ndarray) -> Self:
         """Pack uint8 `codes`, one row a variant: 0, 1, 2, or more for a missing call."""
-        packed = np.zeros((len(codes), -(-codes.shape[1] // 4)), np.uint8)
-        for place in range(4):
-            every_fourth = np.minimum(codes[:, place::4], 3)
-            packed[:, : every_fourth.shape[1]] |= every_fourth << 2 * place
-        return cls(packed, (codes.shape[1], len(codes)))
+        return cls(pack(codes), (codes.shape[1], len(codes)))
 
     def calls(self, start: int, stop: int) -> np.ndarray:
         return self.packed[start:stop]
@@ -81,17 +62,17 @@ class Features:
 class Target:
     """Class numbers from 0, or measurements when `classes` is 0, and how to draw each tree's bag.
 
-    A sample is drawn in proportion to its `weights`. With `groups` (numbers from 0), whole groups are
+    A sample is drawn in proportion to its `weights`. With `families` (numbers from 0), whole families are
     drawn. With `strata` (likewise), each stratum gives as many draws as the smallest one has members.
-    Samples with the same number in `alike` can stand in for each other: shadows are permuted among them.
+    A permuted copy moves calls only among samples with the same number in `permutation_strata`.
     """
 
     values: np.ndarray
     classes: int = 0
     weights: np.ndarray | None = None
-    groups: np.ndarray | None = None
+    families: np.ndarray | None = None
     strata: np.ndarray | None = None
-    alike: np.ndarray | None = None
+    permutation_strata: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -105,16 +86,16 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Task:
+class ForestSpec:
     """Trees `first_tree` to `settings.trees` of one forest.
 
-    Forests with the same seed and different `stream` numbers are independent. With `shadows`, feature
+    Forests with the same seed and different `stream` numbers are independent. With `copies`, feature
     `count + i` is feature `i` with its samples permuted, and is a candidate wherever `i` is.
     """
 
     target: Target
     settings: Settings
-    shadows: bool = False
+    copies: bool = False
     stream: int = 0
     first_tree: int = 0
 

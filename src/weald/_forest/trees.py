@@ -56,7 +56,7 @@ class Forest:
         return cls(**{name: arrays[name] for name in _DTYPES})
 
     @classmethod
-    def checked(cls, arrays: Mapping[str, np.ndarray], features: int, classes: int) -> Self:
+    def from_stored(cls, arrays: Mapping[str, np.ndarray], features: int, classes: int) -> Self:
         """Rebuild stored trees, raising ValueError unless a kernel can safely walk them."""
         for name, dtype in _DTYPES.items():
             if name not in arrays or arrays[name].dtype != dtype or arrays[name].ndim != 1 + (name == "sets"):

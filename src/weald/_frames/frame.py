@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from weald._files import StrPath
-from weald._frames.blocks import Block
-from weald._frames.cautions import warn_of_stray_words, warn_of_total_row
 from weald._frames.kinds import TEXT, TYPE_NAMES
-from weald._frames.layout import find_column
-from weald._frames.parsing import Parsed, needing_text, parse, settle
 from weald._frames.schema import known_text, types_of
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile, open_table, read_block
+from weald._frames.text.blocks import Block
+from weald._frames.text.layout import find_column
+from weald._frames.text.parsing import Parsed, cast_columns, needing_text, parse
+from weald._frames.warnings import warn_of_stray_words, warn_of_total_row
 from weald._frames.writing import write_frame
 
 _Result = TypeVar("_Result")
@@ -161,7 +161,7 @@ def read_whole(table: TableFile, threads: int | None = None) -> pa.Table:
         if block and stale:
             columns = read_block(block, types, {i for i, name in enumerate(types) if name == "STRING"})
         else:
-            columns = settle(parsed, types, table.layout.decimal, block)
+            columns = cast_columns(parsed, types, table.layout.decimal, block)
         return pa.RecordBatch.from_arrays(columns, schema=schema)
 
     with ThreadPoolExecutor(threads) as pool:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from weald._errors import InputError, a_few
-from weald._frames.cells import SPACES, check_delimiter
 from weald._frames.kinds import ARROW_TYPES
 from weald._frames.storage import Source, read_sidecar_text
+from weald._frames.text.cells import SPACES, check_delimiter
 
 NA_VALUES = ("", "NA", "N/A", "n/a", "#N/A")
 

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError
-from weald._frames.blocks import Block
-from weald._frames.cautions import warn_of_stray_words
 from weald._frames.kinds import TEXT, type_of
-from weald._frames.layout import Layout
-from weald._frames.parsing import Parsed, parse
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile, open_table, read_block
+from weald._frames.text.blocks import Block
+from weald._frames.text.layout import Layout
+from weald._frames.text.parsing import Parsed, parse
+from weald._frames.warnings import warn_of_stray_words
 
 if TYPE_CHECKING:
     from weald.imru import Engine

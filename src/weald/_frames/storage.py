@@ -1,18 +1,12 @@
 """From a path, URL, folder or stream to UTF-8 bytes."""
 
-import bz2
 import codecs
-import gzip
-import logging
-import lzma
+import io
 import math
 import os
-import re
 import sys
 import tempfile
 import weakref
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -22,19 +16,13 @@ import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._log import log
+from weald._opening import compression_of, decompressed, explained, is_data
 
 Source = StrPath | IO[bytes] | IO[str]
 
-_log = logging.getLogger("weald")
 _CHUNK = 1 << 20
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-_COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd",
-    "zip": rb"PK\x03\x04",
-}
 
 
 @dataclass(frozen=True)
@@ -92,14 +80,14 @@ def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
     name = os.fspath(source)
     if name == "-":
         return "standard input", [_spooled("standard input", sys.stdin.buffer, encoding)]
-    with _explained(name):
+    with explained(name):
         if name.startswith(("http://", "https://")):  # Few servers let a reader seek, so download once.
             with _file_system(name)[0].open(name, block_size=0) as download:
                 return name, [_spooled(name, download, encoding)]
         if is_url(name):
             places = _places_at_url(name)
         elif os.path.isdir(name):
-            paths = [os.path.join(name, entry) for entry in sorted(os.listdir(name)) if _is_data(entry)]
+            paths = [os.path.join(name, entry) for entry in sorted(os.listdir(name)) if is_data(entry)]
             places = [(path, os.path.abspath(path)) for path in paths]
         elif os.path.isfile(name):
             places = [(name, os.path.abspath(name))]
@@ -120,17 +108,13 @@ def read_sidecar_text(source: Source) -> tuple[str, bytes] | None:
         # A query string would swallow the suffix, and an archive's URL ends with the archive.
         if "?" in name or "::" in name:
             return None
-        with _explained(name):
+        with explained(name):
             system, path = _file_system(name.removesuffix(".mtd"))
             return (name, system.cat_file(path + ".mtd")) if system.isfile(path + ".mtd") else None
     if not os.path.isfile(name):
         return None
     with _unpacked(name, name, None) as file:
         return name, file.read(64 * _CHUNK)
-
-
-def _is_data(path: str) -> bool:
-    return not os.path.basename(path).startswith(("_", ".")) and not path.endswith(".mtd")
 
 
 def _file_system(url: str) -> tuple[Any, str]:
@@ -148,7 +132,7 @@ def _places_at_url(url: str) -> list[tuple[str, str]]:
         return [(url, url)]
     folder, chain, rest = url.partition("::")
     entries = sorted(os.path.basename(entry) for entry in system.ls(path, detail=False))
-    urls = [f"{folder.rstrip('/')}/{entry}{chain}{rest}" for entry in entries if _is_data(entry)]
+    urls = [f"{folder.rstrip('/')}/{entry}{chain}{rest}" for entry in entries if is_data(entry)]
     return list(zip(urls, urls, strict=True))
 
 
@@ -168,8 +152,7 @@ def _spooled(name: str, stream: IO[Any], encoding: str | None) -> Part:
 
 def _part(name: str, location: str, encoding: str | None) -> Part:
     with _unpacked(name, location, None) as file:
-        magic = file.read(16)
-    compression = next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, magic)), None)
+        compression = compression_of(file.read(16))
     if encoding is None:
         with _unpacked(name, location, compression) as file:
             encoding = _encoding_of(name, _first_lines(file))
@@ -191,7 +174,7 @@ def _encoding_of(name: str, start: bytes) -> str:
     if match is None:
         raise not_text(name)
     if match.encoding == "cp1252":
-        _log.warning("%s: read as Western Windows text (cp1252). If names look wrong, give --encoding.", name)
+        log.warning("%s: read as Western Windows text (cp1252). If names look wrong, give --encoding.", name)
     return match.encoding
 
 
@@ -209,42 +192,8 @@ def not_text(name: str) -> InputError:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError(f"{name}: no such file or folder.") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        if cause := getattr(error, "strerror", None):
-            raise InputError(f"{name}: cannot be read ({cause}).") from None
-        raise InputError(f"{name}: the file is damaged or cut short ({error}). Copy it again.") from None
-
-
-@contextmanager
 def _unpacked(name: str, location: str, compression: str | None) -> Iterator[Any]:
-    with _explained(name), ExitStack() as stack:
-        if is_url(location):
-            system, path = _file_system(location)
-            file = stack.enter_context(system.open(path))
-        else:
-            file = stack.enter_context(open(location, "rb"))
-        if compression == "zip":
-            file = stack.enter_context(_only_member(name, zipfile.ZipFile(file)))
-        elif compression == "zstd":
-            file = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
-        elif compression:
-            module: Any = {"gzip": gzip, "bzip2": bz2, "xz": lzma}[compression]
-            file = stack.enter_context(module.open(file))
-        yield file
-
-
-def _only_member(name: str, archive: zipfile.ZipFile) -> IO[bytes]:
-    members = [member for member in archive.namelist() if not member.endswith("/") and _is_data(member)]
-    if len(members) != 1:
-        raise InputError(
-            f"{name}: this is a workbook, or an archive of {len(members)} files. Save the table as CSV."
-        )
-    try:
-        return archive.open(members[0])
-    except RuntimeError as error:
-        raise InputError(f"{name}: cannot be unpacked ({error}). Unpack it first.") from None
+    with explained(name):
+        system, path = _file_system(location) if is_url(location) else (io, location)
+        with system.open(path, "rb") as file, decompressed(name, file, compression) as content:
+            yield content

@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from weald._errors import InputError
-from weald._frames.blocks import Block, Span, cut_blocks
-from weald._frames.head import read_head
 from weald._frames.kinds import ARROW_TYPES
-from weald._frames.layout import Layout, data_start, find_column, find_layout
 from weald._frames.options import Options, gather_options
-from weald._frames.parsing import needing_text, parse, settle
 from weald._frames.storage import Part, Source, find_parts, is_url
+from weald._frames.text.blocks import Block, Span, cut_blocks
+from weald._frames.text.head import read_head
+from weald._frames.text.layout import Layout, data_start, find_column, find_layout
+from weald._frames.text.parsing import cast_columns, needing_text, parse
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def read_block(block: Block, types: Sequence[str], as_text: set[int]) -> list[pa
     parsed = parse(block, as_text)
     if again := needing_text(parsed, types):
         parsed = parse(block, as_text.union(again))
-    return settle(parsed, types, block.layout.decimal, block)
+    return cast_columns(parsed, types, block.layout.decimal, block)
 
 
 def _merged(spans: list[Span]) -> tuple[Span, ...]:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._files import StrPath, staged, whole
-from weald._frames.cells import SPACES, check_delimiter
-from weald._frames.head import META
+from weald._frames.text.cells import SPACES, check_delimiter
+from weald._frames.text.head import META
 
 # Apostrophes already there count as part of a formula, so that the one added is the one taken off.
 _FORMULA = r"'*(?:\s*[=+@-]|[\t\r])"

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from weald._errors import InputError
 from weald._genotypes.joining import merged_samples
 from weald._genotypes.packing import HIGHEST_CODE, SamplePicker, pack, row_bytes, unpack
-from weald._genotypes.panel import HeldPanel, Panel, join_variants
+from weald._genotypes.random_access import MemoryReader, RandomAccessReader, join_variants
 from weald._genotypes.rows import Rows
 from weald._genotypes.source import MISSING_CODE, VARIANTS, Chunk, Samples
 from weald._genotypes.statistics import Stats, variant_stats
@@ -29,12 +29,14 @@ class Genotypes:
     Calls that live in files are read when asked for, and a pickle then holds only paths and indices.
     """
 
-    def __init__(self, panels: Sequence[Panel]) -> None:
-        self._panels = panels
-        self._rows = Rows([piece for panel in panels for piece in panel.pieces], len(panels[0].samples.ids))
+    def __init__(self, readers: Sequence[RandomAccessReader]) -> None:
+        self._readers = readers
+        self._rows = Rows(
+            [piece for reader in readers for piece in reader.pieces], len(readers[0].samples.ids)
+        )
         self._chosen_samples: np.ndarray | None = None
         self._chosen_variants: np.ndarray | None = None
-        self.notes: Counter[str] = sum((panel.notes for panel in panels), Counter())
+        self.notes: Counter[str] = sum((reader.notes for reader in readers), Counter())
 
     @classmethod
     def from_codes(
@@ -67,7 +69,7 @@ class Genotypes:
             )
         calls = given.astype(np.uint8, order="C")
         return cls(
-            [HeldPanel(samples, [Chunk(table.cast(VARIANTS), calls if scale else pack(calls), scale)])]
+            [MemoryReader(samples, [Chunk(table.cast(VARIANTS), calls if scale else pack(calls), scale)])]
         )
 
     @property
@@ -91,15 +93,15 @@ class Genotypes:
     @property
     def files(self) -> Sequence[str]:
         """The files that calls are read from on demand."""
-        return [path for panel in self._panels for path in panel.files]
+        return [path for reader in self._readers for path in reader.files]
 
     @property
     def on_disk(self) -> bool:
-        return all(panel.files for panel in self._panels)
+        return all(reader.files for reader in self._readers)
 
     @cached_property
     def samples(self) -> Samples:
-        every = merged_samples([panel.samples for panel in self._panels])
+        every = merged_samples([reader.samples for reader in self._readers])
         if self._chosen_samples is None:
             return every
         chosen = self._chosen_samples.tolist()
@@ -112,7 +114,7 @@ class Genotypes:
     @cached_property
     def variants(self) -> pa.Table:
         """The columns `chrom`, `pos`, `id`, `ref` and `alt`."""
-        table = join_variants([panel.variants for panel in self._panels])
+        table = join_variants([reader.variants for reader in self._readers])
         return table if self._chosen_variants is None else table.take(self._chosen_variants)
 
     @cached_property

@@ -1,6 +1,5 @@
 """PLINK 2's sample and variant filters, in PLINK 2's order."""
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -30,13 +29,6 @@ class Filters:
     maf: float | None = None
     mac: float | None = None
 
-    def __post_init__(self) -> None:
-        for name, highest in (("mind", 1), ("geno", 1), ("maf", 0.5), ("mac", math.inf)):
-            value = getattr(self, name)
-            if value is not None and not 0 <= value <= highest:
-                allowed = f"from 0 to {highest}" if math.isfinite(highest) else "0 or more"
-                raise InputError(f"--{name} must be {allowed}, not {value:g}.")
-
 
 @dataclass(frozen=True)
 class Removal:
@@ -51,17 +43,13 @@ class Removal:
         return f"{self.flag} removed {self.removed:,} of {self.removed + self.left:,} {self.what}."
 
 
-@dataclass(frozen=True)
-class Filtered:
-    """The view that is left, the indices of its samples among those given, and what each filter did."""
+def apply_filters(
+    genotypes: Genotypes, filters: Filters, engine: Engine | None = None
+) -> tuple[Genotypes, np.ndarray, list[Removal]]:
+    """Filter by the lists, then by `mind`, and then by `geno`, `maf` and `mac` among the samples left.
 
-    genotypes: Genotypes
-    rows: np.ndarray
-    removals: list[Removal]
-
-
-def apply_filters(genotypes: Genotypes, filters: Filters, engine: Engine | None = None) -> Filtered:
-    """Filter by the lists, then by `mind`, and then by `geno`, `maf` and `mac` among the samples left."""
+    Give what is left, the numbers of its samples, and what each filter did.
+    """
     variants, samples = _Sieve("variants", genotypes.shape[1]), _Sieve("samples", genotypes.shape[0])
     if filters.extract is not None:
         listed, there = a_few(filters.extract, 3) or "nothing", a_few(genotypes.names[:4].to_pylist(), 3)
@@ -87,7 +75,7 @@ def apply_filters(genotypes: Genotypes, filters: Filters, engine: Engine | None 
         variants.at_least("--maf", filters.maf, maf)
         variants.at_least("--mac", filters.mac, mac)
         view = view.select(variants=variants.left[counted])
-    return Filtered(view, np.flatnonzero(samples.left), samples.removals + variants.removals)
+    return view, np.flatnonzero(samples.left), samples.removals + variants.removals
 
 
 class _Sieve:

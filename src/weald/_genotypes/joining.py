@@ -1,6 +1,5 @@
 """What several files must agree on, and the order in which they join."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 from weald._errors import InputError, a_few
 from weald._genotypes.regions import plain_contig
 from weald._genotypes.source import Samples
+from weald._log import log
 
 _AFTER_NUMBERS = ("X", "Y", "XY", "PAR1", "PAR2", "MT")
 
@@ -26,7 +26,7 @@ def warn_of_overlap(firsts: Mapping[str, tuple[str, int]]) -> None:
     for path, (chrom, pos) in firsts.items():
         other = earliest.setdefault((plain_contig(chrom), pos), path)
         if other != path and pos > 0:
-            logging.getLogger("weald").warning(
+            log.warning(
                 "%s and %s both start at %s:%d. Variants that are in both count twice; if so, leave one out.",
                 *(other, path, chrom, pos),
             )

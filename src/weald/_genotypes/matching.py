@@ -1,6 +1,5 @@
 """A model's variants, found in other genotypes by place and alleles."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,10 +12,10 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import HIGHEST_CODE, rescaling
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS, ROUNDED
+from weald._log import log
 
 LEAST_SHARE = 0.5
 
-_log = logging.getLogger("weald")
 _ABSENT = -1
 _TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
 _TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
@@ -100,20 +99,20 @@ class Match:
 def warn_of_other_calls(genotypes: Genotypes, scale: int, ploidy: int) -> None:
     """Say where the genotypes are coarser than those of a model with this `scale` and `ploidy`."""
     if ploidy > 2 and not genotypes.scale:
-        _log.warning(
+        log.warning(
             "The genotypes are diploid, but the model was fitted on up to %d copies of an allele. If "
             "polyploid calls were cut to two alleles, as for PLINK, the predictions are wrong.",
             ploidy,
         )
     elif scale > 1 >= genotypes.scale and genotypes.notes[ROUNDED]:
-        _log.warning("The model was fitted on dosages, but these were rounded to calls. Add --dosages.")
+        log.warning("The model was fitted on dosages, but these were rounded to calls. Add --dosages.")
 
 
 def warn_of_absent_contigs(wanted: pa.Table, match: Match) -> None:
     """A forgotten chromosome's file can leave enough variants to go on, and still hold all the signal."""
     present = set(wanted["chrom"].filter(pa.array(match.rows != _ABSENT)).unique().to_pylist())
     if absent := [name for name in contigs_of(wanted) if name not in present]:
-        _log.warning(
+        log.warning(
             "None of the model's variants on %s were found, so the predictions ignore them. If each "
             "chromosome has its own file, give them all.",
             a_few(absent),
@@ -124,7 +123,7 @@ def warn_of_skipped_sites(genotypes: Genotypes, match: Match) -> None:
     """Genotypes that are already read no longer have the sites without an ALT allele."""
     skipped = sum(genotypes.notes[note] for note in (NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS))
     if skipped and match.counts["absent"]:
-        _log.warning(
+        log.warning(
             "%s sites without an ALT allele were skipped when these genotypes were read, so the model's "
             "variants there count as absent. Give `predict` the original files, or the store's path, and it "
             "uses their calls.",

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import intrinsic
 
 from weald._genotypes.source import MISSING_CALL, MISSING_CODE
-from weald._jit import inline, kernel, routine
+from weald._jit import device_function, inline, kernel
+from weald._kernels.vectors import count_ones
 
 HIGHEST_CODE = MISSING_CODE - 1
 
@@ -112,7 +112,7 @@ def _compression_plan(chosen: np.ndarray, samples: int) -> tuple[np.ndarray, np.
     return masks, (2 * np.bincount(word, minlength=words)).astype(np.uint64)
 
 
-@routine
+@device_function
 def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
     for at in range(count):
         target[at] = source[at]
@@ -124,7 +124,7 @@ def _move(word: Any, mask: Any, bits: int) -> Any:
     return (word ^ moving) | (moving >> np.uint64(bits))
 
 
-@routine
+@device_function
 def _close_gaps(words: np.ndarray, masks: np.ndarray) -> None:
     for at in range(len(words)):
         word = _move(words[at] & masks[0, at], masks[1, at], 2)
@@ -132,7 +132,7 @@ def _close_gaps(words: np.ndarray, masks: np.ndarray) -> None:
         words[at] = _move(_move(word, masks[4, at], 16), masks[5, at], 32)
 
 
-@routine
+@device_function
 def _concatenate_bits(words: np.ndarray, bits: np.ndarray, joined: np.ndarray) -> None:
     pending, used, at = np.uint64(0), np.uint64(0), np.uint64(0)
     for index in range(len(words)):
@@ -169,14 +169,7 @@ def _gather(calls: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
             out[row, at] = byte
 
 
-def _typed_popcount(context: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-_popcount: Any = intrinsic(_typed_popcount)
-
-
-@routine
+@device_function
 def _hash(words: np.ndarray, keys: np.ndarray) -> Any:
     total = np.uint64(0)
     for at in range(len(words)):
@@ -193,13 +186,13 @@ def count_calls(
     word_bytes = words.view(np.uint8)
     for row in range(len(calls)):
         _copy(calls[row], word_bytes, calls.shape[1])
-        low = high = both = np.uint64(0)
+        low = high = both = 0
         for at in range(len(words)):
             word = words[at]
-            low += _popcount(word & _LOW_BITS)
-            high += _popcount(word & ~_LOW_BITS)
-            both += _popcount(word & (word >> _ONE) & _LOW_BITS)
-        counts[row, 0] = samples - np.int64(low + high - both)
+            low += count_ones(word & _LOW_BITS)
+            high += count_ones(word & ~_LOW_BITS)
+            both += count_ones(word & (word >> _ONE) & _LOW_BITS)
+        counts[row, 0] = samples - (low + high - both)
         counts[row, 1] = low - both
         counts[row, 2] = high - both
         counts[row, 3] = both
@@ -228,5 +221,5 @@ def count_missing(calls: np.ndarray, missing: np.ndarray) -> None:
         for at in range(len(words)):
             both = words[at] & (words[at] >> _ONE) & _LOW_BITS
             while both:
-                missing[_CALLS_PER_WORD * at + np.int64(_popcount(~both & (both - _ONE))) // 2] += 1
+                missing[_CALLS_PER_WORD * at + count_ones(~both & (both - _ONE)) // 2] += 1
                 both &= both - _ONE

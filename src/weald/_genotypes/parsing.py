@@ -21,10 +21,10 @@ import pyarrow as pa
 from weald._errors import InputError, RunError
 from weald._files import StrPath
 from weald._genotypes.joining import file_order, merged_samples
-from weald._genotypes.panel import HeldPanel, Panel
+from weald._genotypes.random_access import MemoryReader, RandomAccessReader
 from weald._genotypes.regions import Regions
-from weald._genotypes.source import Chunk, Indexed, Source
-from weald._genotypes.store import TEMPORARY, Part, StorePanel, write_index, write_part
+from weald._genotypes.source import Chunk, Indexed, StreamingReader
+from weald._genotypes.store.layout import TEMPORARY, Part, StoreReader, write_index, write_part
 from weald.imru import Engine
 from weald.imru._once import once
 
@@ -35,7 +35,7 @@ RECEIPT = ".done"
 class _Task:
     number: int
     origin: int
-    source: Source
+    source: StreamingReader
     part: Any
     regions: Regions | None
 
@@ -53,13 +53,13 @@ class _Task:
 class Parser:
     """After parsing with `regions`, `contigs` has all the contigs that were met.
 
-    `from_indexes` has the parts that an index chose, by path. The parts are dealt out in `partitions` runs,
+    `from_indexes` has the parts that an index chose, by path. The parts are shared out in `partitions` runs,
     or else one by one.
     """
 
     def __init__(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[StreamingReader],
         regions: Regions | None,
         engine: Engine,
         partitions: int | None = None,
@@ -72,7 +72,7 @@ class Parser:
             _Task(at, origin, sources[origin], part, regions) for at, (origin, part) in enumerate(pairs)
         ]
 
-    def _parts_of(self, source: Source, regions: Regions | None) -> Sequence[Any]:
+    def _parts_of(self, source: StreamingReader, regions: Regions | None) -> Sequence[Any]:
         found = source.parts_in(regions.each) if regions and isinstance(source, Indexed) else None
         if found is None:
             return source.parts()
@@ -84,8 +84,8 @@ class Parser:
     def parts(self) -> int:
         return len(self._tasks)
 
-    def panels(self, memory: int | None, scratch: StrPath | None) -> list[Panel]:
-        """A panel for each source: in memory if the work is here and they fit, else in a temporary store."""
+    def readers(self, memory: int | None, scratch: StrPath | None) -> list[RandomAccessReader]:
+        """A reader for each source: in memory if the work is here and they fit, else in a temporary store."""
         if not self._engine.remote:
             with suppress(_TooBig):
                 return self._into_memory(memory)
@@ -99,16 +99,18 @@ class Parser:
         except BaseException:
             lease.end()
             raise
-        return [_TemporaryPanel(folder, origin, lease) for origin in range(len(self._sources))]
+        return [_TemporaryStore(folder, origin, lease) for origin in range(len(self._sources))]
 
-    def _into_memory(self, memory: int | None) -> list[Panel]:
+    def _into_memory(self, memory: int | None) -> list[RandomAccessReader]:
         held: list[list[Chunk]] = [[] for _ in self._sources]
         for origin, contigs, chunks in self._run(partial(_hold, _Budget(memory)), []):
             held[origin] += [
                 Chunk(table, calls, scale, Counter(notes)) for table, calls, scale, notes in chunks
             ]
             self.contigs += contigs
-        return [HeldPanel(source.samples, chunks) for source, chunks in zip(self._sources, held, strict=True)]
+        return [
+            MemoryReader(source.samples, chunks) for source, chunks in zip(self._sources, held, strict=True)
+        ]
 
     def into_store(self, folder: str, salt: int) -> dict[str, tuple[str, int]]:
         """Write the parts that `folder` has no receipt for, and the index. Give each source's first place."""
@@ -194,7 +196,7 @@ class _Lease:
         return object, ()
 
 
-class _TemporaryPanel(StorePanel):
+class _TemporaryStore(StoreReader):
     def __init__(self, folder: str, source: int, lease: _Lease) -> None:
         super().__init__(folder, source, empty=None)
         self._lease = lease

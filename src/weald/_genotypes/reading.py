@@ -1,9 +1,7 @@
 """From the paths that a user gives to one cohort."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -13,16 +11,16 @@ import pyarrow.compute as pc
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.formats import is_genotype_file
+from weald._genotypes.formats.finding import open_files
+from weald._genotypes.formats.registry import ReadOptions
 from weald._genotypes.joining import file_order, warn_of_overlap
-from weald._genotypes.opening import Options, open_files
-from weald._genotypes.panel import Panel
 from weald._genotypes.parsing import Parser
+from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.regions import Regions, contigs_of
 from weald._genotypes.source import MISSING_CODE, NO_ALT_VARIANTS
-from weald.imru import Engine, ThreadsEngine
-
-__all__ = ["is_genotype_file", "read_genotypes", "read_with_options"]
+from weald._log import log
+from weald.imru import Engine
+from weald.imru._threads import given_or_threads
 
 _NO_ALT = ["0", "."]
 _ANY_OTHER_ALLELE = ["<NON_REF>", "<*>"]
@@ -48,12 +46,14 @@ def read_genotypes(
     If the engine is a cluster, or their calls exceed `memory` bytes, those go to a temporary store in the
     folder `scratch`, which lasts as long as the result.
     """
-    return read_with_options(paths, Options(dosages, bgen_sample, bgen_ref), region, engine, memory, scratch)
+    return read_with_options(
+        paths, ReadOptions(dosages, bgen_sample, bgen_ref), region, engine, memory, scratch
+    )
 
 
 def read_with_options(
     paths: StrPath | Iterable[StrPath],
-    options: Options,
+    options: ReadOptions,
     region: str | None,
     engine: Engine | None,
     memory: int | None,
@@ -62,41 +62,39 @@ def read_with_options(
     """`read_genotypes`, with the options that are not public."""
     regions = None if region is None else Regions(region)
     files = open_files(paths, options)
-    panels = {path: file for path, file in files.items() if isinstance(file, Panel)}
-    sources = {path: file for path, file in files.items() if not isinstance(file, Panel)}
+    readers = {path: file for path, file in files.items() if isinstance(file, RandomAccessReader)}
+    sources = {path: file for path, file in files.items() if not isinstance(file, RandomAccessReader)}
     contigs = []
     if sources:
-        with ThreadsEngine() if engine is None else nullcontext(engine) as running:
+        with given_or_threads(engine) as running:
             parser = Parser(list(sources.values()), regions, running)
-            panels.update(zip(sources, parser.panels(memory, scratch), strict=True))
+            readers.update(zip(sources, parser.readers(memory, scratch), strict=True))
         contigs = parser.contigs
-    order = _in_order(panels) if len(panels) > 1 else panels
-    genotypes = (Genotypes if options.empty_sites else usable_variants)([panels[path] for path in order])
+    order = _in_order(readers) if len(readers) > 1 else readers
+    genotypes = (Genotypes if options.empty_sites else usable_variants)([readers[path] for path in order])
     if regions is not None:
         contigs += contigs_of(genotypes.variants)
         genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
     check_variants(genotypes, files, regions, contigs)
     if genotypes.ploidy > 2:  # one stray dosage, such as 9 for missing, would change every frequency
-        logging.getLogger("weald").info(
-            "The highest call or dosage is %d, so that is taken as the ploidy of all.", genotypes.ploidy
-        )
+        log.info("The highest call or dosage is %d, so that is taken as the ploidy of all.", genotypes.ploidy)
     return genotypes
 
 
-def _in_order(panels: dict[str, Panel]) -> list[str]:
+def _in_order(readers: dict[str, RandomAccessReader]) -> list[str]:
     firsts = {
-        path: (panel.variants["chrom"][0].as_py(), panel.variants["pos"][0].as_py())
-        for path, panel in panels.items()
-        if len(panel.variants)
+        path: (reader.variants["chrom"][0].as_py(), reader.variants["pos"][0].as_py())
+        for path, reader in readers.items()
+        if len(reader.variants)
     }
     warn_of_overlap(firsts)
-    return sorted(panels, key=lambda path: file_order(*firsts[path], path) if path in firsts else ())
+    return sorted(readers, key=lambda path: file_order(*firsts[path], path) if path in firsts else ())
 
 
-def usable_variants(panels: list[Panel]) -> Genotypes:
-    """Join panels, less the variants without an ALT allele, which PLINK keeps and a VCF reader skips."""
-    genotypes = Genotypes(panels)
-    if not any(panel.keeps_empty_sites for panel in panels):
+def usable_variants(readers: list[RandomAccessReader]) -> Genotypes:
+    """Join readers, less the variants without an ALT allele, which PLINK keeps and a VCF reader skips."""
+    genotypes = Genotypes(readers)
+    if not any(reader.keeps_empty_sites for reader in readers):
         return genotypes
     usable = has_alt(genotypes)
     genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})

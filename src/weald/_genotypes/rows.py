@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from weald._genotypes.packing import HIGHEST_CODE, dosage_scale, rescaling, row_bytes, unpack
-from weald._genotypes.panel import Piece
+from weald._genotypes.random_access import VariantRange
 
 # Work goes a block at a time, so that a block is still in the processor's cache for its next step.
 BLOCK_BYTES = 1 << 20
@@ -18,7 +18,7 @@ _GAP_BYTES = 1 << 16
 class Rows:
     """`scale` is the finest of the pieces' scales, unless the highest count would then not fit a byte."""
 
-    def __init__(self, pieces: Sequence[Piece], samples: int) -> None:
+    def __init__(self, pieces: Sequence[VariantRange], samples: int) -> None:
         self._pieces = pieces
         self._starts = list(accumulate((piece.count for piece in pieces), initial=0))
         self.count = self._starts[-1]
@@ -37,7 +37,7 @@ class Rows:
             self._fill_from(self._pieces[index], start + done - self._starts[index], out[done : done + count])
             done += count
 
-    def _fill_from(self, piece: Piece, start: int, out: np.ndarray) -> None:
+    def _fill_from(self, piece: VariantRange, start: int, out: np.ndarray) -> None:
         if piece.scale == self.scale:
             piece.fill(start, out)
             return

@@ -57,7 +57,7 @@ class Chunk:
     empty: bool = False
 
 
-class Source(Protocol):
+class StreamingReader(Protocol):
     """One open file. It holds no handle and no calls, so it can be sent to a worker."""
 
     @property
@@ -79,3 +79,10 @@ class Indexed(Protocol):
 
     def parts_in(self, regions: Sequence[Region]) -> tuple[Sequence[Any], list[str]] | None:
         """Parts that hold at least the regions, and all the file's contigs. None without an index."""
+
+
+def sample_names(samples: Samples) -> list[str]:
+    """The IDs or, where families repeat one, FID_IID as PLINK writes it."""
+    if samples.families is None or len(set(samples.ids)) == len(samples.ids):
+        return list(samples.ids)
+    return [f"{family}_{name}" for family, name in zip(samples.families, samples.ids, strict=True)]

@@ -5,21 +5,29 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from weald._genotypes.packing import count_calls, count_codes, count_missing, row_bytes
 from weald._genotypes.rows import BLOCK_BYTES
 from weald._genotypes.source import MISSING_CODE
+from weald._kernels.planes import Calls
 from weald.imru import Engine
 from weald.imru._once import once
 
-if TYPE_CHECKING:
-    from weald._genotypes.cohort import Genotypes
-
-_Span = tuple["Genotypes", int, int]
 _MOST_ROWS = 4096
+
+
+class _Cohort(Calls, Protocol):
+    @property
+    def ploidy(self) -> int: ...
+
+    @property
+    def on_disk(self) -> bool: ...
+
+
+_Span = tuple[_Cohort, int, int]
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,7 @@ class Stats:
     fingerprint: str
 
 
-def variant_stats(genotypes: "Genotypes", engine: Engine | None) -> Stats:
+def variant_stats(genotypes: _Cohort, engine: Engine | None) -> Stats:
     blocks = _run(genotypes, engine, "count alleles", _count_variants)
     alt, missing, commonest, hashes = np.concatenate([np.empty((4, 0), np.int64), *blocks], axis=1)
     unit = max(genotypes.scale, 1)
@@ -55,11 +63,11 @@ def variant_stats(genotypes: "Genotypes", engine: Engine | None) -> Stats:
     )
 
 
-def missing_by_sample(genotypes: "Genotypes", engine: Engine | None = None) -> np.ndarray:
+def missing_by_sample(genotypes: _Cohort, engine: Engine | None = None) -> np.ndarray:
     return _run(genotypes, engine, "count missing calls", _count_samples)
 
 
-def _run(genotypes: "Genotypes", engine: Engine | None, name: str, work: Callable[[_Span], Any]) -> Any:
+def _run(genotypes: _Cohort, engine: Engine | None, name: str, work: Callable[[_Span], Any]) -> Any:
     samples, variants = genotypes.shape
     blocks = variants * row_bytes(samples, genotypes.scale) // BLOCK_BYTES
     if engine is None or blocks < 2 or (engine.remote and not genotypes.on_disk):
@@ -69,7 +77,7 @@ def _run(genotypes: "Genotypes", engine: Engine | None, name: str, work: Callabl
     return once(engine, name, spans, work, operator.add, files=genotypes.files)
 
 
-def _blocks(genotypes: "Genotypes", start: int, stop: int) -> Iterator[np.ndarray]:
+def _blocks(genotypes: _Cohort, start: int, stop: int) -> Iterator[np.ndarray]:
     step = min(_MOST_ROWS, max(1, BLOCK_BYTES // max(1, row_bytes(genotypes.shape[0], genotypes.scale))))
     for first in range(start, stop, step):
         yield genotypes.calls(first, min(first + step, stop))

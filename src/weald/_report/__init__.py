@@ -1,5 +1,1 @@
-"""The HTML report of a study."""
-
-from weald._report.page import write_report
-
-__all__ = ["write_report"]
+"""What a study shows its user: the HTML page, and the last lines in the terminal."""

@@ -54,10 +54,7 @@ def ranked(findings: Findings) -> Listing:
     """The best loci or, where there are none, the best variants or columns."""
     if findings.loci is not None and len(findings.loci) and has_variants(findings):
         rows, total = _with_leads(findings.loci.slice(0, MOST_ROWS), findings.ranking), len(findings.loci)
-        title, caption = (
-            "Loci",
-            "Each row is a set of linked variants, with the figures of its lead. ",
-        )
+        title, caption = ("Loci", "Each row is a set of linked variants, with the figures of its lead. ")
     else:
         rows, total = best(findings.ranking, MOST_ROWS).to_pylist(), len(findings.ranking)
         title, caption = f"{unit(findings).capitalize()}s", ""
@@ -71,22 +68,22 @@ def ranked(findings: Findings) -> Listing:
 
 
 def classes(findings: Findings, scored: Scored) -> Listing | None:
-    if findings.labels is None or not len(scored):
+    if findings.task.labels is None or not len(scored):
         return None
     counts = np.bincount(scored.observed)
     rows = []
     for label in sorted(np.argsort(-counts, kind="stable")[: min(50, np.count_nonzero(counts))].tolist()):
-        given = np.bincount(scored.predicted[scored.observed == label], minlength=len(findings.labels))
+        given = np.bincount(scored.predicted[scored.observed == label], minlength=len(findings.task.labels))
         roc, right = scored.roc(label), given[label]
         given[label] = 0
         row = {
-            "class": findings.labels[label],
+            "class": findings.task.labels[label],
             "samples": int(counts[label]),
             "recall": right / counts[label],
         }
-        if len(findings.labels) > 2:
+        if len(findings.task.labels) > 2:
             row["auc"] = roc.area if roc else None
-            row["mistaken"] = findings.labels[int(given.argmax())] if given.any() else None
+            row["mistaken"] = findings.task.labels[int(given.argmax())] if given.any() else None
         rows.append(row)
     caption = f"These are the {len(rows)} largest." if np.count_nonzero(counts) > len(rows) else ""
     return _listing("classes", "Classes, out of bag", caption, rows, [False] * len(rows))

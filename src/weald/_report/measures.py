@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from weald._study.accuracy import error
 from weald._study.findings import Findings
+from weald._tasks import auc, predicted_only
 
 LEVEL = 0.05
 
@@ -31,27 +31,23 @@ def has_variants(findings: Findings) -> bool:
 
 
 def measure_name(findings: Findings) -> str:
-    return f"{findings.importance.capitalize()} importance"
+    return f"{findings.forest.measure.capitalize()} importance"
 
 
 @dataclass(frozen=True)
 class Roc:
     false: np.ndarray
     true: np.ndarray
-
-    @property
-    def area(self) -> float:
-        return float(np.trapezoid(self.true, self.false))
+    area: float
 
 
 class Scored:
     """The samples that were out of some tree's bag, and how well they were predicted."""
 
     def __init__(self, findings: Findings) -> None:
-        scores = np.asarray(findings.out_of_bag, float).reshape(len(findings.observed), -1)
-        known = ~np.isnan(scores).any(axis=1)
-        self.observed, self.scores = np.asarray(findings.observed)[known], scores[known]
-        self.has_classes = findings.labels is not None
+        self.task = findings.task
+        self.observed, self.scores = predicted_only(findings.observed, findings.forest.out_of_bag)
+        self.has_classes = findings.task.labels is not None
         self.predicted = self.scores.argmax(axis=1) if self.has_classes else self.scores[:, 0]
 
     def __len__(self) -> int:
@@ -60,7 +56,7 @@ class Scored:
     @cached_property
     def error(self) -> float:
         """The share misclassified, or the mean squared error."""
-        figure = error(self.observed, self.scores)
+        figure = self.task.error(self.observed, self.scores)
         return np.nan if figure is None else figure
 
     @cached_property
@@ -73,8 +69,8 @@ class Scored:
     def roc(self, label: int) -> Roc | None:
         """One class against the rest, or None unless both are there. Tied scores make one step."""
         positive = self.observed == label
-        if positive.all() or not positive.any():
+        if (area := auc(positive, self.scores[:, label])) is None:
             return None
         steps = np.unique(-self.scores[:, label], return_inverse=True)[1]
         false, true = (np.append(0, np.bincount(steps, side).cumsum()) for side in (~positive, positive))
-        return Roc(false / false[-1], true / true[-1])
+        return Roc(false / false[-1], true / true[-1], area)

@@ -36,7 +36,7 @@ def write_report(findings: Findings, path: StrPath) -> None:
         sizes=[
             words.counted(len(findings.observed), "sample"),
             words.counted(len(findings.ranking), words.unit(findings)),
-            words.counted(findings.trees, "tree"),
+            words.counted(findings.forest.settings.trees, "tree"),
         ],
         summary=words.summary(findings, scored),
         overview=manhattan(findings) if has_variants(findings) else plots.bars(findings),
@@ -44,7 +44,7 @@ def write_report(findings: Findings, path: StrPath) -> None:
         accuracy=[figure for figure in accuracy if figure],
         classes=listings.classes(findings, scored),
         checks=[figure for figure in (plots.qq(findings), plots.components(findings)) if figure],
-        filtered=[(count, phrase) for count, phrase in findings.filtered if count],
+        filtered=[(count, phrase) for count, phrase in findings.notes.filtered if count],
         methods=words.methods(findings),
         style=Markup(_asset("page.css")),
         script=Markup(script),

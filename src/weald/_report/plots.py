@@ -28,7 +28,7 @@ def bars(findings: Findings) -> Figure:
 
 
 def curve(findings: Findings, scored: Scored) -> Figure | None:
-    points = np.array([point for point in findings.curve if np.isfinite(point[1])])
+    points = np.array([point for point in findings.forest.curve if np.isfinite(point[1])])
     if len(points) < 2 or not len(scored):
         return None
     trees, errors = points.T
@@ -45,7 +45,7 @@ def curve(findings: Findings, scored: Scored) -> Figure | None:
 
 
 def roc(findings: Findings, scored: Scored) -> Figure | None:
-    labels = findings.labels
+    labels = findings.task.labels
     if labels is None or not len(scored):
         return None
     chosen = [1] if len(labels) == 2 else sorted(_largest_classes(scored.observed))
@@ -126,7 +126,7 @@ def components(findings: Findings) -> Figure | None:
 
 def _trait_groups(findings: Findings, observed: np.ndarray) -> list[tuple[str, str, np.ndarray]]:
     """A colour, a name and a mask for each class, or for each third of a measured trait."""
-    if findings.labels is None:
+    if findings.task.labels is None:
         low, high = np.quantile(observed, [1 / 3, 2 / 3])
         return [
             (COLOURS[0], f"up to {number(low)}", observed <= low),
@@ -135,7 +135,9 @@ def _trait_groups(findings: Findings, observed: np.ndarray) -> list[tuple[str, s
         ]
     largest = sorted(_largest_classes(observed))
     named = zip(COLOURS, largest, strict=False)
-    groups = [(colour, clipped(findings.labels[label], 24), observed == label) for colour, label in named]
+    groups = [
+        (colour, clipped(findings.task.labels[label], 24), observed == label) for colour, label in named
+    ]
     return [*groups, (GREY, "others", ~np.isin(observed, largest))]
 
 

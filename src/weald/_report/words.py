@@ -79,8 +79,8 @@ def _leader(findings: Findings) -> str:
 def _accuracy(findings: Findings, scored: Scored) -> str:
     if not len(scored):
         return "No sample was left out of any tree's bag, so the accuracy is unknown. Grow more trees."
-    if findings.labels is not None:
-        roc = scored.roc(1) if len(findings.labels) == 2 else None
+    if findings.task.labels is not None:
+        roc = scored.roc(1) if len(findings.task.labels) == 2 else None
         return (
             f"Out of bag, {1 - scored.error:.1%} of the samples are classified correctly, against"
             f" {1 - scored.baseline:.1%} for always giving the commonest class."
@@ -95,20 +95,21 @@ def _accuracy(findings: Findings, scored: Scored) -> str:
 
 
 def methods(findings: Findings) -> str:
-    on_numbers = findings.labels is None or bool(_adjusted_for(findings))
-    rule = "variance" if on_numbers else {"gini": "Gini impurity", "entropy": "entropy"}[findings.criterion]
-    depth = f"a depth of at most {findings.max_depth}" if findings.max_depth else "unlimited depth"
+    settings = findings.forest.settings
+    on_numbers = findings.task.labels is None or bool(_adjusted_for(findings))
+    rule = "variance" if on_numbers else {"gini": "Gini impurity", "entropy": "entropy"}[settings.criterion]
+    depth = f"a depth of at most {settings.max_depth}" if settings.max_depth else "unlimited depth"
     sentences = [
-        f"A random forest of {counted(findings.trees, 'tree')} was grown for"
-        f" {clipped(findings.trait, 80)} with Weald {__version__} (seed {findings.seed}), on"
+        f"A random forest of {counted(settings.trees, 'tree')} was grown for"
+        f" {clipped(findings.trait, 80)} with Weald {__version__} (seed {settings.seed}), on"
         f" {counted(len(findings.observed), 'sample')} and {counted(len(findings.ranking), unit(findings))}.",
-        f"Each split was the best by {rule} among {counted(findings.mtry, unit(findings))} drawn at random.",
-        f"Trees had {depth}, and a node of {counted(findings.min_node_size, 'sample')} or fewer was a leaf.",
+        f"Each split was the best by {rule} among {counted(settings.mtry, unit(findings))} drawn at random.",
+        f"Trees had {depth}, and a node of {counted(settings.min_node_size, 'sample')} or fewer was a leaf.",
     ]
     if adjusted := _adjusted_for(findings):
-        model = "linear" if findings.labels is None else "logistic"
+        model = "linear" if findings.task.labels is None else "logistic"
         sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
-    sentences.append(_MEASURES[findings.importance].format(unit=unit(findings)))
+    sentences.append(_MEASURES[findings.forest.measure].format(unit=unit(findings)))
     if findings.loci is not None:
         sentences.append(
             "Linked variants were gathered into loci, each led and ranked by its most important variant."
@@ -121,7 +122,7 @@ def methods(findings: Findings) -> str:
                 f" so it cannot be below 1/{findings.permutations + 1:,}."
             )
     sentences.append("Accuracy is out of bag: each sample is predicted by the trees that did not draw it.")
-    return " ".join([*sentences, *findings.methods])
+    return " ".join([*sentences, *findings.notes.methods])
 
 
 def _adjusted_for(findings: Findings) -> str:

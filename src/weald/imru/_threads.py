@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -54,6 +54,11 @@ class ThreadsEngine(Engine):
         finally:
             crew.dismiss()
             mappers.clear()
+
+
+def given_or_threads(engine: Engine | None, threads: int | None = None) -> AbstractContextManager[Engine]:
+    """The caller's engine, which stays open, or else threads."""
+    return ThreadsEngine(threads) if engine is None else nullcontext(engine)
 
 
 class _Crew:

@@ -6,13 +6,13 @@ from typing import Any
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald.records._bed import columns_needed
 from weald.records._formats import FORMATS, checked_format, format_by_suffix, messages, open_whole
 from weald.records._htslib import log
 from weald.records._messages import BedHeader
 from weald.records._paths import expand_shards, format_suffix, is_tfrecord, shard_names
-from weald.records._vcf_header import completed
-from weald.records._vcf_text import UndeclaredError
+from weald.records._text.bed import columns_needed
+from weald.records._vcf.header import completed
+from weald.records._vcf.text import UndeclaredError
 
 
 def convert(

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from weald._files import StrPath
 from weald.records._paths import is_tfrecord
 from weald.records._reader import Reader
-from weald.records._tfrecord import TFRecordReader, TFRecordWriter, check_compression_type
+from weald.records._tfrecord.files import TFRecordReader, TFRecordWriter, check_compression_type
 from weald.records._writer import Writer, require_type
 
 

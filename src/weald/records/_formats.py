@@ -9,28 +9,21 @@ from typing import Any
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald.records._bed import BedGraphReader, BedGraphWriter, BedReader, BedWriter
-from weald.records._fasta import FastaReader, FastaWriter
-from weald.records._fastq import FastqReader, FastqWriter
-from weald.records._framing import read_payloads, starts_frame
-from weald.records._gff import GffReader, GffWriter
-from weald.records._kinds import guess_type
-from weald.records._paths import (
-    HEADER_SUFFIX,
-    expand_shards,
-    format_suffix,
-    header_place,
-    is_tfrecord,
-    local_file,
-)
+from weald._opening import content_head
+from weald.records import _paths
 from weald.records._reader import Reader
-from weald.records._sam_reader import SamReader, is_sam_text
-from weald.records._sam_writer import SamWriter
-from weald.records._sidecar import load_sidecar
-from weald.records._text import content_head
-from weald.records._tfrecord import TFRecordReader, TFRecordWriter
-from weald.records._vcf_reader import VcfReader
-from weald.records._vcf_writer import VcfWriter
+from weald.records._sam.reader import SamReader, is_sam_text
+from weald.records._sam.writer import SamWriter
+from weald.records._text.bed import BedGraphReader, BedGraphWriter, BedReader, BedWriter
+from weald.records._text.fasta import FastaReader, FastaWriter
+from weald.records._text.fastq import FastqReader, FastqWriter
+from weald.records._text.gff import GffReader, GffWriter
+from weald.records._tfrecord.files import TFRecordReader, TFRecordWriter
+from weald.records._tfrecord.framing import read_payloads, starts_frame
+from weald.records._tfrecord.kinds import guess_type
+from weald.records._tfrecord.sidecar import load_sidecar
+from weald.records._vcf.reader import VcfReader
+from weald.records._vcf.writer import VcfWriter
 
 
 @dataclass(frozen=True)
@@ -66,14 +59,16 @@ _NAME_IT = f"Name its format (--format): {', '.join(FORMATS)}."
 
 
 def format_by_suffix(path: StrPath) -> str | None:
-    return next((name for name, known in FORMATS.items() if format_suffix(path) in known.suffixes), None)
+    return next(
+        (name for name, known in FORMATS.items() if _paths.format_suffix(path) in known.suffixes), None
+    )
 
 
 def detect_format(path: StrPath, likely: str | None = None) -> str:
     """A key of `FORMATS`, by content where that tells, and then by name. `likely` settles a doubt."""
-    if is_tfrecord(path):
+    if _paths.is_tfrecord(path):
         return _stored_format(path, likely)
-    head = content_head(local_file(path), 1024).removeprefix(b"\xef\xbb\xbf")
+    head = content_head(_paths.local_file(path), 1024).removeprefix(b"\xef\xbb\xbf")
     if head.startswith(_PLINK_START):
         raise InputError(f"{path}: these are PLINK genotypes, not records. weald fit and import read them.")
     if starts_frame(head):
@@ -87,8 +82,8 @@ def detect_format(path: StrPath, likely: str | None = None) -> str:
 
 
 def _stored_format(path: StrPath, likely: str | None) -> str:
-    shards = [local_file(shard) and shard for shard in expand_shards(path)]
-    sidecar = header_place(shards[0])[0]
+    shards = [_paths.local_file(shard) and shard for shard in _paths.expand_shards(path)]
+    sidecar = _paths.header_place(shards[0])[0]
     if os.path.isfile(sidecar):
         stored: str | None = load_sidecar(sidecar).record_type
     elif (first := next((payload for shard in shards for payload in read_payloads(shard)), None)) is None:
@@ -118,8 +113,8 @@ def open_reader(path: StrPath, format: str | None = None, **options: Any) -> Rea
 
 def load_header(path: StrPath, name: str) -> Any:
     """The header of a native file, or that which a TFRecord file's header file keeps."""
-    if os.fspath(path).endswith((HEADER_SUFFIX, ".json")):
-        header = load_sidecar(local_file(path)).header
+    if os.fspath(path).endswith((_paths.HEADER_SUFFIX, ".json")):
+        header = load_sidecar(_paths.local_file(path)).header
     else:
         with FORMATS[detect_format(path, name)].reader(path) as reader:
             header = reader.header

@@ -1,6 +1,5 @@
 """What the readers that sit on htslib share: its silence, its handles, and errors that name the record."""
 
-import logging
 import os
 import sys
 import threading
@@ -16,16 +15,16 @@ import pysam
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._log import log
+from weald._opening import is_gzip, lacks_bgzf_end, raw_tail, read_lines
 from weald.records._paths import local_file
 from weald.records._reader import Reader, require_contig
 from weald.records._regions import Region
-from weald.records._text import is_gzip, lacks_bgzf_end, raw_tail, read_lines
 
 HTSLIB_ERRORS = (OSError, ValueError, KeyError, IndexError, OverflowError, NotImplementedError, MemoryError)
 LAST_POSITION = 2**31 - 1  # that pysam can query
 _INDEX_SLACK = 3600  # seconds: copying a folder can leave an index a little older than its file
 _hooks = threading.RLock()
-log = logging.getLogger("weald")
 
 
 def silence() -> None:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from weald._errors import InputError
-from weald.records._fasta import ContigLookup
-from weald.records._kinds import span_of
 from weald.records._messages import FastaHeader
 from weald.records._reader import Reader, require_contig
 from weald.records._regions import Region
+from weald.records._text.fasta import ContigLookup
+from weald.records._tfrecord.kinds import span_of
 
 
 class _InMemoryReader(Reader):

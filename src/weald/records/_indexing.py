@@ -8,9 +8,9 @@ import pysam.bcftools
 
 from weald._errors import InputError
 from weald._files import StrPath, staged
+from weald._opening import content_head, is_bgzf, is_gzip
 from weald.records._htslib import opening
 from weald.records._paths import local_file
-from weald.records._text import content_head, is_bgzf, is_gzip
 
 _CSI_SHIFT = 14
 

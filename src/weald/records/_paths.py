@@ -1,7 +1,6 @@
 """What a path names: a local file, a set of shards, a TFRecord or a native file."""
 
 import glob
-import logging
 import os
 import re
 from collections import Counter
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._log import log
 
 HEADER_SUFFIX = ".header.json"
 MAX_SHARDS = 100_000
@@ -90,9 +90,7 @@ def warn_of_missing_shards(pattern: StrPath, shards: list[str]) -> None:
     named = ((_set_place(shard)[0], _SHARD.search(os.path.basename(shard))) for shard in shards)
     for (_, expected), found in Counter((place, int(match[2])) for place, match in named if match).items():
         if found < expected and shards != [os.fspath(pattern)]:
-            logging.getLogger("weald").warning(
-                f"{pattern} gives only {found} of the {expected} shards of a set."
-            )
+            log.warning(f"{pattern} gives only {found} of the {expected} shards of a set.")
 
 
 def sidecar_of(path: StrPath) -> str:

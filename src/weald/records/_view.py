@@ -14,22 +14,22 @@ from google.protobuf.message import Message
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald.records._bed import bed_line, bedgraph_line, columns_needed
-from weald.records._fasta import fasta_record, fasta_text
-from weald.records._fastq import fastq_text
 from weald.records._formats import checked_format, messages, open_whole
-from weald.records._gff import gff_header_text, gff_line
 from weald.records._htslib import log
-from weald.records._kinds import span_of
 from weald.records._messages import VcfHeader
 from weald.records._paths import is_tfrecord
 from weald.records._reader import require_contig
 from weald.records._regions import Region, parse_regions
-from weald.records._sam_header import sam_header_text
-from weald.records._sam_writer import sam_line
-from weald.records._text import header_text
-from weald.records._vcf_header import vcf_header_text
-from weald.records._vcf_text import VariantFormatter
+from weald.records._sam.header import sam_header_text
+from weald.records._sam.writer import sam_line
+from weald.records._text.bed import bed_line, bedgraph_line, columns_needed
+from weald.records._text.fasta import fasta_record, fasta_text
+from weald.records._text.fastq import fastq_text
+from weald.records._text.gff import gff_header_text, gff_line
+from weald.records._text.lines import header_text
+from weald.records._tfrecord.kinds import span_of
+from weald.records._vcf.header import vcf_header_text
+from weald.records._vcf.text import VariantFormatter
 
 _HEADER_TEXT = {"vcf": vcf_header_text, "sam": sam_header_text, "gff": gff_header_text}
 

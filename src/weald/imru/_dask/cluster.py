@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 from distributed import Client
 
 from weald._errors import InputError, RunError
+from weald._log import log
 from weald.imru._dask.local import LocalProcesses
 from weald.imru._dask.messages import Lost, opened
 
@@ -77,7 +77,7 @@ class Cluster:
                     "Start some, or wait longer with --cluster-timeout."
                 )
             if waited > _NOTICE_SECONDS and not told:
-                logging.getLogger("weald").info("Waiting for Dask workers at %s.", self._address)
+                log.info("Waiting for Dask workers at %s.", self._address)
                 told = True
             time.sleep(_POLL_SECONDS / 5)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import concurrent.futures
-import logging
 import time
 from contextlib import suppress
 from typing import Any
@@ -13,8 +12,9 @@ from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
 
 from weald._errors import RunError
+from weald._log import log
 from weald.imru._dask.cluster import Cluster
-from weald.imru._dask.engine import Counters
+from weald.imru._dask.counters import Counters
 from weald.imru._dask.host import round_request
 from weald.imru._dask.messages import Failed, Lost
 from weald.imru._dask.share import Recipe
@@ -23,7 +23,6 @@ from weald.imru._dask.vetting import TRIES, faults, turn_away
 from weald.imru._job import Continue, Job
 
 _FREE_SECONDS = 1
-_log = logging.getLogger("weald")
 
 
 class Driver:
@@ -84,7 +83,7 @@ class Driver:
             self._counters.retries += 1
             self._cluster.pause()
             self._cluster.members()  # a lost scheduler is the better explanation
-            _log.warning("Lost a Dask worker: %s. Rebuilding its part.", reason)
+            log.warning("Lost a Dask worker: %s. Rebuilding its part.", reason)
         raise RunError(
             f"Job {self._job.name!r} lost a worker {TRIES} times in one round; the last time, {reason}. "
             "Workers may be running out of memory, or unable to reach each other: see their logs."

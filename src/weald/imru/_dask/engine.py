@@ -2,25 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from weald._errors import InputError
 from weald._memory import advise_size, cores, format_size
+from weald.imru._dask.counters import Counters
 from weald.imru._engine import Engine, Round
 from weald.imru._job import Job
-
-
-@dataclass
-class Counters:
-    """The driver's part in all rounds so far. Bytes are those of encoded inputs and outputs."""
-
-    rounds: int = 0
-    retries: int = 0
-    bytes_sent: int = 0
-    bytes_received: int = 0
-    cpu_seconds: float = 0.0
 
 
 class DaskEngine(Engine):

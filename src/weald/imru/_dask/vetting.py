@@ -1,6 +1,5 @@
 """Whether workers can take a job, and how much memory they have for it."""
 
-import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ import psutil
 
 import weald
 from weald._errors import InputError, RunError, a_few
+from weald._log import log
 from weald.imru._dask.cluster import Cluster
 from weald.imru._dask.host import greet
 from weald.imru._dask.messages import Lost
@@ -40,7 +40,7 @@ def turn_away(cluster: Cluster, found: Mapping[str, str]) -> None:
     if not cluster.founders or cluster.founders & found.keys() or cluster.members().keys() <= found.keys():
         raise _refusal(found)
     for address, fault in found.items():
-        logging.getLogger("weald").warning("Leaving out the Dask worker %s, which %s.", address, fault)
+        log.warning("Leaving out the Dask worker %s, which %s.", address, fault)
     cluster.left_out |= found.keys()
 
 

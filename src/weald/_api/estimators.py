@@ -1,0 +1,251 @@
+"""Weald's forests as scikit-learn estimators."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d, compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from weald._api.estimator_input import EstimatorInput, check_columns, check_order
+from weald._api.keywords import Keywords, fields_of
+from weald._errors import InputError
+from weald._memory import cores
+from weald._models.data import ModelData
+from weald._models.predicting import Rows, predict_rows
+from weald._runtime.resources import Limits, open_resources
+from weald._study.cohort import Cohort
+from weald._study.fitting import fit_rows
+from weald._study.plan import ForestPlan
+from weald._tables.bins import BinnedTable
+from weald._tasks import Classification, Regression, Task, task_of
+
+_PARAMETERS = {
+    "--trees": "n_estimators",
+    "--mtry": "max_features",
+    "--max-depth": "max_depth",
+    "--min-node-size": "min_node_size",
+    "--criterion": "criterion",
+    "--importance": "importance",
+    "--seed": "random_state",
+}
+
+
+class _Forest(BaseEstimator):
+    def __init__(
+        self,
+        n_estimators: int = 1000,
+        *,
+        max_features: int | float | str | None = "auto",
+        max_depth: int | None = None,
+        min_node_size: int | None = None,
+        importance: str | None = None,
+        random_state: Any = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.max_depth = max_depth
+        self.min_node_size = min_node_size
+        self.importance = importance
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_forest" in state:  # pickled by Weald 0.1, which kept the model's parts apart
+            parts = [
+                state.pop(name)
+                for name in ("_classes", "_forest", "_variants", "_bins", "_first_column", "_used")
+            ]
+            classes, forest, variants, bins, first_column, _ = parts
+            task = task_of(list(map(str, state["classes_"])) if classes else None)
+            state["_model"] = ModelData("y", task, [forest], variants, bins, first_column=first_column)
+        super().__setstate__(state)
+
+    def _fit(
+        self, given: EstimatorInput, task: Task, values: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray:
+        """Grow the forest, set what both estimators have, and give the out-of-bag predictions."""
+        try:
+            with open_resources(Limits(threads=self._threads())) as resources:
+                plan = self._plan()
+                table = None if given.cells is None else BinnedTable.of(given.cells, resources.threads)
+                cohort = Cohort(
+                    trait="y",
+                    task=task,
+                    values=values,
+                    genotypes=given.genotypes,
+                    table=table,
+                    weights=weights,
+                )
+                fit = fit_rows(cohort, plan, resources)
+        except InputError as error:
+            raise InputError(
+                " ".join(_PARAMETERS.get(word, word) for word in str(error).split(" "))
+            ) from None
+        self._model, self._kind, self._named, ranking = fit.model, given.kind, given.named, fit.ranking
+        self.__dict__.pop("feature_names_in_", None)
+        if given.named or given.genotypes is not None:
+            variants = [] if given.genotypes is None else given.genotypes.names.to_pylist()
+            self.feature_names_in_ = np.array([*variants, *(table.bins.names if table else [])], object)
+        self.n_features_in_, self.max_features_ = len(ranking.importance), ranking.settings.mtry
+        self.feature_importances_, self.forest_digest_ = ranking.importance, ranking.findings().digest
+        self.oob_score_ = np.nan
+        return ranking.out_of_bag
+
+    def _plan(self) -> ForestPlan:
+        seed, mtry = self.random_state, self.max_features
+        values = {
+            "trees": self.n_estimators,
+            "mtry": 1.0 if mtry is None else None if mtry == "auto" else mtry,
+            "seed": seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31),
+        }
+        values |= {
+            name: getattr(self, name, None)
+            for name in ("max_depth", "min_node_size", "criterion", "importance")
+        }
+        return Keywords("fit", values, fields_of(ForestPlan)).record(ForestPlan)
+
+    def _threads(self) -> int:
+        jobs = 1 if self.n_jobs is None else self.n_jobs
+        if not isinstance(jobs, numbers.Integral) or not jobs:
+            raise InputError(f"n_jobs is a number of threads, or -1 for all cores, not {jobs!r}.")
+        return int(jobs) if jobs > 0 else max(1, cores() + 1 + int(jobs))
+
+    def _predictions(self, data: Any) -> np.ndarray:
+        check_is_fitted(self, "forest_digest_")
+        given = EstimatorInput.of(data)
+        if given.kind != self._kind:
+            raise InputError(f"The forest was fitted on {self._kind}, but X holds {given.kind}.")
+        if self._model.columns is not None and given.cells is not None:
+            check_columns(self._model.columns, given.cells, self._named and given.named, type(self).__name__)
+        with open_resources(Limits(threads=self._threads())) as resources:
+            return predict_rows(self._model, Rows(given.genotypes, given.cells), resources)
+
+
+class ForestClassifier(ClassifierMixin, _Forest):
+    """A random forest for classes. It is the forest of `weald fit`, with the classes in sorted order.
+
+    X is an array, a pandas, Polars or Arrow table, genotypes from `read_genotypes`, or a pair
+    `(genotypes, columns)`. Text and categorical columns are split as sets, and cells may be missing.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    criterion : "gini" or "entropy".
+    max_features : candidates for a split: a count, a fraction, "sqrt", or None for all. "auto" is 0.1
+        where X has Weald's genotypes, and otherwise "sqrt" (a third in regression).
+    max_depth : None is unlimited.
+    min_node_size : a node with this many in-bag samples or fewer is a leaf. None is 1 (5 in regression).
+    class_weight : "balanced", or a weight for each class. Like `sample_weight`, which it multiplies, it
+        sets a sample's chance of being drawn into a tree's bag.
+    importance : "impurity", "corrected" or "permutation". None is "corrected" where X has Weald's
+        genotypes, and otherwise "impurity".
+    random_state : a seed, or as in scikit-learn.
+    n_jobs : threads; None is one and -1 is all cores. It has no effect on the forest.
+
+    Attributes
+    ----------
+    feature_importances_ : as `weald fit` writes them: not scaled to sum to 1, and possibly negative
+        unless by impurity. Variants come before columns.
+    oob_decision_function_, oob_score_ : the out-of-bag shares of votes, and their accuracy.
+    classes_, n_features_in_, feature_names_in_, max_features_, forest_digest_
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 1000,
+        *,
+        criterion: str = "gini",
+        max_features: int | float | str | None = "auto",
+        max_depth: int | None = None,
+        min_node_size: int | None = None,
+        class_weight: Any = None,
+        importance: str | None = None,
+        random_state: Any = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_estimators,
+            max_features=max_features,
+            max_depth=max_depth,
+            min_node_size=min_node_size,
+            importance=importance,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        self.criterion = criterion
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        given = EstimatorInput.of(X)
+        labels = _checked_y(y, given, None)
+        check_classification_targets(labels)
+        classes, values = np.unique(labels, return_inverse=True)
+        by_class = None if self.class_weight is None else compute_sample_weight(self.class_weight, labels)
+        task, self.classes_ = Classification(list(map(str, classes))), classes
+        self.oob_decision_function_ = self._fit(
+            given, task, values, _weights(given.rows, sample_weight, by_class)
+        )
+        if (error := task.error(values, self.oob_decision_function_)) is not None:
+            self.oob_score_ = 1 - error
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the trees' votes."""
+        return self._predictions(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        chosen = self._predictions(X).argmax(axis=1)
+        return self.classes_[chosen]
+
+
+class ForestRegressor(RegressorMixin, _Forest):
+    """A random forest for measurements. It takes what `ForestClassifier` takes, but for classes' options.
+
+    `oob_prediction_` holds the out-of-bag predictions, and `oob_score_` their R².
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        given = EstimatorInput.of(X)
+        values = _checked_y(y, given, np.float64)
+        out_of_bag = self._fit(given, Regression(), values, _weights(given.rows, sample_weight, None))
+        self.oob_prediction_ = out_of_bag[:, 0]
+        if (explained := Regression().accuracy(values, out_of_bag)["r2"]) is not None:
+            self.oob_score_ = explained
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predictions(X)[:, 0]
+
+
+def _checked_y(y: Any, given: EstimatorInput, dtype: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("A forest requires y to be passed, but the target y is None.")
+    values = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+    if len(values) != given.rows:
+        raise InputError(f"X has {given.rows:,} samples, but y has {len(values):,}.")
+    check_order(given.genotypes, y, "y")
+    if values.dtype == object and any(value is None for value in values):
+        raise InputError("y has missing values. Leave those samples out.")
+    return values
+
+
+def _weights(rows: int, by_sample: Any, by_class: np.ndarray | None) -> np.ndarray | None:
+    """The product of both, or None when all are equal."""
+    weights = np.ones(rows) if by_class is None else by_class
+    if by_sample is not None:
+        given = np.asarray(by_sample, np.float64)
+        if given.shape not in ((), (rows,)):
+            raise InputError(f"sample_weight has the shape {given.shape}, but X has {rows:,} samples.")
+        weights = weights * given
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Weights must be finite and not negative, and at least one weight must be non-zero.")
+    return None if (weights == weights[0]).all() else weights

@@ -1,0 +1,35 @@
+"""The flags that say how a text table is written, and what the cells of a file of traits mean."""
+
+import click
+
+from weald._cli.flags.group import flag_group
+
+table_flags = flag_group(
+    click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    click.option(
+        "--delimiter", metavar="TEXT", help="What separates cells: any text, 'tab' or 'whitespace'."
+    ),
+    click.option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
+    click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),
+    click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the table."),
+    click.option(
+        "--na-value",
+        "na_values",
+        multiple=True,
+        metavar="TEXT",
+        help="Text that means missing, besides NA and an empty cell. Can be repeated.",
+    ),
+)
+sheet_flags = flag_group(
+    click.option(
+        "--minus-nine",
+        type=click.Choice(["missing", "value"]),
+        help="What -9 means, where it stands among values like it.",
+    ),
+    click.option(
+        "--label-case",
+        type=click.Choice(["merge", "keep"]),
+        help="What to do with labels that differ only in letter case.",
+    ),
+    table_flags,
+)

@@ -1,0 +1,1 @@
+"""Growing trees level by level, as an IMRU job."""

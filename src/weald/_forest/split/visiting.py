@@ -1,0 +1,90 @@
+"""One node's visit to one block: count its lists, and score the candidates.
+
+A visit returns the bits of the best score, or 0 as soon as that is sure to fall short of the node's best.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from weald._forest.arrays import NodeSearch
+from weald._forest.split import scoring
+from weald._forest.split.digits import FINE, SLACK_UNIT, SUBTRACT
+from weald._forest.split.screening import SAFETY, may_match
+from weald._jit import device_function, inline
+from weald._kernels.arrays import Block, Pointer, SampleList
+from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES, count_light_list, count_list
+from weald._kernels.vectors import LANES, float_bits, float_of, int64, load_ints, pointer, store
+
+
+@inline
+def visit_two_classes(block: Block, listed: SampleList, search: NodeSearch, work: tuple[Pointer, ...]) -> Any:
+    spare, counts, scores, _ = work
+    size, total = int64(search.size), int64(search.total)
+    if max(total, size - total) <= BYTE_WEIGHT:
+        count_light_list(block, count_light_list(block, listed, spare), pointer(spare, CANDIDATES))
+        if not may_match(search, spare, (total,), 2, 1):
+            return 0
+        return scoring.score_two_classes(spare, pointer(spare, CANDIDATES), size, total, scores)
+    other = pointer(listed, count_list(block, listed, 1, True, spare, counts))
+    count_list(block, other, 1, True, spare, pointer(counts, CANDIDATES))
+    return scoring.score_two_classes(counts, pointer(counts, CANDIDATES), size, total, scores)
+
+
+@inline
+def visit_regression(block: Block, listed: SampleList, search: NodeSearch, work: tuple[Pointer, ...]) -> Any:
+    spare, counts, scores, _ = work
+    at, sums = count_list(block, listed, 1, True, spare, counts), pointer(counts, CANDIDATES)
+    first = at
+    while at < search.length:
+        header = int64(listed[at])
+        if header & FINE and search.rank >> 32:
+            top = scoring.score_regression(
+                counts, sums, search.size, search.coarse_total, search.pivot, scores
+            )
+            most = np.sqrt(float_of(top)) + int64(search.slack) * search.size / SLACK_UNIT
+            if most < SAFETY * np.sqrt(float_of(search.rank >> 32)):
+                return 0
+        factor = (-1 if header & SUBTRACT else 1) << (header >> 2)
+        at += 1 + count_list(block, pointer(listed, at + 1), factor, at == first, spare, sums)
+    return scoring.score_regression(counts, sums, search.size, search.total, search.pivot, scores)
+
+
+@device_function
+def visit_classes(
+    mode: int,
+    block: Block,
+    listed: SampleList,
+    search: NodeSearch,
+    weights: Pointer,
+    classes: int,
+    terms: Pointer,
+    work: tuple[Pointer, ...],
+) -> Any:
+    spare, counts, scores, totals = work
+    present, size, light = 0, int64(search.size), mode == scoring.MANY_CLASSES
+    for k in range(classes):
+        light &= weights[k] <= BYTE_WEIGHT
+    for k in range(classes):
+        if not weights[k]:
+            listed = pointer(listed, 1)
+        elif light:
+            listed = count_light_list(block, listed, pointer(spare, present * CANDIDATES))
+        else:
+            listed = pointer(
+                listed, count_list(block, listed, 1, True, spare, pointer(counts, present * CANDIDATES))
+            )
+        if weights[k]:
+            totals[present], present = weights[k], present + 1
+    if light:
+        if not may_match(search, spare, totals, present, present):
+            return 0
+        for at in range(0, present * CANDIDATES, LANES):
+            store(counts, at, load_ints(spare, at))
+    if mode == scoring.MANY_CLASSES:
+        return scoring.score_many_classes(counts, totals, present, size, scores)
+    top = 0
+    for at in range(CANDIDATES):
+        scores[at] = scoring.score_one(mode, pointer(counts, at), CANDIDATES, totals, present, size, terms)
+        top = max(top, float_bits(scores[at]))
+    return top

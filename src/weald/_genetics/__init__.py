@@ -1,0 +1,1 @@
+"""What genotypes show without a trait: linkage, loci, genes and ancestry."""

@@ -1,0 +1,90 @@
+"""The genes at each locus, from a GFF3, GTF or BED file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError, a_few
+from weald._files import StrPath
+from weald._genotypes.regions import plain_contig
+from weald._log import log
+
+FLANK = 20_000
+MOST_NAMED = 10
+_GENE_TYPES = {"gene", "ncRNA_gene", "protein_coding_gene"}
+_NAME_KEYS = ("Name", "gene_name", "gene", "gene_id", "ID")
+
+
+@dataclass(frozen=True)
+class Genes:
+    """For each contig, the genes' names, and their first and last positions, counted from 1."""
+
+    names: Mapping[str, list[str]]
+    spans: Mapping[str, np.ndarray]
+
+    def at(self, loci: pa.Table) -> pa.Array:
+        """For each row of a loci table, the genes within `FLANK`, nearest to the lead first, or null."""
+        rows = zip(*(loci[name].to_pylist() for name in ("chrom", "pos", "start", "end")), strict=True)
+        return pa.array([self._near(*row) for row in rows], pa.string())
+
+    def _near(self, chrom: str, pos: int, start: int, end: int) -> str | None:
+        contig = plain_contig(chrom)
+        if contig not in self.names:
+            return None
+        firsts, lasts = self.spans[contig].T
+        near = np.flatnonzero((firsts <= end + FLANK) & (lasts >= start - FLANK))
+        distances = np.maximum(firsts[near] - pos, pos - lasts[near]).clip(0)
+        names = list(dict.fromkeys(self.names[contig][i] for i in near[np.argsort(distances, kind="stable")]))
+        more = [f"+{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
+        return ",".join(names[:MOST_NAMED] + more) or None
+
+
+def _records(path: StrPath) -> Iterator[tuple[str, int, int, str]]:
+    from weald.records import BedReader, GffReader
+
+    suffix = Path(re.sub(r"\.b?gz$", "", str(path).lower())).suffix
+    if suffix == ".bed":
+        with BedReader(path, num_fields=4) as intervals:
+            for each in intervals:
+                place = f"{each.reference_name}:{each.start + 1}-{each.end}"
+                yield each.reference_name, each.start + 1, each.end, each.name or place
+    elif suffix in (".gff", ".gff3", ".gtf"):
+        with GffReader(path, types=_GENE_TYPES) as features:
+            for gene in features:
+                contig, first, last = unquote(gene.range.reference_name), gene.range.start + 1, gene.range.end
+                names = (unquote(gene.attributes[key]) for key in _NAME_KEYS if gene.attributes.get(key))
+                yield contig, first, last, next(names, f"{contig}:{first}-{last}")
+    else:
+        raise InputError(
+            f"{path}: --genes takes a file named .gff3, .gff, .gtf or .bed, with or without .gz."
+        )
+
+
+def read_genes(path: StrPath, contigs: Iterable[str]) -> Genes:
+    """`contigs` are the distinct ones of the genotypes. Call this before the long work: it checks them."""
+    names, spans, spelt = defaultdict(list), defaultdict(list), {}
+    for contig, first, last, name in _records(path):
+        if contig not in spelt:
+            spelt[contig] = plain_contig(contig)
+        names[spelt[contig]].append(name)
+        spans[spelt[contig]].append((first, last))
+    if not names:
+        raise InputError(
+            f"{path}: it holds no genes. Give GFF3 with lines of the type 'gene', or a BED file of genes."
+        )
+    contigs = list(contigs)
+    bare = [contig for contig in contigs if plain_contig(contig) not in names]
+    if len(bare) == len(contigs):
+        raise InputError(
+            f"{path}: its contigs are named {a_few(spelt)}, but those of the genotypes are {a_few(contigs)}. "
+            "Use genes of the same assembly, with the same contig names."
+        )
+    if bare:
+        log.warning(f"{path} has no genes on {a_few(bare)}, so loci there name none.")
+    return Genes(dict(names), {contig: np.array(pairs, np.int64) for contig, pairs in spans.items()})

@@ -1,0 +1,156 @@
+"""The squared correlation of two variants, by counting bits.
+
+A variant becomes two planes of bits, and its calls are read as -1, 0 and 1:
+
+    call       0   1   2   missing
+    outer      1   0   1   0
+    high       0   0   1   1
+
+A product of two calls is then 0 unless both are `outer`, and negative where their `high` bits differ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.packing import pack
+from weald._genotypes.source import MISSING_CODE
+from weald._jit import device_function, inline, kernel
+from weald._kernels.vectors import count_ones
+
+CONTIG_SHIFT = 42
+_EVEN_BITS = np.uint64(0x5555555555555555)
+_ONE = np.uint64(1)
+_SAMPLES_A_WORD = 64
+
+
+class Planes(NamedTuple):
+    """`bits` is uint64 [variants, 2, words]. `sums` is int64 [variants, 3]: calls, sum and squares."""
+
+    bits: np.ndarray
+    sums: np.ndarray
+
+
+def places(variants: pa.Table) -> np.ndarray:
+    """A number for each variant that orders it along its contig, and keeps the contigs far apart."""
+    contigs = pc.dictionary_encode(variants["chrom"].combine_chunks()).indices.to_numpy().astype(np.int64)
+    return (contigs << CONTIG_SHIFT) + variants["pos"].to_numpy().clip(0, 1 << (CONTIG_SHIFT - 1))
+
+
+def planes(calls: np.ndarray, genotypes: Genotypes) -> Planes:
+    """Rows of `genotypes.calls` as planes. Dosages and polyploid calls are rounded to three levels."""
+    if genotypes.scale:
+        highest = genotypes.ploidy * genotypes.scale
+        levels = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
+        levels[MISSING_CODE] = MISSING_CODE
+        calls = pack(levels[calls])
+    samples = genotypes.shape[0]
+    words = -(-samples // _SAMPLES_A_WORD)
+    result = Planes(np.empty((len(calls), 2, words), np.uint64), np.empty((len(calls), 3), np.int64))
+    _split(calls, samples, *result)
+    return result
+
+
+@kernel
+def _split(packed: np.ndarray, samples: int, bits: np.ndarray, sums: np.ndarray) -> None:
+    """Two words of calls interleave into one word of each plane. Spare places count as missing."""
+    words, width = bits.shape[2], packed.shape[1]
+    padded = np.full(16 * words, 255, np.uint8)
+    pairs = padded.view(np.uint64)
+    spare = (255 << 2 * (samples - 4 * (width - 1))) & 255
+    for variant in range(len(packed)):
+        row = packed[variant]
+        for byte in range(width):
+            padded[byte] = row[byte]
+        padded[width - 1] |= spare
+        outers, highs = bits[variant, 0], bits[variant, 1]
+        missing = twos = squares = 0
+        for word in range(words):
+            first, second = pairs[2 * word], pairs[2 * word + 1]
+            outer = ~(first & _EVEN_BITS | (second & _EVEN_BITS) << _ONE)
+            high = first >> _ONE & _EVEN_BITS | second & ~_EVEN_BITS
+            outers[word], highs[word] = outer, high
+            missing += count_ones(high & ~outer)
+            twos += count_ones(high & outer)
+            squares += count_ones(outer)
+        sums[variant, 0] = _SAMPLES_A_WORD * words - missing
+        sums[variant, 1] = 2 * twos - squares
+        sums[variant, 2] = squares
+
+
+@inline
+def _lost(one: np.ndarray, other: np.ndarray) -> tuple[int, int, int]:
+    """What `one` loses from each of its sums when the samples that `other` lacks are left out."""
+    calls = twos = squares = 0
+    for word in range(one.shape[1]):
+        gone, outer, high = other[1, word] & ~other[0, word], one[0, word], one[1, word]
+        calls += count_ones(gone & (outer | ~high))
+        twos += count_ones(gone & outer & high)
+        squares += count_ones(gone & outer)
+    return calls, 2 * twos - squares, squares
+
+
+@device_function
+def _linked(
+    a: np.ndarray, a_sums: np.ndarray, b: np.ndarray, b_sums: np.ndarray, samples: int, r2: float
+) -> bool:
+    """Whether the squared correlation, over the samples that both have, is above `r2`."""
+    products = 0
+    for word in range(a.shape[1]):
+        both = a[0, word] & b[0, word]
+        products += count_ones(both) - 2 * count_ones(both & (a[1, word] ^ b[1, word]))
+    count, a_sum, a_squares, b_sum, b_squares = a_sums[0], a_sums[1], a_sums[2], b_sums[1], b_sums[2]
+    if b_sums[0] < samples:
+        calls, total, squares = _lost(a, b)
+        count, a_sum, a_squares = count - calls, a_sum - total, a_squares - squares
+    if a_sums[0] < samples:
+        _, total, squares = _lost(b, a)
+        b_sum, b_squares = b_sum - total, b_squares - squares
+    covariance = float(count * products - a_sum * b_sum)
+    variances = float(count * a_squares - a_sum * a_sum) * float(count * b_squares - b_sum * b_sum)
+    return covariance * covariance > r2 * variances
+
+
+@kernel
+def claim(
+    lead_bits: np.ndarray,
+    lead_sums: np.ndarray,
+    bits: np.ndarray,
+    sums: np.ndarray,
+    samples: int,
+    r2: float,
+    owners: np.ndarray,
+    owner: int,
+) -> None:
+    """Give `owner` the variants that are linked to a lead and have no owner yet, which is written -1."""
+    for variant in range(len(owners)):
+        if owners[variant] < 0 and _linked(lead_bits, lead_sums, bits[variant], sums[variant], samples, r2):
+            owners[variant] = owner
+
+
+@kernel
+def prune(
+    bits: np.ndarray, sums: np.ndarray, place: np.ndarray, kept: int, samples: int, r2: float, window: int
+) -> np.ndarray:
+    """Mark those to keep: the first `kept`, then each that is linked to no kept one within `window`."""
+    keep = np.zeros(len(bits), np.bool_)
+    chosen = np.empty(len(bits), np.int64)
+    count = 0
+    for variant in range(len(bits)):
+        free = True
+        if variant >= kept:
+            for back in range(count - 1, -1, -1):
+                other = chosen[back]
+                if abs(place[other] - place[variant]) <= window and _linked(
+                    bits[variant], sums[variant], bits[other], sums[other], samples, r2
+                ):
+                    free = False
+                    break
+        if free:
+            keep[variant] = True
+            chosen[count] = variant
+            count += 1
+    return keep

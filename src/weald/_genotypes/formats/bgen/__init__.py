@@ -1,0 +1,1 @@
+"""BGEN. Start at `source.py`."""

@@ -1,0 +1,145 @@
+"""From a BGEN variant's probabilities to each sample's expected count of each allele."""
+
+import struct
+from typing import Any
+
+import numpy as np
+
+from weald._genotypes.packing import dosage_scale
+from weald._genotypes.source import MISSING_CODE
+from weald._jit import device_function, inline, kernel
+
+_MISSING = 0x80
+_PLOIDY = 0x3F
+_HEAD = struct.Struct("<IHBB")
+
+
+def layout_1_codes(data: bytes, samples: int, ref: int, dosages: bool) -> tuple[np.ndarray, int, bool]:
+    """As `layout_2_codes`. Three probabilities of zero mean a missing call."""
+    if len(data) != 6 * samples:
+        raise ValueError("its probabilities have the wrong length")
+    chances = np.frombuffer(data, "<u2").reshape(samples, 3).astype(np.int64)
+    copies, total = chances[:, 1] + 2 * chances[:, 0 if ref else 2], chances.sum(axis=1)
+    scale, divisor = dosage_scale(2) if dosages else 0, np.maximum(total, 1)
+    codes = np.where(total > 0, (2 * copies * max(scale, 1) + total) // (2 * divisor), MISSING_CODE)
+    return codes.astype(np.uint8)[None], scale, bool((copies % divisor).any())
+
+
+def layout_2_codes(
+    data: bytes, samples: int, alleles: int, ref: int, dosages: bool
+) -> tuple[np.ndarray, int, bool]:
+    """A row of codes for each allele but `ref`, their scale, and whether any count is not whole.
+
+    At scale 0 the codes are calls, still a byte each. Raises ValueError for data that make no sense.
+    """
+    if len(data) < _HEAD.size + samples + 2 or alleles * samples > 64 * len(data):
+        raise ValueError("its probabilities are cut short")
+    stated_samples, stated_alleles, lowest, highest = _HEAD.unpack_from(data)
+    phased, bits = data[_HEAD.size + samples], data[_HEAD.size + samples + 1]
+    if (stated_samples, stated_alleles) != (samples, alleles):
+        raise ValueError("its probabilities are for another number of samples or alleles")
+    if phased > 1 or not 1 <= bits <= 32 or not lowest <= highest <= _PLOIDY:
+        raise ValueError("its phasing, bit depth or ploidy is not one that BGEN allows")
+    scale = dosage_scale(max(highest, 2)) if dosages else int(highest > 2)
+    codes = np.empty((alleles - 1, samples), np.uint8)
+    status = _decode(np.frombuffer(data, np.uint8), lowest, highest, ref, max(scale, 1), codes)
+    if status < 0:
+        raise ValueError("its probabilities do not fit its ploidies, or add up to more than 1")
+    return codes, scale, bool(status)
+
+
+@inline
+def _value(packed: np.ndarray, index: int, bits: int) -> Any:
+    first, value = (index * bits) >> 3, np.int64(0)
+    for at in range(((index + 1) * bits + 7 >> 3) - first):
+        value |= np.int64(packed[first + at]) << (8 * at)
+    return (value >> ((index * bits) & 7)) & ((1 << bits) - 1)
+
+
+@device_function
+def _diploid_bytes(flags: Any, packed: Any, phased: int, ref: int, scale: int, codes: np.ndarray) -> int:
+    """The usual case, in a loop that vectorises: two alleles, two copies and 8 bits."""
+    fractions = faults = 0
+    for sample in range(len(codes)):
+        one, two = np.int32(packed[2 * sample]), np.int32(packed[2 * sample + 1])
+        first = np.int32(one + two + (0 if phased else one))
+        copies = np.int32(first if ref else 510 - first)
+        called = flags[sample] == 2
+        faults |= ((flags[sample] & _PLOIDY) != 2) | (called & (not phased) & (one + two > 255))
+        fractions |= called & (copies != 0) & (copies != 255) & (copies != 510)
+        code = np.int32(np.float32(copies) * np.float32(scale / 255) + np.float32(0.5))
+        codes[sample] = code if called else MISSING_CODE
+    return -1 if faults else fractions
+
+
+@device_function
+def _phased(packed: Any, index: int, bits: int, ploidy: int, copies: np.ndarray) -> int:
+    """Add up one sample's haplotypes. Gives the index of the next value, or -1 if the data are at fault."""
+    if (index + ploidy * (len(copies) - 1)) * bits > 8 * len(packed):
+        return -1
+    for _ in range(ploidy):
+        rest = (1 << bits) - 1
+        for allele in range(len(copies) - 1):
+            chance = _value(packed, index, bits)
+            copies[allele] += chance
+            rest -= chance
+            index += 1
+        if rest < 0:
+            return -1
+        copies[-1] += rest
+    return index
+
+
+@device_function
+def _unphased(packed: Any, index: int, bits: int, genotype: np.ndarray, copies: np.ndarray) -> int:
+    """As `_phased`. Genotypes come in VCF's order, and the last has what the others leave."""
+    ploidy, rest = len(genotype), (1 << bits) - 1
+    for at in range(ploidy):
+        genotype[at] = 0
+    while ploidy and genotype[0] < len(copies) - 1:
+        if (index + 1) * bits > 8 * len(packed):
+            return -1
+        chance = _value(packed, index, bits)
+        index += 1
+        rest -= chance
+        for at in range(ploidy):
+            copies[genotype[at]] += chance
+        at = 0
+        while at + 1 < ploidy and genotype[at] == genotype[at + 1]:
+            genotype[at] = 0
+            at += 1
+        genotype[at] += 1
+    copies[-1] += ploidy * rest
+    return index if rest >= 0 else -1
+
+
+@kernel
+def _decode(data: np.ndarray, lowest: int, highest: int, ref: int, scale: int, codes: np.ndarray) -> int:
+    """Gives 1 if any count is not whole, 0 if all are, and -1 if the data are at fault."""
+    alleles, samples = len(codes) + 1, codes.shape[1]
+    flags, packed = data[8 : 8 + samples], data[10 + samples :]
+    phased, bits = np.int64(data[8 + samples]), np.int64(data[9 + samples])
+    if alleles == 2 and bits == 8 and lowest == highest == 2 and len(packed) == 2 * samples:
+        return _diploid_bytes(flags, packed, phased, ref, scale, codes[0])
+    copies, genotype = np.empty(alleles, np.int64), np.empty(highest, np.int64)
+    certain, index, fractions = (1 << bits) - 1, 0, 0
+    for sample in range(samples):
+        ploidy = np.int64(flags[sample] & _PLOIDY)
+        if not lowest <= ploidy <= highest:
+            return -1
+        for allele in range(alleles):
+            copies[allele] = 0
+        if phased:
+            index = _phased(packed, index, bits, ploidy, copies)
+        else:
+            index = _unphased(packed, index, bits, genotype[:ploidy], copies)
+        if index < 0:
+            return -1
+        for row in range(alleles - 1):
+            count = copies[row + (row >= ref)] * (2 if ploidy == 1 else 1) / certain
+            if flags[sample] & _MISSING or not ploidy:
+                codes[row, sample] = MISSING_CODE
+            else:
+                codes[row, sample] = np.int64(count * scale + 0.5)
+                fractions |= count != np.int64(count)
+    return fractions if (index * bits + 7) >> 3 == len(packed) else -1

@@ -1,0 +1,191 @@
+"""BGEN 1.1 to 1.3, which needs no index here."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, BinaryIO, NamedTuple
+
+import deflate
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._genotypes.formats.bgen.dosages import layout_1_codes, layout_2_codes
+from weald._genotypes.formats.bgen.header import Header, read_header
+from weald._genotypes.packing import pack
+from weald._genotypes.source import NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
+from weald._log import log
+
+_PART_CALLS = 1 << 26
+_CHUNK_CALLS = 1 << 22
+_MOST_RECORDS = 1 << 14
+_LARGEST_RECORD = 1 << 30
+
+
+class _Site(NamedTuple):
+    chrom: bytes
+    pos: int
+    ids: tuple[bytes, bytes]
+    alleles: list[bytes]
+    data_bytes: int
+
+
+class _Variant(NamedTuple):
+    row: tuple[Any, ...]
+    codes: np.ndarray
+    scale: int
+    empty: bool
+
+
+class _Cursor:
+    """Reads fields, checking each length against what the file still has."""
+
+    def __init__(self, file: BinaryIO, offset: int) -> None:
+        self._file, self._size = file, os.fstat(file.fileno()).st_size
+        self.offset = file.seek(offset)
+
+    def _advance(self, count: int) -> None:
+        self.offset += count
+        if self.offset > self._size:
+            raise ValueError("the file ends inside it")
+
+    def take(self, count: int) -> bytes:
+        self._advance(count)
+        return self._file.read(count)
+
+    def skip(self, count: int) -> None:
+        self._advance(count)
+        self._file.seek(self.offset)
+
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def site(self, header: Header) -> _Site:
+        if header.layout == 1 and self.number(4) != header.samples:
+            raise ValueError("it is for another number of samples")
+        own_id, rsid, chrom = (self.take(self.number(2)) for _ in range(3))
+        pos = self.number(4)
+        alleles = [self.take(self.number(4)) for _ in range(2 if header.layout == 1 else self.number(2))]
+        has_length = header.layout == 2 or header.compression
+        return _Site(
+            chrom, pos, (rsid, own_id), alleles, self.number(4) if has_length else 6 * header.samples
+        )
+
+
+@dataclass(frozen=True)
+class Bgen:
+    """A part is the number of its first record, the count of its records, and their offset."""
+
+    path: str
+    samples: Samples
+    header: Header
+    dosages: bool
+    ref_last: bool
+    empty_sites: bool
+
+    def parts(self) -> list[tuple[int, int, int]]:
+        step, parts = self._records_in(_PART_CALLS), []
+        with open(self.path, "rb", buffering=512) as file:
+            cursor = _Cursor(file, self.header.first_offset)
+            for number in range(self.header.variants):
+                if number % step == 0:
+                    parts.append((number, min(step, self.header.variants - number), cursor.offset))
+                try:
+                    cursor.skip(cursor.site(self.header).data_bytes)
+                except ValueError as error:
+                    raise self._damaged(number, error) from None
+        if cursor.offset != os.path.getsize(self.path):
+            raise InputError(
+                f"{self.path}: there is more after the {self.header.variants:,} variants that its header "
+                "counts, so it is damaged. To join BGEN files, use cat-bgen, or give Weald all of them."
+            )
+        return parts
+
+    def read(self, part: tuple[int, int, int]) -> Iterator[Chunk]:
+        first, count, offset = part
+        step = self._records_in(_CHUNK_CALLS)
+        with open(self.path, "rb") as file:
+            cursor = _Cursor(file, offset)
+            for start in range(first, first + count, step):
+                variants: list[_Variant] = []
+                notes: Counter[str] = Counter()
+                for number in range(start, min(start + step, first + count)):
+                    try:
+                        variants += self._record(cursor, notes)
+                    except ValueError as error:
+                        raise self._damaged(number, error) from None
+                yield from _chunks(variants, notes)
+
+    def _damaged(self, number: int, error: ValueError) -> InputError:
+        cause = "its names are not text" if isinstance(error, UnicodeError) else error
+        return InputError(
+            f"{self.path}, variant {number + 1:,} of {self.header.variants:,}: {cause}. "
+            "The file is cut short or damaged: copy or make it again."
+        )
+
+    def _records_in(self, calls: int) -> int:
+        return min(_MOST_RECORDS, max(1, calls // self.header.samples))
+
+    def _record(self, cursor: _Cursor, notes: Counter[str]) -> list[_Variant]:
+        site = cursor.site(self.header)
+        stored, alleles = cursor.take(site.data_bytes), [allele.decode() for allele in site.alleles]
+        ref = len(alleles) - 1 if self.ref_last else 0
+        alts = alleles[:ref] + alleles[ref + 1 :]
+        kept = [at for at, alt in enumerate(alts) if alt not in PLACEHOLDERS]
+        if self.empty_sites and alts and not kept:
+            kept = [0]
+        if not kept:
+            notes[NO_ALT] += 1
+            return []
+        data, samples = self._expanded(stored, len(alleles)), self.header.samples
+        if self.header.layout == 1:
+            codes, scale, fractions = layout_1_codes(data, samples, ref, self.dosages)
+        else:
+            codes, scale, fractions = layout_2_codes(data, samples, len(alleles), ref, self.dosages)
+        if fractions and not self.dosages:
+            notes[ROUNDED] += 1
+        name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
+        start = (site.chrom.decode(), site.pos, name, alleles[ref])
+        return [_Variant((*start, alts[at]), codes[at], scale, alts[at] in PLACEHOLDERS) for at in kept]
+
+    def _expanded(self, stored: bytes, alleles: int) -> bytes:
+        if not self.header.compression:
+            return stored
+        size = 6 * self.header.samples
+        if self.header.layout == 2:
+            size, stored = int.from_bytes(stored[:4], "little"), stored[4:]
+        if size > min(_LARGEST_RECORD, 10 + self.header.samples * (1 + 256 * alleles**3)):
+            raise ValueError(f"it claims {size:,} bytes of probabilities")
+        try:
+            if self.header.compression == 1:
+                return bytes(deflate.zlib_decompress(stored, size))
+            return pa.decompress(stored, size, "zstd", asbytes=True)
+        except (deflate.DeflateError, OSError):
+            raise ValueError("its probabilities do not decompress") from None
+
+
+def _chunks(variants: list[_Variant], notes: Counter[str]) -> Iterator[Chunk]:
+    variants = sorted(variants, key=lambda variant: variant.empty)
+    for (scale, empty), run in groupby(variants, lambda variant: (variant.scale, variant.empty)):
+        rows, codes, *_ = zip(*run, strict=True)
+        table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=VARIANTS)
+        yield Chunk(table, np.stack(codes) if scale else pack(np.stack(codes)), scale, empty=empty)
+    if notes:
+        yield Chunk(VARIANTS.empty_table(), np.empty((0, 0), np.uint8), 0, notes)
+
+
+def open_bgen(
+    path: str, dosages: bool, bgen_sample: StrPath | None, bgen_ref: str | None, empty_sites: bool = False
+) -> Bgen:
+    path = os.path.abspath(path)
+    header, samples = read_header(path, bgen_sample)
+    if bgen_ref is None:
+        log.info(
+            "%s: taking each variant's first allele as REF. If plink2 wrote it without `ref-first`, "
+            "add --bgen-ref last.",
+            os.path.basename(path),
+        )
+    return Bgen(path, samples, header, dosages, bgen_ref == "last", empty_sites)

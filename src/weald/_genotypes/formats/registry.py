@@ -1,0 +1,92 @@
+"""The table of genotype formats. A new one needs a reader, and a row in `FORMATS`.
+
+A reader is imported only when a file needs it, so `--help` can use the table.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+from weald._errors import InputError
+from weald._files import StrPath
+
+STORE_INDEX = "index.weald"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept, as one row."""
+
+    dosages: bool = False
+    bgen_sample: StrPath | None = None
+    bgen_ref: Literal["first", "last"] | None = None
+    empty_sites: bool = False
+
+    def __post_init__(self) -> None:
+        if self.bgen_ref not in (None, "first", "last"):
+            raise InputError(f"bgen_ref must be 'first' or 'last', not {self.bgen_ref!r}.")
+
+
+@dataclass(frozen=True)
+class Format:
+    """`recognises` takes a path and its first bytes, decompressed. `companions` are files that lie beside it.
+
+    `reader`, as "module:name" under `weald._genotypes`, takes the path and the `options` that it names. It
+    gives a `RandomAccessReader`, or a `StreamingReader`, which has still to be parsed.
+    """
+
+    name: str
+    recognises: Callable[[str, bytes], bool]
+    reader: str
+    options: tuple[str, ...] = ("dosages", "empty_sites")
+    suffixes: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()
+
+    def open(self, path: str, given: ReadOptions) -> Any:
+        module, name = self.reader.split(":")
+        reader = getattr(import_module(f"weald._genotypes.{module}"), name)
+        return reader(path, **{option: getattr(given, option) for option in self.options})
+
+
+def _is_vcf(path: str, head: bytes) -> bool:
+    return head.startswith((b"BCF\x02", b"BCF\x04")) or b"##fileformat=VCF" in head[:32]
+
+
+def _is_plink(*modes: int) -> Callable[[str, bytes], bool]:
+    return lambda _, head: head.startswith(tuple(bytes([0x6C, 0x1B, mode]) for mode in modes))
+
+
+def _is_bgen(path: str, head: bytes) -> bool:
+    offset, header = (int.from_bytes(head[at : at + 4], "little") for at in (0, 4))
+    return head[16:20] == b"bgen" or (head[16:20] == bytes(4) and 20 <= header <= offset)
+
+
+def _is_tfrecords(path: str, head: bytes) -> bool:
+    if len(head) < 12 or head[4:8] != bytes(4):
+        return False
+    from weald.records._tfrecord.framing import starts_frame
+
+    return starts_frame(head)
+
+
+def _is_store(path: str, head: bytes) -> bool:
+    return any(Path(path, name).is_file() for name in (STORE_INDEX, "000000.calls"))
+
+
+_PGEN = _is_plink(0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
+_BGEN_OPTIONS = ("dosages", "bgen_sample", "bgen_ref", "empty_sites")
+VCF = Format(
+    "VCF, BCF", _is_vcf, "formats.vcf.source:open_vcf", suffixes=(".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
+)
+TFRECORDS = Format("TFRecords of variants", _is_tfrecords, "formats.tfrecords:open_tfrecords")
+FORMATS = (
+    VCF,
+    Format("PLINK .bed", _is_plink(0, 1), "formats.plink1:PlinkReader", (), (".bed",), (".bim", ".fam")),
+    Format("PLINK .pgen", _PGEN, "formats.plink2:PgenReader", ("dosages",), (".pgen",), (".pvar", ".psam")),
+    Format("BGEN", _is_bgen, "formats.bgen.source:open_bgen", _BGEN_OPTIONS, (".bgen",), (".sample",)),
+    TFRECORDS,
+    Format("a store from `weald import`", _is_store, "store.layout:open_store"),
+)
+KNOWN = ", ".join(kind.name for kind in FORMATS[:-1]) + f", or {FORMATS[-1].name}"

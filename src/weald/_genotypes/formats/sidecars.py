@@ -1,0 +1,147 @@
+"""The text files that name the samples and variants of a binary one, less the quotes that R adds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError
+from weald._genotypes.random_access import join_variants
+from weald._genotypes.source import VARIANTS, Samples
+from weald._opening import explained, open_bytes, read_lines
+
+_BATCH_BYTES = 1 << 20
+_LONGEST_LINE = 1 << 28
+_BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
+_FAM = ("FID", "IID", "PAT", "MAT", "SEX")
+_SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
+
+
+def companion(path: str, *suffixes: str) -> str:
+    """The file beside `path` that has the first of `suffixes` in place of its own."""
+    choices = [Path(path).with_suffix(suffix) for suffix in suffixes]
+    for choice in choices + [Path(path).with_suffix(suffix.upper()) for suffix in suffixes]:
+        if choice.is_file():
+            return str(choice)
+    raise InputError(f"{path}: it needs {choices[0].name} in the same folder, and there is no such file.")
+
+
+def text_rows(path: str) -> list[tuple[int, list[str]]]:
+    """The number and the fields of each line that has any. Spaces separate fields unless tabs do."""
+    with explained(path):
+        lines = [line.replace('"', "") for _, line in read_lines(path)]
+    rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
+    tabbed = [
+        (number, [field.strip() for field in lines[number - 1].strip().split("\t")]) for number, _ in rows
+    ]
+    is_table = len({len(fields) for _, fields in tabbed}) == 1 and all(all(fields) for _, fields in tabbed)
+    return tabbed if is_table and len(tabbed[0][1]) > 2 else rows
+
+
+def read_sample_table(path: str) -> Samples:
+    """Read a .fam or a .psam."""
+    rows = text_rows(path)
+    columns: tuple[str, ...] = _FAM
+    if rows and _is_typed_header(rows[0][1]):
+        del rows[0]
+    while rows and rows[0][1][0].startswith("#"):
+        fields = rows.pop(0)[1]
+        if fields[0].upper() in ("#FID", "#IID"):
+            columns = tuple(field.upper().lstrip("#") for field in fields)
+            break
+    if "IID" not in columns:
+        raise InputError(f"{path}: the header has no IID column.")
+    width = max(len(columns), len(rows[0][1]) if rows else 0)
+    for number, fields in rows:
+        if len(fields) != width:
+            raise InputError(
+                f"{path}, line {number}: expected {width} fields, separated by tabs or spaces, "
+                f"and found {len(fields)}."
+            )
+    table = {name: [fields[at] for _, fields in rows] for at, name in enumerate(columns)}
+    return Samples(table["IID"], table.get("FID"), sex_codes(table["SEX"]) if "SEX" in table else None)
+
+
+def _is_typed_header(fields: list[str]) -> bool:
+    """Column names that R or a spreadsheet put above a .fam, which would shift every sample by one."""
+    names = [field.upper() for field in fields]
+    is_named = len(names) >= len(_FAM) and names[_FAM.index("SEX")] in ("SEX", "GENDER", "V5", "X5")
+    return is_named and not names[0].startswith("#")
+
+
+def sex_codes(texts: list[str]) -> list[int]:
+    return [_SEXES.get(text.lower().removesuffix(".0"), 0) for text in texts]
+
+
+def read_variant_table(path: str) -> pa.Table:
+    """Read a .bim or a .pvar, plain or compressed. A row's `alt` may list several alleles."""
+    tables, columns, seen = [], None, 0
+    with explained(path):
+        for lines in _line_batches(path):
+            skipped = pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#"))
+            if columns is None:
+                columns = _header(path, lines)
+            numbers = np.flatnonzero(~skipped.to_numpy(zero_copy_only=False)) + seen + 1
+            if len(numbers):
+                tables.append(_variant_rows(path, lines.filter(pc.invert(skipped)), numbers, columns or _BIM))
+            seen += len(lines)
+    pa.default_memory_pool().release_unused()
+    return join_variants(tables)
+
+
+def _line_batches(path: str) -> Iterator[pa.Array]:
+    with open_bytes(path) as stream:
+        rest = b""
+        while block := stream.read(max(_BATCH_BYTES, len(rest))):
+            text = rest + block
+            cut = text.rfind(b"\n") if b"\n" in text else text.rfind(b"\r")
+            if cut >= 0:
+                yield _lines(path, text[: cut + 1])
+            rest = text[cut + 1 :]
+            if len(rest) > _LONGEST_LINE:
+                raise InputError(f"{path}: a line is longer than 256 MB, so this is no list of variants.")
+        if rest:
+            yield _lines(path, rest + b"\n")
+
+
+def _lines(path: str, block: bytes) -> pa.Array:
+    try:
+        text = block.decode("utf-8-sig").replace('"', "")
+    except UnicodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+    lines = pc.split_pattern(pa.array([text[:-1]]), text[-1])
+    return pc.ascii_trim_whitespace(lines.flatten())
+
+
+def _header(path: str, lines: pa.Array) -> tuple[str, ...] | None:
+    found = lines.filter(pc.starts_with(lines, "#CHROM"))
+    if not len(found):
+        return None
+    columns = tuple(found[0].as_py()[1:].split())
+    if absent := [name for name in ("POS", "ID", "REF", "ALT") if name not in columns]:
+        raise InputError(f"{path}: the header has no {absent[0]} column.")
+    return columns[: columns.index("INFO") + 1] if "INFO" in columns[5:] else columns
+
+
+def _variant_rows(path: str, lines: pa.Array, numbers: np.ndarray, columns: tuple[str, ...]) -> pa.Table:
+    # INFO alone may hold spaces.
+    fields = pc.ascii_split_whitespace(lines, max_splits=len(columns) - (columns[-1] == "INFO"))
+    wrong = np.diff(fields.offsets.to_numpy()) != len(columns)
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise InputError(
+            f"{path}, line {numbers[at]}: expected the fields {' '.join(columns)}, separated by tabs or "
+            f"spaces, and found {len(lines[at].as_py().split())}."
+        )
+    chrom, pos, ids, ref, alt = (
+        pc.list_element(fields, columns.index(name.upper())) for name in VARIANTS.names
+    )
+    at = pc.index(pc.match_substring_regex(pos, "^-?[0-9]{1,18}$"), False).as_py()
+    if at >= 0:
+        raise InputError(
+            f"{path}, line {numbers[at]}: the position {pos[at].as_py()!r} is not a whole number."
+        )
+    ids = pc.if_else(pc.equal(ids, "."), None, ids)
+    return pa.Table.from_arrays([chrom, pos.cast(pa.int64()), ids, ref, alt], schema=VARIANTS)

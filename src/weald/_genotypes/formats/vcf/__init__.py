@@ -1,0 +1,1 @@
+"""VCF and BCF. Start at `source.py`."""

@@ -1,0 +1,1 @@
+"""Weald's own format for parsed genotypes."""

@@ -1,0 +1,1 @@
+"""A fitted model: what it holds, its file, and its predictions for new samples."""

@@ -1,0 +1,145 @@
+"""A fitted model, and its file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from weald import _archive
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._forest.trees import LEAF, Forest
+from weald._genetics.pca.loadings import Loadings
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.source import MISSING_CODE, VARIANTS
+from weald._stats.adjustment import Adjustment
+from weald._tables.bins import Bins
+from weald._tasks import Task, task_of
+from weald._version import __version__
+
+VERSION = 1
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class KeptVariants:
+    """The variants that a model needs. `numbers`, ascending, are those by which its trees know them."""
+
+    numbers: np.ndarray
+    table: pa.Table
+    commonest: np.ndarray
+    scale: int
+    ploidy: int
+
+    @classmethod
+    def of(cls, genotypes: Genotypes, numbers: np.ndarray) -> Self:
+        commonest = genotypes.stats().commonest[numbers]
+        return cls(numbers, genotypes.variants.take(numbers), commonest, genotypes.scale, genotypes.ploidy)
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, VARIANTS) as writer:
+            writer.write_table(self.table.combine_chunks())
+        arrays = {"numbers": self.numbers.astype("<i8"), "commonest": self.commonest}
+        meta = {"scale": int(self.scale), "ploidy": int(self.ploidy)}
+        return meta, arrays | {"table": np.frombuffer(sink.getvalue(), np.uint8)}
+
+    @classmethod
+    def from_stored(cls, meta: Mapping[str, Any], arrays: Arrays) -> Self:
+        table = pa.ipc.open_stream(arrays["table"].tobytes()).read_all()
+        table.validate(full=True)
+        numbers, commonest = arrays["numbers"], arrays["commonest"]
+        kinds = (table.schema, numbers.dtype, commonest.dtype) == (VARIANTS, np.int64, np.uint8)
+        if not (kinds and numbers.shape == commonest.shape == (len(table),) and (np.diff(numbers) > 0).all()):
+            raise ValueError("its list of variants is inconsistent")
+        scale, ploidy = int(meta["scale"]), int(meta["ploidy"])
+        if not (0 <= scale < MISSING_CODE and 0 < ploidy < MISSING_CODE):
+            raise ValueError("its coding of calls is impossible")
+        return cls(numbers, table, commonest, scale, ploidy)
+
+
+@dataclass(frozen=True)
+class ModelData:
+    """What a model holds: `variants` if it reads genotypes, and `columns` if it reads a table.
+
+    An estimator's model can have both. Its trees then number the columns from `first_column`.
+    """
+
+    trait: str
+    task: Task
+    forests: Sequence[Forest]
+    variants: KeptVariants | None = None
+    columns: Bins | None = None
+    adjustment: Adjustment | None = None
+    loadings: Loadings | None = None
+    first_column: int = 0
+
+    @property
+    def forest_classes(self) -> int:
+        """An adjusted model's forests are regressions on residuals."""
+        return 0 if self.adjustment else self.task.classes
+
+    def save(self, path: StrPath) -> None:
+        meta: dict[str, Any] = {"release": __version__, "trait": self.trait, "labels": self.task.labels}
+        parts: dict[str, Arrays] = {f"forest{i}": forest.arrays() for i, forest in enumerate(self.forests)}
+        if self.variants is not None:
+            meta["variants"], parts["variants"] = self.variants.stored()
+        if self.columns is not None:
+            meta["columns"], parts["columns"] = self.columns.stored()
+        if self.adjustment is not None:
+            meta["adjustment"] = self.adjustment.meta()
+        if self.loadings is not None:
+            parts["loadings"] = self.loadings.arrays()
+        arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
+        _archive.save(path, "model", VERSION, meta, arrays)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        _, meta, arrays = _archive.load(path, "model", VERSION)
+        parts: dict[str, dict[str, np.ndarray]] = {}
+        for key, array in arrays.items():
+            part, _, name = key.partition(".")
+            parts.setdefault(part, {})[name] = array
+        try:
+            return cls._from_stored(meta, parts)
+        except (ValueError, KeyError, TypeError, OverflowError, OSError, pa.ArrowException) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{path}: the model is damaged: {cause}. Fit it again.") from None
+
+    @classmethod
+    def _from_stored(cls, meta: Mapping[str, Any], parts: Mapping[str, Arrays]) -> Self:
+        labels = None if meta["labels"] is None else [str(label) for label in meta["labels"]]
+        variants = columns = adjustment = loadings = None
+        if "columns" in meta:
+            columns = Bins.from_stored(meta["columns"], parts["columns"])
+            features = len(columns.names)
+        else:
+            variants = KeptVariants.from_stored(meta["variants"], parts["variants"])
+            features = int(variants.numbers.max(initial=0)) + 1
+            adjustment = Adjustment.from_stored(meta["adjustment"]) if "adjustment" in meta else None
+            loadings = Loadings.from_stored(parts["loadings"]) if "loadings" in parts else None
+        count, classes = (adjustment.outputs, 0) if adjustment else (1, len(labels or []))
+        forests = [Forest.from_stored(parts[f"forest{i}"], features, classes) for i in range(count)]
+        fitted = cls(str(meta["trait"]), task_of(labels), forests, variants, columns, adjustment, loadings)
+        fitted._check_agreement()
+        return fitted
+
+    def _check_agreement(self) -> None:
+        if not all(map(len, self.forests)) or (self.task.labels is not None and self.task.classes < 2):
+            raise ValueError("it has no trees, or no classes")
+        components = 0 if self.loadings is None else self.loadings.weights.shape[1]
+        if components != (self.adjustment.components if self.adjustment else 0):
+            raise ValueError("its components disagree with its adjustment")
+        if self.adjustment and self.adjustment.classes != self.task.classes:
+            raise ValueError("its classes disagree with its adjustment")
+        if self.variants is not None:
+            needed = needed_features(self.forests, self.loadings)
+            if not np.array_equal(needed, self.variants.numbers):
+                raise ValueError("its variants are not those that its trees use")
+
+
+def needed_features(forests: Sequence[Forest], loadings: Loadings | None) -> np.ndarray:
+    used = [forest.feature[forest.feature != LEAF] for forest in forests]
+    return np.unique(np.concatenate(used if loadings is None else [*used, loadings.variants]))

@@ -1,0 +1,146 @@
+"""The one way to predict: a model applied to the rows of other samples."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError, a_few
+from weald._forest.predicting import predict
+from weald._frames.in_memory import Cells
+from weald._genetics.pca.loadings import Loadings
+from weald._genotypes import matching
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.source import MISSING_CODE, sample_names
+from weald._log import log
+from weald._models.data import KeptVariants, ModelData, needed_features
+from weald._runtime.resources import Resources
+from weald._stats.covariates import Term
+
+_BATCH_BYTES = 256 << 20
+_BLOCK_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Samples to predict, with the parts that the model reads. `cells` has the model's columns, in order."""
+
+    genotypes: Genotypes | None = None
+    cells: Cells | None = None
+    covariates: pa.Table | None = None
+
+
+def predict_rows(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
+    """A row for each sample: its measurement, or the probability of each class."""
+    if model.adjustment is None:
+        return _forest_predictions(model, rows, resources)
+    assert model.variants is not None and rows.genotypes is not None
+    components = (
+        None if model.loadings is None else _components(model.variants, model.loadings, rows.genotypes)
+    )
+    baseline = model.adjustment.baseline(model.adjustment.design(rows.covariates, components))
+    if rows.covariates is not None:
+        _warn_of_other_codings(model.adjustment.terms[: len(model.adjustment.covariates)], rows.covariates)
+    return model.adjustment.combine(baseline, _forest_predictions(model, rows, resources))
+
+
+def _warn_of_other_codings(terms: Sequence[Term], table: pa.Table) -> None:
+    """Sex as 0 and 1 after 1 and 2 moves the mean by two spreads. A cohort of one sex moves it by one."""
+    for term in terms:
+        if term.levels is None:
+            mean = table[term.name].to_numpy().mean()
+            if abs(mean - term.centre) > (1.25 + 4 / math.sqrt(len(table))) * term.spread:
+                log.warning(
+                    f"The covariate {term.name!r} averages {mean:.4g} here, but {term.centre:.4g} (standard "
+                    f"deviation {term.spread:.3g}) in the fitted cohort. Check its units and coding."
+                )
+
+
+def _forest_predictions(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
+    """Each forest's columns side by side."""
+    used = needed_features(model.forests, None)
+    owns = [
+        slice(None) if len(model.forests) == 1 else np.searchsorted(used, f.used()) for f in model.forests
+    ]
+    batches = [
+        [
+            predict(forest, codes[own], model.forest_classes, resources.threads)
+            for forest, own in zip(model.forests, owns, strict=True)
+        ]
+        for codes in _codes(model, rows, used, resources)
+    ]
+    return np.block(batches)
+
+
+def _codes(model: ModelData, rows: Rows, used: np.ndarray, resources: Resources) -> Iterator[np.ndarray]:
+    """The codes of the features `used`, a batch of samples at a time."""
+    columns = None
+    if model.columns is not None and rows.cells is not None:
+        used, numbers = np.split(used, [np.searchsorted(used, model.first_column)])
+        columns = model.columns.encode(rows.cells, resources.threads, numbers - model.first_column)
+        if not len(used):
+            yield columns
+            return
+    assert model.variants is not None and rows.genotypes is not None
+    for samples, codes in _variant_codes(model.variants, used, rows.genotypes, resources.spare_memory()):
+        yield codes if columns is None else np.vstack([codes, columns[:, samples]])
+
+
+def _variant_codes(
+    kept: KeptVariants, used: np.ndarray, genotypes: Genotypes, memory: int
+) -> Iterator[tuple[slice, np.ndarray]]:
+    places = np.searchsorted(kept.numbers, used)
+    match = matching.match_variants(kept.table.take(places), genotypes.variants)
+    log.info("%s", match)
+    matching.warn_of_absent_contigs(kept.table.take(places), match)
+    matching.warn_of_skipped_sites(genotypes, match)
+    matching.warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
+    step, lacking = max(4, min(_BATCH_BYTES, memory // 3) // max(len(used), 1)), []
+    for samples in (slice(start, start + step) for start in range(0, len(genotypes), step)):
+        codes = match.codes(
+            genotypes[samples], np.full(len(used), MISSING_CODE, np.uint8), kept.scale, kept.ploidy
+        )
+        lacking.append(_fill(codes, kept.commonest[places]))
+        yield samples, codes
+    _warn_of_few_calls(genotypes, np.concatenate(lacking) > (1 - matching.LEAST_SHARE) * len(used))
+
+
+def _fill(codes: np.ndarray, commonest: np.ndarray) -> np.ndarray:
+    """Put each variant's commonest call where one is missing, and count those places for each sample."""
+    lacking, step = np.zeros(codes.shape[1], np.int64), max(1, _BLOCK_BYTES // 4 // codes.shape[1])
+    for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
+        missing = codes[rows] == MISSING_CODE
+        lacking += missing.sum(axis=0)
+        np.copyto(codes[rows], commonest[rows, None], where=missing)
+    return lacking
+
+
+def _warn_of_few_calls(genotypes: Genotypes, sparse: np.ndarray) -> None:
+    """As in a merged file, where one array's samples have no calls at the other's variants."""
+    if sparse.any():
+        names = sample_names(genotypes.samples)
+        log.warning(
+            f"{sparse.sum():,} of {len(names):,} samples have calls at less than {matching.LEAST_SHARE:.0%} "
+            f"of the model's variants: {a_few(names[row] for row in np.flatnonzero(sparse))}. Their "
+            "predictions rest mostly on the fitted cohort's commonest calls. Impute, or --remove them."
+        )
+
+
+def _components(kept: KeptVariants, loadings: Loadings, genotypes: Genotypes) -> np.ndarray:
+    """The samples' places on the fitted cohort's principal components."""
+    try:
+        match = matching.match_variants(
+            kept.table.take(np.searchsorted(kept.numbers, loadings.variants)), genotypes.variants
+        )
+    except InputError as error:
+        raise InputError(f"For the principal components: {error}") from None
+    log.info("For the principal components: %s", match)
+    step = max(1, _BLOCK_BYTES // genotypes.shape[0])
+    parts = (match[start : start + step] for start in range(0, len(match.rows), step))
+    blocks = (
+        part.codes(genotypes, np.full(len(part.rows), MISSING_CODE, np.uint8), kept.scale, kept.ploidy)
+        for part in parts
+    )
+    return loadings.project(blocks, kept.scale, match.rows >= 0)

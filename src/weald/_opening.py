@@ -1,0 +1,151 @@
+"""The one way to open a file that may be compressed, and to read its lines."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import IO, Any
+
+from weald._errors import InputError
+from weald._files import StrPath
+
+MAX_LINE = 1 << 26
+DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zip": rb"PK\x03\x04",
+}
+
+
+def compression_of(head: bytes) -> str | None:
+    return next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, head)), None)
+
+
+@contextmanager
+def decompressed(name: StrPath, file: IO[bytes], compression: str | None) -> Iterator[Any]:
+    with ExitStack() as stack:
+        if compression == "zip":
+            file = stack.enter_context(_only_member(name, zipfile.ZipFile(file)))
+        elif compression == "zstd":
+            import pyarrow as pa
+
+            file = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
+        elif compression:
+            module: Any = {"gzip": gzip, "bzip2": bz2, "xz": lzma}[compression]
+            file = stack.enter_context(module.open(file))
+        yield file
+
+
+@contextmanager
+def open_bytes(path: StrPath) -> Iterator[Any]:
+    """The content of a local file, however it is compressed."""
+    with open(path, "rb") as file, decompressed(path, file, compression_of(file.peek(16))) as content:
+        yield content
+
+
+@contextmanager
+def explained(name: StrPath) -> Iterator[None]:
+    """Turn a failure to read into a message."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file or folder.") from None
+    except (OSError, *DAMAGE) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"{name}: cannot be read ({cause}).") from None
+        raise InputError(f"{name}: the file is damaged or cut short ({error}). Copy it again.") from None
+
+
+def is_data(path: str) -> bool:
+    """Whether a file of a folder or an archive holds rows, and not notes about them."""
+    return not os.path.basename(path).startswith(("_", ".")) and not path.endswith(".mtd")
+
+
+def _only_member(name: StrPath, archive: zipfile.ZipFile) -> IO[bytes]:
+    members = [member for member in archive.namelist() if not member.endswith("/") and is_data(member)]
+    if len(members) != 1:
+        raise InputError(
+            f"{name}: this is a workbook, or an archive of {len(members)} files. Save the table as CSV."
+        )
+    try:
+        return archive.open(members[0])
+    except RuntimeError as error:
+        raise InputError(f"{name}: cannot be unpacked ({error}). Unpack it first.") from None
+
+
+def raw_head(path: StrPath, size: int) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(size)
+
+
+def raw_tail(path: StrPath, size: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - size, 0))
+        return file.read()
+
+
+def is_gzip(path: StrPath) -> bool:
+    return compression_of(raw_head(path, 2)) == "gzip"
+
+
+def is_bgzf(path: StrPath) -> bool:
+    head = raw_head(path, 16)
+    return head[:4] == BGZF_END[:4] and head[12:] == BGZF_END[12:16]
+
+
+def lacks_bgzf_end(path: StrPath) -> bool:
+    """A BGZF file that was cut between two blocks shows it in no other way."""
+    return is_bgzf(path) and raw_tail(path, len(BGZF_END)) != BGZF_END
+
+
+def content_head(path: StrPath, size: int) -> bytes:
+    """Up to `size` of the first bytes, decompressed. Damage further on is left for the reader to place."""
+    head = b""
+    with open_bytes(path) as file:
+        try:
+            while len(head) < size and (piece := file.read1(size - len(head))):
+                head += piece
+        except DAMAGE as error:
+            if not head:
+                raise InputError(
+                    f"{path}: it is damaged or cut at its start ({error}). Copy it again."
+                ) from None
+    return head
+
+
+def read_lines(path: StrPath, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number, without its line break."""
+    number = 0
+    with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape") as file:
+        try:
+            for number, line in enumerate(iter(partial(file.readline, limit), ""), 1):
+                if len(line) == limit:
+                    raise bad_line(path, number, f"it is over {limit:,} characters long. Check the format")
+                if "\0" in line or not (line.isascii() or _is_unicode(line)):
+                    raise bad_line(
+                        path, number, "it is not UTF-8 text. Check the format, or save it as UTF-8"
+                    )
+                yield number, line.rstrip("\n")
+        except DAMAGE as error:
+            raise bad_line(path, number + 1, f"the file is damaged or cut ({error}). Copy it again") from None
+    if lacks_bgzf_end(path):
+        raise bad_line(path, number + 1, "the file lacks its end marker, so it is cut short. Copy it again")
+
+
+def _is_unicode(line: str) -> bool:
+    return line.encode(errors="ignore").decode() == line
+
+
+def bad_line(path: StrPath, number: int, problem: object) -> InputError:
+    return InputError(f"{path}: line {number:,}: {problem}.")

@@ -1,1 +1,0 @@
-"""Principal components of packed genotypes, and the linkage between variants."""

@@ -1,0 +1,1 @@
+"""Statistics on plain arrays: adjusting for covariates, shuffles, and p-values."""

@@ -1,0 +1,53 @@
+"""The samples that a model is fitted on."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from weald._forest.spec import Features
+from weald._genetics.linkage import places
+from weald._genetics.pca.components import autosomal
+from weald._genotypes.cohort import Genotypes
+from weald._runtime.checkpoint import fingerprint
+from weald._tables.bins import BinnedTable
+from weald._tasks import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cohort:
+    """Every part has the samples in the same order. `families` are numbers from 0."""
+
+    trait: str
+    task: Task
+    values: np.ndarray
+    genotypes: Genotypes | None = None
+    table: BinnedTable | None = None
+    covariates: pa.Table | None = None
+    families: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    def features(self) -> Features:
+        if self.table is None:
+            return Features(self.genotypes)
+        if self.genotypes is None:
+            return self.table.bins.features(self.table.codes)
+        return Features(self.genotypes, self.table.bins.columns(self.table.codes))
+
+    def fingerprints(self, pcs: int) -> dict[str, str | None]:
+        """Hashes of all the data that decides the trees. Components depend on where the variants lie."""
+        if (genotypes := self.genotypes) is None:
+            assert self.table is not None
+            table = fingerprint(self.table.codes, self.table.bins.columns(self.table.codes).categorical)
+            return {"the table": table, "the label": fingerprint(self.values)}
+        covariates = None if self.covariates is None else repr(self.covariates.to_pydict()).encode()
+        return {
+            "the genotypes": genotypes.stats().fingerprint,
+            "the trait": f"{self.task.classes} {fingerprint(self.values)}",
+            "the covariates": None if covariates is None else hashlib.sha256(covariates).hexdigest(),
+            "the families": None if self.families is None else fingerprint(self.families),
+            "the variants' places": fingerprint(places(genotypes.variants), autosomal(genotypes))
+            if pcs
+            else None,
+        }

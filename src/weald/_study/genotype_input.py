@@ -1,0 +1,95 @@
+"""Genotypes, read and filtered as the flags say."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from weald._errors import InputError, flag
+from weald._files import StrPath
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.filters import Filters, apply_filters
+from weald._genotypes.formats.registry import ReadOptions
+from weald._genotypes.reading import read_with_options
+from weald._log import log
+from weald._runtime.resources import Resources
+from weald._traits.id_lists import read_id_list, read_sample_list
+
+Counts = list[tuple[int, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenotypeInput:
+    """How genotypes are read, and which samples and variants are kept. Each field is a flag."""
+
+    keep: StrPath | None = None
+    remove: StrPath | None = None
+    extract: StrPath | None = None
+    exclude: StrPath | None = None
+    maf: float | None = None
+    mac: int | None = None
+    geno: float | None = None
+    mind: float | None = None
+    region: str | None = None
+    dosages: bool = False
+    bgen_sample: StrPath | None = None
+    bgen_ref: Literal["first", "last"] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("keep", "remove", "extract", "exclude"):
+            require_file(name, getattr(self, name))
+
+
+def require_file(name: str, path: Any) -> None:
+    """So that a mistyped name is found before the genotypes are parsed."""
+    if isinstance(path, str | os.PathLike) and not (
+        "://" in str(path) or path == "-" or os.path.exists(path)
+    ):
+        raise InputError(f"{flag(name)} {path}: no such file.")
+
+
+def filtered_genotypes(
+    inputs: Any,
+    chosen: GenotypeInput,
+    resources: Resources,
+    encoding: str | None = None,
+    empty_sites: bool = False,
+) -> tuple[Genotypes, Counts]:
+    """`inputs` are paths or genotypes. The counts are of what was skipped, changed or removed."""
+    genotypes = _genotypes(inputs, chosen, resources, empty_sites)
+    log.info("Read %s.", size_of(genotypes))
+    counts = [(count, phrase) for phrase, count in genotypes.notes.items()]
+    for count, phrase in counts:
+        log.info("%s %s.", f"{count:,}", phrase)
+    lists: dict[str, Any] = {}
+    for name in ("keep", "remove"):
+        if (path := getattr(chosen, name)) is not None:
+            lists[name] = read_sample_list(path, genotypes.samples, encoding=encoding)
+    for name in ("extract", "exclude"):
+        if (path := getattr(chosen, name)) is not None:
+            lists[name] = read_id_list(path, encoding=encoding)
+    filters = Filters(**lists, mind=chosen.mind, geno=chosen.geno, maf=chosen.maf, mac=chosen.mac)
+    left, _, removals = apply_filters(genotypes, filters, resources.engine)
+    for removal in removals:
+        log.info("%s", removal)
+        counts.append((removal.removed, f"{removal.what} were removed by {removal.flag}"))
+    return left, counts
+
+
+def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, empty_sites: bool) -> Genotypes:
+    if isinstance(inputs, list):
+        memory = resources.spare_memory() // 3  # growing holds the calls again, in its own layout
+        options = ReadOptions(chosen.dosages, chosen.bgen_sample, chosen.bgen_ref, empty_sites)
+        return read_with_options(inputs, options, chosen.region, resources.engine, memory, resources.scratch)
+    if not isinstance(inputs, Genotypes):
+        raise InputError(
+            f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}."
+        )
+    if reading := [
+        name for name in ("region", "dosages", "bgen_sample", "bgen_ref") if getattr(chosen, name)
+    ]:
+        raise InputError(f"{', '.join(reading)}: these genotypes are already read. Tell `read_genotypes`.")
+    return inputs
+
+
+def size_of(genotypes: Genotypes) -> str:
+    return "{:,} samples and {:,} variants".format(*genotypes.shape)

@@ -1,0 +1,135 @@
+"""A table with a label, from files or from memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._frames.frame import read_whole
+from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
+from weald._frames.table_file import TableFile
+from weald._frames.warnings import warn_of_total_row
+from weald._tables.bins import tally
+from weald._tables.columns import (
+    Roles,
+    check_categories,
+    log_roles,
+    numeric,
+    open_files,
+    refuse_text_options,
+    roles_of,
+    with_text,
+    without_empty,
+)
+from weald._traits.options import TextOptions, TraitCoding
+from weald._traits.reading import Trait, trait_of
+from weald._traits.sheet import Sheet, place_of
+from weald._traits.source import SheetSource
+
+IN_MEMORY = "the input table"
+
+
+@dataclass(frozen=True)
+class TableInput:
+    """Which column of a table is predicted, and how the table is read."""
+
+    label: str | None
+    descriptor: str | None
+    coding: TraitCoding
+    text: TextOptions
+
+    def __post_init__(self) -> None:
+        if self.label is not None and self.descriptor is not None:
+            raise InputError("--label and --descriptor both name the column to predict. Give only one.")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A table's label and IDs, for the rows `trait.rows` out of `rows`."""
+
+    source: str
+    trait: Trait
+    samples: list[str]
+    rows: int
+
+
+def open_table_files(sources: Sequence[Any], chosen: TableInput) -> tuple[TableFile, Roles]:
+    file = open_files(sources, chosen.text.for_table(), chosen.descriptor)
+    roles = roles_of(file.name, file.names, chosen.label, chosen.descriptor, chosen.text.id_column)
+    as_written = set(range(len(file.names))).difference(roles.features).union(roles.text or ())
+    return with_text(file, as_written), roles
+
+
+def from_files(sources: Sequence[Any], chosen: TableInput, threads: int) -> tuple[Labelled, ArrowCells, int]:
+    file, roles = open_table_files(sources, chosen)
+    table = read_whole(file, threads)
+    roles = without_empty(file, roles, {i for i in roles.features if pa.types.is_null(table[i].type)})
+    named = [table[i].cast(pa.string()) for i in (roles.label, roles.ids) if i is not None]
+    labelled = read_label(file, roles.label, named, chosen)
+    columns = [
+        table[i].cast(pa.string())
+        if i in (roles.text or ())
+        else table[i]
+        if roles.text is None
+        else numeric(table[i], file.layout.decimal, partial(place_of, file, column=i))
+        for i in roles.features
+    ]
+    cells = _kept_cells(columns, file.names, roles, labelled)
+    check_categories(file, roles, {k: tally(cells.text(k)) for k in np.flatnonzero(cells.is_text).tolist()})
+    log_roles(file.name, file.names, roles, cells.is_text)
+    return labelled, cells, width_of(file)
+
+
+def from_memory(frame: Any, chosen: TableInput) -> tuple[Labelled, ArrowCells, int]:
+    refuse_text_options(chosen.text.for_table())
+    table = with_index(frame, chosen.text.id_column) if chosen.descriptor is None else as_arrow(frame)
+    names = table.column_names
+    roles = roles_of(IN_MEMORY, names, chosen.label, chosen.descriptor, chosen.text.id_column)
+    named = [as_text(table[i]) for i in (roles.label, roles.ids) if i is not None]
+    # The rules for a label are written for files, so it is given the form of one.
+    stream = SheetSource.of(pa.table([named[0].fill_null("NA")], [names[roles.label]]), "input").source()
+    file = open_files(stream, {"header": True, "delimiter": ",", "skip_rows": 0, "keep_empty_rows": True})
+    labelled = read_label(file, 0, named, chosen)
+    columns = [
+        as_text(table[i])
+        if i in (roles.text or ())
+        else table[i]
+        if roles.text is None or not ArrowCells(table.select([i])).is_text[0]
+        else numeric(as_text(table[i]), ".", partial(_place_in_memory, names[i]))
+        for i in roles.features
+    ]
+    cells = _kept_cells(columns, names, roles, labelled)
+    log_roles(IN_MEMORY, names, roles, cells.is_text)
+    return labelled, cells, 0
+
+
+def _place_in_memory(column: str, row: int) -> str:
+    return f"{IN_MEMORY}, row {row + 1}, column {column!r}"
+
+
+def _kept_cells(columns: list[Any], names: Sequence[str], roles: Roles, labelled: Labelled) -> ArrowCells:
+    table = pa.Table.from_arrays(columns, [names[i] for i in roles.features])
+    return ArrowCells(table if len(labelled.samples) == len(table) else table.take(labelled.trait.rows))
+
+
+def read_label(file: TableFile, label: int, named: Sequence[Any], chosen: TableInput) -> Labelled:
+    """`named` has the cells of the label, and then of the IDs if there are any."""
+    cells, ids, *_ = *named, None
+    name, rows = file.names[label], np.arange(len(cells))
+    if cells.null_count == len(cells):
+        raise InputError(f"{file.name}: no row has a value for {name!r}, so there is nothing to learn from.")
+    warn_of_total_row(file.name, cells if ids is None else ids)
+    sheet = Sheet(file, rows, rows, {name: cells.to_pylist()}, file.layout.na_values, "")
+    trait = trait_of(sheet, name, chosen.coding, chosen.text)
+    samples = (
+        pa.array(trait.rows + 1).cast(pa.string()) if ids is None else ids.take(trait.rows).fill_null("NA")
+    )
+    return Labelled(file.name, trait, samples.to_pylist(), len(rows))
+
+
+def width_of(file: TableFile) -> int:
+    return 0 if file.layout.header else len(file.names)

@@ -1,0 +1,180 @@
+"""Signs that a ranking may mislead. Each check gives a sentence with its remedy, or None.
+
+`responses` is what the forests are grown on, as [outputs, samples]: see `Task.responses`, or an
+adjustment's residuals. So a warning ends when its remedy has worked.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy.special import chdtrc
+
+from weald._blas import one_blas_thread
+from weald._errors import InputError
+from weald._genetics.pca.components import autosomal, principal_components
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.source import MISSING_CODE
+from weald.imru import SequentialEngine
+
+_LEVEL = 1e-3
+_LEAST_SHARE = 0.005  # of the trait's variance, below which a link is not worth a warning
+_SKETCH_VARIANTS = 1_000  # in each half of the genome
+_SKETCH_COMPONENTS = 6
+_PROBES = 1_000
+_PROBE_CELLS = 1 << 22
+_TOP = 10
+_MOST_NOISE = 0.2
+
+
+@dataclass(frozen=True)
+class Ancestry:
+    """A rough view, from a thinned set of variants. Both arrays have a row a sample.
+
+    `components` are the first two, for a plot. `shared` are the directions that both halves of the genome
+    show, and may be none. A single linked region can make a component, but not in both halves.
+    """
+
+    components: np.ndarray
+    shared: np.ndarray
+
+
+def _evenly(indices: np.ndarray, most: int) -> np.ndarray:
+    count = min(len(indices), most)
+    return indices[np.arange(count) * len(indices) // max(count, 1)]
+
+
+def sketch_ancestry(genotypes: Genotypes, maf: np.ndarray) -> Ancestry | None:
+    """None where there are too few samples or common variants to tell."""
+    samples = genotypes.shape[0]
+    chosen = _evenly(np.flatnonzero(autosomal(genotypes) & (maf >= 0.05)), 2 * _SKETCH_VARIANTS)
+    count = min(_SKETCH_COMPONENTS, samples // 20, len(chosen) // 8)
+    if count < 2:
+        return None
+    try:
+        with SequentialEngine() as engine:
+            first, second = (
+                principal_components(genotypes.select(variants=half), count, engine, r2=1, rounds=3)
+                for half in np.array_split(chosen, 2)
+            )
+    except InputError:  # the genotypes vary in too few directions
+        return None
+    with one_blas_thread():
+        both = np.hstack([half.scores * np.sqrt(half.eigenvalues) for half in (first, second)])
+        left, agreement, right = np.linalg.svd(first.scores.T @ second.scores)
+        shared = first.scores @ left + second.scores @ right.T
+        beyond_chance = agreement > max(0.25, 2.5 * math.sqrt(count / samples))
+        return Ancestry(np.linalg.svd(both, full_matrices=False)[0][:, :2], shared[:, beyond_chance])
+
+
+def _shares(responses: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    """The share of the responses' variance that each row of `predictors` explains alone."""
+    responses = responses - responses.mean(axis=1, keepdims=True)
+    predictors = predictors - predictors.mean(axis=1, keepdims=True)
+    totals = (predictors**2).sum(axis=1) * (responses**2).sum()
+    with one_blas_thread():
+        explained = ((predictors @ responses.T) ** 2).sum(axis=1)
+    return np.divide(explained, totals, out=np.zeros(len(totals)), where=totals > 0)
+
+
+def _tail(share: float, responses: np.ndarray, predictors: int = 1) -> float:
+    """The chance that unrelated predictors explain this much."""
+    freedom = max(len(responses) - 1, 1)
+    return float(chdtrc(freedom * predictors, share * responses.shape[1] * freedom))
+
+
+def follows_ancestry(responses: np.ndarray, ancestry: Ancestry | None, pcs: int = 0) -> str | None:
+    """`pcs` is the number of components already adjusted for."""
+    if ancestry is None or not ancestry.shared.size:
+        return None
+    directions = ancestry.shared.shape[1]
+    share = min(float(_shares(responses, ancestry.shared.T).sum()), 1)
+    if share < _LEAST_SHARE or _tail(share, responses, directions) > _LEVEL:
+        return None
+    return (
+        f"The trait {'still ' * bool(pcs)}follows ancestry, which explains {share:.1%} of its "
+        f"{'remaining ' * bool(pcs)}variance, so variants that only mark ancestry may rank high. "
+        f"Unless ancestry is what you are studying, adjust for it with --pcs {max(directions, 2 * pcs, 4)}."
+    )
+
+
+def _sexes(genotypes: Genotypes, maf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The samples whose sex is known, and which of them are male: by the file, or else by chrX."""
+    given = np.asarray(genotypes.samples.sexes if genotypes.samples.sexes is not None else [], int)
+    if given.any():
+        return np.flatnonzero(given), given[given > 0] == 1
+    on_x = pc.match_substring_regex(genotypes.variants["chrom"], "(?i)^(chr)?X$").to_numpy()
+    probes = _evenly(np.flatnonzero(on_x & (maf >= 0.1)), 200)
+    if len(probes) < 20:
+        return np.empty(0, int), np.empty(0, bool)
+    mixed = (np.abs(genotypes.codes(probes) / np.float32(max(genotypes.scale, 1)) - 1) < 0.5).mean(axis=0)
+    return np.arange(len(mixed)), mixed < 0.05
+
+
+def follows_sex(responses: np.ndarray, genotypes: Genotypes, maf: np.ndarray) -> str | None:
+    known, male = _sexes(genotypes, maf)
+    if not len(known):
+        return None
+    share = float(_shares(responses[:, known], male[None])[0])
+    if share < _LEAST_SHARE or _tail(share, responses[:, known]) > _LEVEL:
+        return None
+    return (
+        f"The trait follows sex, which explains {share:.1%} of its variance, so variants on the sex "
+        "chromosomes may rank high for that reason alone. Give sex as a covariate with --covar-name, "
+        "or fit each sex apart with --keep."
+    )
+
+
+def missingness_differs(
+    responses: np.ndarray, classes: int, genotypes: Genotypes, missing: np.ndarray
+) -> str | None:
+    """`missing` counts each variant's missing calls. Those that lack most are tested, and their sum."""
+    samples = genotypes.shape[0]
+    worst = np.argsort(-missing.astype(np.int64), kind="stable")[:_PROBES]
+    probes = np.sort(worst[missing[worst] >= 10])
+    if not len(probes):
+        return None
+    lacking, shares = np.zeros(samples), []
+    for batch in np.array_split(probes, min(len(probes), -(-len(probes) * samples // _PROBE_CELLS))):
+        absent = genotypes.codes(batch) == MISSING_CODE
+        lacking += absent.sum(axis=0)
+        shares += _shares(responses, absent).tolist()
+    marked = sum(_tail(share, responses) < _LEVEL**2 / len(probes) for share in shares)
+    overall = float(_shares(responses, lacking[None])[0])
+    if not marked and (overall < _LEAST_SHARE or _tail(overall, responses) > _LEVEL):
+        return None
+    return (
+        f"Missing calls {'differ between the classes' if classes else 'follow the trait'}"
+        f"{f', clearly so at {marked:,} of the {len(probes):,} variants that lack most' if marked else ''}. "
+        "That often marks a batch. Missing calls are filled at random, so the forest cannot learn from "
+        "them, but the calls that were made may be biased too. Filter with --geno 0.02, or give the batch "
+        "as a covariate."
+    )
+
+
+def related(families: np.ndarray | None, permutations: int) -> str | None:
+    """For a run with `p` and `q`, whose permuted copies know nothing of families."""
+    if families is None or np.bincount(families).max() < 2:
+        return None
+    remedy = "Quote p_genome" if permutations else "Add --permutations 100 and quote p_genome"
+    return (
+        "Some samples are relatives, so p and q are too small if the trait runs in families. "
+        f"{remedy}, which keeps families together."
+    )
+
+
+def unstable_ranking(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:
+    """Compare the importances, of loci or of features, that the two halves of the trees give."""
+    top = np.argsort(-(first + second), kind="stable")[:_TOP]
+    size = math.hypot(*(first + second)[top])
+    if not size:
+        return None
+    noise = math.hypot(*(first - second)[top]) / size
+    if noise <= _MOST_NOISE:
+        return None
+    enough = float(f"{trees * (2 * noise / _MOST_NOISE) ** 2:.1g}")
+    return (
+        f"The top of the ranking has not settled: with {trees:,} trees, the highest importances are "
+        f"uncertain by about {noise:.0%}, and another seed may reorder them. Try --trees {enough:.0f}."
+    )

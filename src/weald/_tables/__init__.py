@@ -1,0 +1,1 @@
+"""A table's columns as the byte codes that trees split on."""

@@ -1,0 +1,1 @@
+"""TFRecord files of any type of record."""

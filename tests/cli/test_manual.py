@@ -1,0 +1,34 @@
+"""The examples in the manual run, and it names every flag and output."""
+
+import re
+import shlex
+
+import numpy as np
+from paths import DOCS
+from studies import read_tsv
+
+from weald._cli import fit as fit_module
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_commands(demo, cli):
+    lines = "".join(examples("commands.md", "sh")).replace("\\\n", "").splitlines()
+    assert [cli(*shlex.split(line)[1:])[0] for line in lines] == [0] * 4
+    assert len(read_tsv("new.predictions.tsv")) == len(demo.samples)
+
+
+def test_the_python(demo):
+    names = {}
+    exec("".join(examples("python.md", "python")), names)
+    assert np.corrcoef(names["predictions"]["predicted"], demo.height[600:])[0, 1] > 0.5
+
+
+def test_every_flag_and_every_summary_key_is_described(fit):
+    commands, outputs = ((DOCS / page).read_text("utf-8") for page in ("commands.md", "outputs.md"))
+    flags = [name for option in fit_module.command.params for name in option.opts if name.startswith("--")]
+    assert [name for name in flags if not re.search(rf"`{name}[` ]", commands)] == []
+    summary = fit().summary | fit("height").summary
+    assert [key for key in [*summary, *summary["seconds"]] if f"`{key}`" not in outputs] == []

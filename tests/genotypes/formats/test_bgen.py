@@ -1,0 +1,147 @@
+import struct
+import zlib
+from contextlib import suppress
+from fractions import Fraction
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from weald._errors import InputError
+from weald._genotypes.formats.bgen import source as bgen
+from weald._genotypes.formats.bgen.dosages import layout_2_codes
+from weald._genotypes.reading import read_genotypes
+
+
+def random_block(rng, ploidies, alleles, phased, bits):
+    """A block of probabilities by the specification, and each sample's exact counts, or None."""
+    values, counts, certain = [], [], 2**bits - 1
+    for ploidy in ploidies:
+        genotypes = sorted(combinations_with_replacement(range(alleles), ploidy), key=lambda g: g[::-1])
+        copies = [Fraction(0)] * alleles
+        for outcomes in [[(allele,) for allele in range(alleles)]] * ploidy if phased else [genotypes]:
+            chances = np.diff([0, *sorted(rng.integers(0, certain + 1, len(outcomes) - 1)), certain]).tolist()
+            values += chances[:-1]
+            for outcome, chance in zip(outcomes, chances, strict=True):
+                for allele in outcome:
+                    copies[allele] += Fraction(chance * (2 if ploidy == 1 else 1), certain)
+        counts.append(None if rng.random() < 0.2 else copies)
+    packed = sum(value << bits * at for at, value in enumerate(values))
+    flags = [
+        ploidy | (0x80 if copies is None else 0) for ploidy, copies in zip(ploidies, counts, strict=True)
+    ]
+    head = struct.pack("<IHBB", len(ploidies), alleles, min(ploidies), max(ploidies))
+    return head + bytes([*flags, phased, bits]) + packed.to_bytes(
+        (len(values) * bits + 7) // 8, "little"
+    ), counts
+
+
+def write_bgen(path, blocks, ids=("a", "b", "c")):
+    names = b"".join(struct.pack("<H", len(name)) + name.encode() for name in ids)
+    names = struct.pack("<II", 8 + len(names), len(ids)) + names if ids else b""
+    data = struct.pack("<IIII4sI", 20 + len(names), 20, len(blocks), 3, b"bgen", bool(ids) << 31 | 2 << 2 | 1)
+    data += names
+    for at, block in enumerate(blocks):
+        data += struct.pack("<HH2sH1sIH", 0, 2, b"r%d" % at, 1, b"1", at + 1, 2) + b"\1\0\0\0A\1\0\0\0G"
+        data += struct.pack("<II", len(zlib.compress(block)) + 4, len(block)) + zlib.compress(block)
+    path.write_bytes(data)
+    return path
+
+
+@pytest.fixture
+def blocks():
+    return [random_block(np.random.default_rng(at), [2, 2, 2], 2, 0, 8)[0] for at in range(4)]
+
+
+@given(
+    st.one_of(
+        st.tuples(st.just([2] * 70), st.just(2), st.just(8)),
+        st.tuples(st.lists(st.integers(1, 6), min_size=1, max_size=6), st.integers(2, 4), st.integers(1, 32)),
+    ),
+    st.tuples(st.booleans(), st.booleans(), st.booleans()),
+    st.integers(0, 999),
+)
+def test_decoding_equals_exact_fractions(shape, switches, seed):
+    (ploidies, alleles, bits), (phased, ref_last, dosages) = shape, switches
+    block, counts = random_block(np.random.default_rng(seed), ploidies, alleles, phased, bits)
+    ref = alleles - 1 if ref_last else 0
+    codes, scale, _ = layout_2_codes(block, len(ploidies), alleles, ref, dosages)
+    assert scale == ({1: 100, 2: 100, 6: 25}.get(max(ploidies), 50) if dosages else max(ploidies) > 2)
+    assert codes.tolist() == [
+        [255 if copies is None else int(copies[allele] * max(scale, 1) + Fraction(1, 2)) for copies in counts]
+        for allele in range(alleles)
+        if allele != ref
+    ]
+
+
+@pytest.mark.parametrize("name", ["8bits", "3bits", "16bits.zstd", "v11"])
+def test_examples_have_their_makers_dosages(shared_data, monkeypatch, name):
+    monkeypatch.setattr(bgen, "_PART_CALLS", 30_000)
+    monkeypatch.setattr(bgen, "_CHUNK_CALLS", 7_000)
+    path = shared_data / "formats" / "bgen" / f"example.{name}.bgen"
+    genotypes = read_genotypes(path, dosages=True)
+    values = genotypes.to_numpy()
+    assert (values.shape, np.isnan(values).sum(), genotypes.samples.ids[0]) == ((500, 199), 2, "sample_001")
+    assert np.nansum(values, dtype=float) == pytest.approx(99_582.3 if name == "3bits" else 99_581.1, abs=5)
+    theirs = np.array([variant.alt_dosage for variant in pytest.importorskip("bgen").BgenReader(path)]).T
+    np.testing.assert_allclose(values, theirs, atol=0.0052)
+    np.testing.assert_allclose(read_genotypes(path).to_numpy(), theirs, atol=0.5002)
+
+
+@pytest.mark.parametrize("bits", ["", ".1bits", ".8bits", ".16bits", ".23bits", ".32bits"])
+def test_complex_samples_equal_their_vcf(shared_data, bits):
+    folder, expected = shared_data / "formats" / "bgen", []
+    for line in (folder / "complex.vcf").read_text().splitlines()[5:]:
+        fields = line.split("\t")
+        calls = [field.split(":")[0].replace("|", "/").split("/") for field in fields[9:]]
+        for alt in range(1, fields[4].count(",") + 2):
+            expected.append([call.count(str(alt)) * (2 if len(call) == 1 else 1) for call in calls])
+    genotypes = read_genotypes(folder / f"complex{bits}.bgen")
+    assert (genotypes.scale, genotypes.to_numpy().T.tolist()) == (1, expected)
+
+
+def test_haplotypes_equal_their_haps_file(shared_data):
+    folder = shared_data / "formats" / "bgen"
+    expected = np.loadtxt(folder / "haplotypes.haps", usecols=range(6, 14)).reshape(4, 4, 2).sum(axis=2).T
+    assert np.array_equal(read_genotypes(folder / "haplotypes.bgen").to_numpy(), expected)
+    turned = read_genotypes(folder / "haplotypes.bgen", bgen_ref="last")
+    assert np.array_equal(turned.to_numpy(), 2 - expected)
+    assert turned.variants["ref"].to_pylist() == ["G"] * 4
+
+
+def test_every_cut_is_refused_and_no_damage_crashes(tmp_path, blocks):
+    path = write_bgen(tmp_path / "a.bgen", blocks)
+    whole = path.read_bytes()
+    assert read_genotypes(path).names.to_pylist() == ["r0", "r1", "r2", "r3"]
+    for data in [*(whole[:size] for size in range(len(whole))), whole + b"\0"]:
+        path.write_bytes(data)
+        with pytest.raises(InputError):
+            read_genotypes(path)
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xF1]) + whole[at + 1 :])
+        with suppress(InputError):
+            assert read_genotypes(path).shape == (3, 4)
+
+
+def test_impossible_probabilities_name_the_variant(tmp_path, blocks):
+    for wrong in (blocks[2][:-1], blocks[2] + b"\0", blocks[2][:8] + b"\2\2\2\0\x08" + b"\xff" * 6):
+        with pytest.raises(InputError, match="variant 3 of 4: its probabilities"):
+            read_genotypes(write_bgen(tmp_path / "a.bgen", [*blocks[:2], wrong, blocks[3]]))
+
+
+def test_the_sample_file(tmp_path, blocks):
+    named, nameless = write_bgen(tmp_path / "a.bgen", blocks), write_bgen(tmp_path / "b.bgen", blocks, ids=())
+    with pytest.raises(InputError, match="--bgen-sample"):
+        read_genotypes(nameless)
+    file = tmp_path / "people.txt"
+    file.write_text("ID_1 ID_2 missing sex\n0 0 0 D\nf c 0 1\nf b 0 2\ng a 0 NA\n")
+    samples = read_genotypes(nameless, bgen_sample=file).samples
+    assert (samples.families, samples.ids, samples.sexes) == (["f", "f", "g"], ["c", "b", "a"], [1, 2, 0])
+    with pytest.raises(InputError, match="in another order"):
+        read_genotypes(named, bgen_sample=file)
+    for text, cause in (("ID\n0\na\n", "lists 1 samples"), ("a\nb\nc\n", "a line of their types")):
+        file.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            read_genotypes(nameless, bgen_sample=file)
