@@ -74,7 +74,7 @@ def pca(
         raise InputError(f"--prune is an r2 above 0 and at most 1, not {prune!r}.")
     command = shell_command("pca", inputs, keywords, out)
     with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
-        genotypes, _ = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources)
+        genotypes = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources).genotypes
         memory, partitions = resources.spare_memory(), resources.partitions
         found = principal_components(
             genotypes, pcs, resources.engine, partitions=partitions, memory=memory, r2=prune

@@ -87,9 +87,9 @@ def _predict_genotypes(
         raise InputError(f"The model is adjusted for {a_few(needed)}. Give a file of them with --covar.")
     if not needed and covar is not None:
         raise InputError("--covar: this model uses no covariates. Leave it out.")
-    genotypes, _ = filtered_genotypes(
+    genotypes = filtered_genotypes(
         inputs, keywords.record(GenotypeInput), resources, text.encoding, empty_sites=True
-    )
+    ).genotypes
     rows, table = np.arange(len(genotypes)), None
     if needed:
         sheet, categorical = SheetSource.of(covar, "covar"), [term.name for term in terms if term.levels]

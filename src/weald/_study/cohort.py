@@ -15,6 +15,14 @@ from weald._tables.bins import BinnedTable
 from weald._tasks import Task
 
 
+@dataclass(frozen=True)
+class Background:
+    """The genotypes that show kinship and ancestry, with or without a trait. The cohort is their `rows`."""
+
+    genotypes: Genotypes
+    rows: np.ndarray
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cohort:
     """Every part has the samples in the same order. `families` are numbers from 0."""
@@ -27,6 +35,7 @@ class Cohort:
     covariates: pa.Table | None = None
     families: np.ndarray | None = None
     weights: np.ndarray | None = None
+    background: Background | None = None
 
     def features(self) -> Features:
         if self.table is None:

@@ -1,7 +1,7 @@
 """Genotypes, read and filtered as the flags say."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from weald._errors import InputError, flag
@@ -10,6 +10,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.filters import Filters, apply_filters
 from weald._genotypes.formats.registry import ReadOptions
 from weald._genotypes.reading import read_with_options
+from weald._genotypes.regions import Regions, contigs_of
 from weald._log import log
 from weald._runtime.resources import Resources
 from weald._traits.id_lists import read_id_list, read_sample_list
@@ -47,15 +48,37 @@ def require_file(name: str, path: Any) -> None:
         raise InputError(f"{flag(name)} {path}: no such file.")
 
 
+@dataclass(frozen=True)
+class Filtered:
+    """`counts` are of what was skipped, changed or removed.
+
+    `background` has the same samples as `genotypes`. If it was asked for, it also has the variants that
+    --region and --extract leave out, since ancestry and kinship belong to the whole genome.
+    """
+
+    genotypes: Genotypes
+    counts: Counts
+    background: Genotypes
+
+
 def filtered_genotypes(
     inputs: Any,
     chosen: GenotypeInput,
     resources: Resources,
     encoding: str | None = None,
+    *,
     empty_sites: bool = False,
-) -> tuple[Genotypes, Counts]:
-    """`inputs` are paths or genotypes. The counts are of what was skipped, changed or removed."""
-    genotypes = _genotypes(inputs, chosen, resources, empty_sites)
+    with_background: bool = False,
+) -> Filtered:
+    """`inputs` are paths or genotypes."""
+    region = chosen.region if with_background and isinstance(inputs, list) else None
+    genotypes = whole = _genotypes(
+        inputs, replace(chosen, region=None) if region else chosen, resources, empty_sites
+    )
+    if region:
+        regions = Regions(region)
+        genotypes = whole.select(variants=regions.hold(whole.variants))
+        regions.check(contigs_of(whole.variants), genotypes.shape[1])
     log.info("Read %s.", size_of(genotypes))
     counts = [(count, phrase) for phrase, count in genotypes.notes.items()]
     for count, phrase in counts:
@@ -68,11 +91,14 @@ def filtered_genotypes(
         if (path := getattr(chosen, name)) is not None:
             lists[name] = read_id_list(path, encoding=encoding)
     filters = Filters(**lists, mind=chosen.mind, geno=chosen.geno, maf=chosen.maf, mac=chosen.mac)
-    left, _, removals = apply_filters(genotypes, filters, resources.engine)
+    left, rows, removals = apply_filters(genotypes, filters, resources.engine)
     for removal in removals:
         log.info("%s", removal)
         counts.append((removal.removed, f"{removal.what} were removed by {removal.flag}"))
-    return left, counts
+    if not (with_background and (region or filters.extract is not None)):
+        return Filtered(left, counts, left)
+    by_variant = replace(filters, keep=None, remove=None, mind=None, extract=None)
+    return Filtered(left, counts, apply_filters(whole[rows], by_variant, resources.engine)[0])
 
 
 def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, empty_sites: bool) -> Genotypes:

@@ -10,7 +10,7 @@ from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.source import Samples
 from weald._log import log
 from weald._runtime.resources import Resources
-from weald._study.cohort import Cohort
+from weald._study.cohort import Background, Cohort
 from weald._study.findings import Notes
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes, size_of
 from weald._tasks import Task, task_of
@@ -26,9 +26,11 @@ def read_cohort(
     coding: TraitCoding,
     text: TextOptions,
     resources: Resources,
+    with_background: bool = False,
 ) -> tuple[Cohort, Notes]:
     pheno, covar = _sheets(inputs, traits, text)
-    genotypes, filtered = filtered_genotypes(inputs, chosen, resources, text.encoding)
+    read = filtered_genotypes(inputs, chosen, resources, text.encoding, with_background=with_background)
+    genotypes, filtered = read.genotypes, read.counts
     samples = genotypes.samples
     trait = read_trait(pheno.source(), traits.pheno_name, samples, coding, text)
     filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
@@ -55,7 +57,13 @@ def read_cohort(
     files |= {"Trait": pheno.name} | ({} if covar is None else {"Covariates": covar.name})
     families = None if traits.families is None else _families(pheno, traits.families, genotypes.samples, text)
     cohort = Cohort(
-        trait=trait.name, task=task, values=values, genotypes=genotypes, covariates=table, families=families
+        trait=trait.name,
+        task=task,
+        values=values,
+        genotypes=genotypes,
+        covariates=table,
+        families=families,
+        background=Background(read.background, rows),
     )
     notes = Notes(files, filtered)
     if families is not None:
