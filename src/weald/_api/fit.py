@@ -1,11 +1,7 @@
-"""`weald.fit`: a study from its inputs to its files, the report among them."""
+"""`weald.fit`: a study with a forest, from its inputs to its files."""
 
-import json
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -13,57 +9,44 @@ import pyarrow as pa
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
+from weald._api.results import ExtraFiles, Place, StudyResult
+from weald._api.studies import SHARED_KEYWORDS, genotype_study, settings_of
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
-from weald._genetics.genes import read_genes
-from weald._genotypes.regions import contigs_of
-from weald._log import log, write_log
 from weald._models.data import ModelData
-from weald._report.page import write_report
-from weald._report.terminal import terminal_summary
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
-from weald._runtime.outputs import outputs
-from weald._runtime.resources import Limits, Resources
+from weald._runtime.resources import Resources
 from weald._study.findings import Findings
-from weald._study.genotype_fit import fit_genotypes
-from weald._study.genotype_input import GenotypeInput, require_file
-from weald._study.inputs import read_cohort
+from weald._study.genotype_input import GenotypeInput
 from weald._study.plan import ForestPlan
 from weald._study.table_fit import fit_table
 from weald._study.table_input import TableInput
+from weald._study.testing.plan import TestPlan
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
 
-KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, ForestPlan, GenotypeInput, Limits)
-KEYWORDS |= {"label": None, "descriptor": None, "genes": None, "resume": False}
-_FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput), "pcs", "permutations", "genes")
-_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "summary.json", "model", "html", "log")
+KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None} | fields_of(ForestPlan, ExtraFiles)
+_FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
+_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "summary.json", "model", "html", "log", "ssf.tsv.gz")
 
 
 @dataclass(repr=False, eq=False)
-class Result:
+class Result(StudyResult):
     """What `fit` found. The tables are Arrow tables, with the columns of the files of the same names."""
 
-    _findings: Findings
     _model: ModelData
-    _seconds: dict[str, float]
-    _log: list[str]
-    _report_seconds: float = field(default=0.0, init=False)
+    _MAIN = "importance.tsv"
 
     @cached_property
     def importance(self) -> pa.Table:
         """Every variant or column, the most important first."""
         return self._findings.ranking.sort_by([("importance", "descending")])
 
-    @property
-    def loci(self) -> pa.Table | None:
-        """Linked variants gathered under their lead, the most important first. None for a table."""
-        return self._findings.loci
-
     @cached_property
     def oob(self) -> pa.Table:
         """Each sample's prediction by the trees that did not see it."""
         found = self._findings
+        assert found.forest is not None
         known = {
             "sample": pa.array(found.samples, pa.string()),
             "observed": found.task.column(found.observed),
@@ -71,37 +54,13 @@ class Result:
         return pa.table(known | found.task.columns(found.forest.out_of_bag))
 
     @property
-    def summary(self) -> dict[str, Any]:
-        """The settings, the out-of-bag figures, the forest's digest, any warnings, and the times."""
-        seconds = {"read": 0.0, "grow": 0.0, "loci": 0.0, "report": 0.0} | self._seconds
-        seconds["report"] += self._report_seconds
-        return self._findings.summary() | {"seconds": {step: round(s, 4) for step, s in seconds.items()}}
-
-    @property
     def model(self) -> Model:
         return Model(self._model)
 
-    def write(self, prefix: StrPath) -> None:
-        """Write `PREFIX.importance.tsv`, `PREFIX.html` and the rest. They appear together or not at all."""
-        with outputs(prefix) as place:
-            self._write(place)
-        if self.loci is None:  # an earlier run's would pass for this one's
-            Path(f"{prefix}.loci.tsv").unlink(missing_ok=True)
-
-    def _write(self, place: Callable[[str], Path]) -> None:
+    def _write_own(self, place: Place) -> None:
         write_tsv(place("importance.tsv"), self.importance)
-        if self.loci is not None:
-            write_tsv(place("loci.tsv"), self.loci)
         write_tsv(place("oob.tsv"), self.oob)
         self.model.save(place("model"))
-        start = time.perf_counter()
-        write_report(self._findings, place("html"))
-        self._report_seconds = time.perf_counter() - start
-        place("summary.json").write_text(json.dumps(self.summary, indent=2) + "\n", "utf-8")
-        write_log(place("log"), self._log)
-
-    def __repr__(self) -> str:
-        return "\n".join(terminal_summary(self._findings))
 
 
 def fit(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Result:
@@ -126,17 +85,16 @@ def run_fit(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) 
     ):
         if isinstance(inputs, list) and not inputs:
             raise InputError("There is no input. Give one or more genotype files, or a table.")
-        study = _study_table if keywords.flags_among(("label", "descriptor")) else _study_genotypes
-        findings, model = study(inputs, keywords, resources, checkpoint)
-        findings.notes.command = command
-        for warning in findings.notes.warnings:
-            log.warning("%s", warning)
-        last = terminal_summary(findings)
-        result = Result(findings, model, dict(resources.seconds), [*lines, *last])
-        if out is not None:
-            result.write(out)
-            last += ["", f"Wrote {out}.html (the report), {out}.importance.tsv and the other {out}.* files."]
-    log.info("\n".join(["", *last]))
+        extra, is_table = keywords.record(ExtraFiles), bool(keywords.flags_among(("label", "descriptor")))
+        findings, model = (_study_table if is_table else _study_genotypes)(
+            inputs, keywords, resources, checkpoint
+        )
+        unused = _FOR_GENOTYPES if is_table else ()
+        findings.notes.settings = settings_of(
+            keywords, {k: x for k, x in KEYWORDS.items() if k not in unused}
+        )
+        result = Result(findings, extra, dict(resources.seconds), lines, model)
+        result._finish(command, out)
     return result
 
 
@@ -159,25 +117,15 @@ def _study_table(
 def _study_genotypes(
     inputs: Any, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
 ) -> tuple[Findings, ModelData]:
-    plan, path, record = _plan(keywords), keywords.given.get("genes"), keywords.record
-    require_file("genes", path)
-    with resources.timed("read"):
-        cohort, notes = read_cohort(
-            inputs,
-            record(GenotypeInput),
-            record(TraitInput),
-            record(TraitCoding),
-            record(TextOptions),
-            resources,
-        )
-        assert cohort.genotypes is not None
-        genes = None if path is None else read_genes(path, contigs_of(cohort.genotypes.variants))
-    return fit_genotypes(cohort, notes, plan, genes, resources, checkpoint)
+    plan = _plan(keywords)
+    wants_effects = "sumstats" in keywords.given or keywords.record(TestPlan).kinship_file is not None
+    study = genotype_study(inputs, keywords, plan.is_tested or wants_effects, resources, checkpoint)
+    return study.fit(wants_effects)
 
 
 def _plan(keywords: Keywords) -> ForestPlan:
     plan = keywords.record(ForestPlan)
-    asked = [keywords.flags_among(("permutations", "pcs", "covar", "covar_name"))]
+    asked = [keywords.flags_among(("permutations", "pcs", "covar", "covar_name", "condition", "sumstats"))]
     asked += [] if plan.importance in (None, "impurity") else [f"--importance {plan.importance}"]
     if plan.by_samples and any(asked):
         raise InputError(f"--partition-by samples cannot do {', '.join(filter(None, asked))}. Leave one out.")

@@ -33,6 +33,9 @@ class Planes(NamedTuple):
     bits: np.ndarray
     sums: np.ndarray
 
+    def part(self, start: int, stop: int | None = None) -> "Planes":
+        return Planes(self.bits[start:stop], self.sums[start:stop])
+
 
 def places(variants: pa.Table) -> np.ndarray:
     """A number for each variant that orders it along its contig, and keeps the contigs far apart."""
@@ -94,10 +97,10 @@ def _lost(one: np.ndarray, other: np.ndarray) -> tuple[int, int, int]:
 
 
 @device_function
-def _linked(
-    a: np.ndarray, a_sums: np.ndarray, b: np.ndarray, b_sums: np.ndarray, samples: int, r2: float
-) -> bool:
-    """Whether the squared correlation, over the samples that both have, is above `r2`."""
+def _r2(
+    a: np.ndarray, a_sums: np.ndarray, b: np.ndarray, b_sums: np.ndarray, samples: int
+) -> tuple[float, float]:
+    """The squared correlation over the samples that both have, as a numerator and a denominator."""
     products = 0
     for word in range(a.shape[1]):
         both = a[0, word] & b[0, word]
@@ -111,24 +114,18 @@ def _linked(
         b_sum, b_squares = b_sum - total, b_squares - squares
     covariance = float(count * products - a_sum * b_sum)
     variances = float(count * a_squares - a_sum * a_sum) * float(count * b_squares - b_sum * b_sum)
-    return covariance * covariance > r2 * variances
+    return covariance * covariance, variances
 
 
 @kernel
-def claim(
-    lead_bits: np.ndarray,
-    lead_sums: np.ndarray,
-    bits: np.ndarray,
-    sums: np.ndarray,
-    samples: int,
-    r2: float,
-    owners: np.ndarray,
-    owner: int,
-) -> None:
-    """Give `owner` the variants that are linked to a lead and have no owner yet, which is written -1."""
-    for variant in range(len(owners)):
-        if owners[variant] < 0 and _linked(lead_bits, lead_sums, bits[variant], sums[variant], samples, r2):
-            owners[variant] = owner
+def r2_with(lead: Planes, others: Planes, wanted: np.ndarray, samples: int, out: np.ndarray) -> None:
+    """Give `out` the r² of each `wanted` variant with the lead, which is 0 where either is constant."""
+    for variant in range(len(wanted)):
+        if wanted[variant]:
+            shared, whole = _r2(
+                lead.bits[0], lead.sums[0], others.bits[variant], others.sums[variant], samples
+            )
+            out[variant] = shared / whole if whole else 0.0
 
 
 @kernel
@@ -144,11 +141,11 @@ def prune(
         if variant >= kept:
             for back in range(count - 1, -1, -1):
                 other = chosen[back]
-                if abs(place[other] - place[variant]) <= window and _linked(
-                    bits[variant], sums[variant], bits[other], sums[other], samples, r2
-                ):
-                    free = False
-                    break
+                if abs(place[other] - place[variant]) <= window:
+                    shared, whole = _r2(bits[variant], sums[variant], bits[other], sums[other], samples)
+                    if shared > r2 * whole:
+                        free = False
+                        break
         if free:
             keep[variant] = True
             chosen[count] = variant

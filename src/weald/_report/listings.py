@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from weald._report.canvas import clipped, number
-from weald._report.measures import LEVEL, Scored, best, has_variants
+from weald._report.formatting import clipped, number
+from weald._report.measures import Scored, best, floats, has_variants, largest_classes, lead_rows
 from weald._report.words import unit
+from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
-MOST_ROWS = 200
+MOST_ROWS, MOST_SIGNIFICANT_ROWS = 200, 1000
 _WHOLE: Callable[[Any], str] = "{:,}".format
 _TEXT: Callable[[Any], str] = lambda text: clipped(text, 120)  # noqa: E731
 _COLUMNS = {
@@ -25,6 +25,10 @@ _COLUMNS = {
     "span": ("Span (kb)", number),
     "variants": ("Variants", _WHOLE),
     "maf": ("MAF", "{:.3f}".format),
+    "alleles": ("REF/ALT", _TEXT),
+    "beta": ("Effect of ALT", number),
+    "se": ("SE", lambda se: number(se, 2)),
+    "variance_explained": ("Variance", "{:.1%}".format),
     "importance": ("Importance", number),
     "p": ("p", lambda p: number(p, 2)),
     "q": ("q", lambda q: number(q, 2)),
@@ -50,29 +54,41 @@ class Listing:
     marked: Sequence[bool]
 
 
-def ranked(findings: Findings) -> Listing:
-    """The best loci or, where there are none, the best variants or columns."""
+def ranked(findings: Findings) -> Listing | None:
+    """The loci, all that are significant among them. Where there are none, the best variants or columns."""
     if findings.loci is not None and len(findings.loci) and has_variants(findings):
-        rows, total = _with_leads(findings.loci.slice(0, MOST_ROWS), findings.ranking), len(findings.loci)
-        title, caption = ("Loci", "Each row is a set of linked variants, with the figures of its lead. ")
-    else:
+        loci, total = findings.loci, len(findings.loci)
+        is_significant = (floats(loci, "q") <= LEVEL) | (floats(loci, "p_genome") <= LEVEL)
+        count = min(max(MOST_ROWS // 2, np.count_nonzero(is_significant)), MOST_SIGNIFICANT_ROWS)
+        ranks = np.sort(np.argsort(~is_significant, kind="stable")[:count])
+        rows = _with_leads(loci.take(ranks), findings.ranking)
+        title, caption = "Loci", "Each row is a set of linked variants, with the figures of its lead. "
+    elif findings.forest is not None:
         rows, total = best(findings.ranking, MOST_ROWS).to_pylist(), len(findings.ranking)
-        title, caption = f"{unit(findings).capitalize()}s", ""
+        title, caption, ranks = f"{unit(findings).capitalize()}s", "", np.arange(len(rows))
+    else:
+        return None
     if total > len(rows):
-        caption += f"These are the first {len(rows)} of {total:,}. "
-    test = next((name for name in ("p_genome", "q") if rows[0].get(name) is not None), None)
-    marked = [bool(test and row[test] is not None and row[test] <= LEVEL) for row in rows]
-    if test and any(marked):
-        caption += f"Shaded rows have {_COLUMNS[test][0].lower()} ≤ {LEVEL}."
-    return _listing("ranked", title, caption, [{"rank": i + 1, **row} for i, row in enumerate(rows)], marked)
+        caption += f"These are {len(rows):,} of {total:,}: the best, and first any that are significant. "
+    marked = [row.get("q") is not None and row["q"] <= LEVEL for row in rows]
+    test = "q"
+    if rows[0].get("q") is None and "p_genome" in rows[0]:
+        marked, test = [row["p_genome"] <= LEVEL for row in rows], "family-wise p"
+    caption += f"Shaded rows have {test} ≤ {LEVEL}." * any(marked)
+    return _listing(
+        "ranked",
+        title,
+        caption,
+        [{"rank": int(at) + 1, **row} for at, row in zip(ranks, rows, strict=True)],
+        marked,
+    )
 
 
 def classes(findings: Findings, scored: Scored) -> Listing | None:
     if findings.task.labels is None or not len(scored):
         return None
-    counts = np.bincount(scored.observed)
-    rows = []
-    for label in sorted(np.argsort(-counts, kind="stable")[: min(50, np.count_nonzero(counts))].tolist()):
+    counts, rows = np.bincount(scored.observed), []
+    for label in largest_classes(scored.observed, 50):
         given = np.bincount(scored.predicted[scored.observed == label], minlength=len(findings.task.labels))
         roc, right = scored.roc(label), given[label]
         given[label] = 0
@@ -90,14 +106,12 @@ def classes(findings: Findings, scored: Scored) -> Listing | None:
 
 
 def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
-    """Each locus with what the ranking says of its lead. Names alone may repeat."""
-    leads = ranking.filter(pc.is_in(ranking["variant"], loci["variant"].combine_chunks()))
-    leads = leads.filter(pc.is_in(leads["pos"], loci["pos"].combine_chunks()))
-    known = {(row["variant"], row["chrom"], row["pos"]): row for row in best(leads, 10_000).to_pylist()[::-1]}
-    return [
-        {**known[row["variant"], row["chrom"], row["pos"]], **row, "span": (row["end"] - row["start"]) / 1000}
-        for row in loci.to_pylist()
-    ]
+    rows = loci.to_pylist()
+    for row, lead in zip(rows, ranking.take(lead_rows(loci, ranking)).to_pylist(), strict=True):
+        frequency = lead["maf"] if "maf" in lead else min(lead["alt_freq"], 1 - lead["alt_freq"])
+        row |= {"span": (row["end"] - row["start"]) / 1000, "maf": frequency}
+        row["alleles"] = f"{clipped(lead['ref'], 8)}/{clipped(lead['alt'], 8)}" if "beta" in row else None
+    return rows
 
 
 def _listing(name: str, title: str, caption: str, rows: list[dict[str, Any]], marked: list[bool]) -> Listing:

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 from weald._tasks import auc, predicted_only
-
-LEVEL = 0.05
 
 
 def floats(table: pa.Table, name: str) -> np.ndarray:
@@ -31,7 +31,30 @@ def has_variants(findings: Findings) -> bool:
 
 
 def measure_name(findings: Findings) -> str:
-    return f"{findings.forest.measure.capitalize()} importance"
+    return f"{findings.forest.measure.capitalize()} importance" if findings.forest else ""
+
+
+def significant_loci(findings: Findings) -> pa.Table:
+    loci = findings.ranking.slice(0, 0) if findings.loci is None else findings.loci
+    return loci.filter((floats(loci, "q") <= LEVEL) | (floats(loci, "p_genome") <= LEVEL))
+
+
+def lead_rows(loci: pa.Table, variants: pa.Table) -> list[int]:
+    """The row of each locus's lead. Names alone may repeat."""
+    keys = ("variant", "chrom", "pos")
+    rows = np.flatnonzero(
+        pc.and_(*(pc.is_in(variants[key], loci[key].combine_chunks()) for key in keys[::2])).to_numpy()
+    )
+    row_of = {
+        tuple(site.values()): row
+        for row, site in zip(rows.tolist(), variants.select(keys).take(rows).to_pylist(), strict=True)
+    }
+    return [row_of[tuple(site.values())] for site in loci.select(keys).to_pylist()]
+
+
+def largest_classes(observed: np.ndarray, count: int) -> list[int]:
+    sizes = np.bincount(observed)
+    return sorted(np.argsort(-sizes, kind="stable")[: min(count, np.count_nonzero(sizes))].tolist())
 
 
 @dataclass(frozen=True)
@@ -45,6 +68,7 @@ class Scored:
     """The samples that were out of some tree's bag, and how well they were predicted."""
 
     def __init__(self, findings: Findings) -> None:
+        assert findings.forest is not None
         self.task = findings.task
         self.observed, self.scores = predicted_only(findings.observed, findings.forest.out_of_bag)
         self.has_classes = findings.task.labels is not None

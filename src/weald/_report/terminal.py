@@ -1,10 +1,13 @@
-"""The few lines that end a fit: how well the forest predicts, and what ranks first."""
+"""The few lines that end a study: how well the forest predicts, what is significant, and what ranks first."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import pyarrow.compute as pc
+import numpy as np
 
+from weald._report.formatting import printable
+from weald._report.measures import best
+from weald._report.words import evidence
 from weald._study.findings import Findings
 
 SHOWN = 5
@@ -12,16 +15,31 @@ WIDEST_CELL = 40
 
 
 def terminal_summary(found: Findings) -> list[str]:
-    table = found.ranking if found.loci is None else found.loci
-    lines = [_accuracy(found.summary())]
+    lines = evidence(found)
+    if found.forest is not None:
+        lines = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag), *lines]
+    table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)
     if not len(table):
-        return [*lines, "No variant has an importance above zero."]
-    rows = table.take(pc.sort_indices(table, [("importance", "descending")])[:SHOWN]).to_pylist()
-    cells = [_cells(row) for row in rows]
-    grid = [list(cells[0]), *(list(row.values()) for row in cells)]
+        return [
+            *lines,
+            "No variant has an importance above zero." if found.forest else "No variant could be tested.",
+        ]
+    lines.append(f"Top {'columns' if found.loci is None else 'loci'} for {printable(found.trait)}:")
+    return lines + aligned([_cells(row) for row in table.to_pylist()])
+
+
+def aligned(rows: list[dict[str, str]]) -> list[str]:
+    grid = [list(rows[0]), *(list(row.values()) for row in rows)]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    lines.append(f"Top {'columns' if found.loci is None else 'loci'} for {found.trait}:")
-    return lines + ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+
+
+def _never_out_of_bag(predictions: np.ndarray) -> list[str]:
+    count, total = np.count_nonzero(np.isnan(predictions[:, 0])), len(predictions)
+    said = (
+        f"That leaves out {count:,} of the {total:,} samples, which were never out of bag. Grow more trees."
+    )
+    return [said] if 0 < count < total else []
 
 
 def _accuracy(summary: Mapping[str, Any]) -> str:
@@ -41,14 +59,11 @@ def _cells(row: Mapping[str, Any]) -> dict[str, str]:
         cells = {"column": _text(row["feature"])}
     else:
         cells = {"variant": _text(row["variant"]), "position": f"{_text(row['chrom'])}:{row['pos']}"}
-    cells["importance"] = f"{row['importance']:.4g}"
-    for name in ("q", "p_genome"):
+    for name, digits in (("importance", 4), ("beta", 3), ("q", 2), ("p_genome", 2)):
         if name in row:
-            cells[name] = "NA" if row[name] is None else f"{row[name]:.2g}"
+            cells[name] = "NA" if row[name] is None else f"{row[name]:.{digits}g}"
     return cells | ({"genes": _text(row["genes"] or "")} if "genes" in row else {})
 
 
 def _text(name: str) -> str:
-    """A name from a user's file, short and with nothing that a terminal would act on."""
-    shown = name if len(name) <= WIDEST_CELL else name[: WIDEST_CELL - 3] + "..."
-    return "".join(letter if letter.isprintable() else "?" for letter in shown)
+    return printable(name, WIDEST_CELL)

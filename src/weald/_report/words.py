@@ -1,79 +1,112 @@
-"""What was found, and how, in plain sentences."""
+"""What was found, in plain sentences. The page and the terminal both start with these."""
+
+from typing import Any
 
 import numpy as np
 
-from weald._report.canvas import clipped, number
-from weald._report.measures import LEVEL, Scored, best, floats, has_variants
+from weald._report.formatting import clipped, counted, listed, number
+from weald._report.measures import Scored, best, floats, has_variants
+from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
-from weald._version import __version__
-
-_MEASURES = {
-    "impurity": "Importance is the fall in impurity at a {unit}'s splits, as a mean over the trees.",
-    "corrected": (
-        "Importance is the actual impurity reduction (Nembrini, König and Wright, 2018): the fall in impurity"
-        " at a {unit}'s splits, less that at the splits of a permuted copy. Predictions come from a separate"
-        " forest, grown without the copies."
-    ),
-    "permutation": "Importance is the rise in out-of-bag error when a {unit}'s values are permuted.",
-}
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def unit(findings: Findings) -> str:
     return "variant" if has_variants(findings) else "column"
 
 
-def summary(findings: Findings, scored: Scored) -> list[str]:
-    evidence, leader = _evidence(findings), _leader(findings)
+def summary(findings: Findings, scored: Scored | None) -> list[str]:
     untested = f"The {unit(findings)}s are ranked but not tested: some come first even when none matters."
-    sentences = [*evidence, leader] if evidence else [leader, untested]
-    sentences.append(_accuracy(findings, scored))
-    if adjusted := _adjusted_for(findings):
+    sentences = [*(tests := evidence(findings)), *_strongest(findings), *_most_important(findings)]
+    sentences += [untested] * (not tests) + _heritability(findings)
+    sentences += [] if scored is None else [_accuracy(findings, scored)]
+    if adjusted := adjusted_for(findings):
         sentences.append(f"The trait was adjusted for {adjusted}.")
-    elif has_variants(findings):
+    elif has_variants(findings) and not (findings.mixed and findings.mixed.has_kinship):
         sentences.append("The trait was not adjusted for ancestry or covariates.")
     return sentences
 
 
-def _evidence(findings: Findings) -> list[str]:
-    sentences = []
+def evidence(findings: Findings) -> list[str]:
+    sentences, q = [], floats(findings.ranking, "q")
+    if tested := np.count_nonzero(~np.isnan(q)):
+        found, rate = int((q <= LEVEL).sum()), f"a false discovery rate of {LEVEL:.0%}"
+        if found and findings.mixed and findings.loci is not None:
+            loci = counted(int((floats(findings.loci, "q") <= LEVEL).sum()), "locus is", "loci are")
+            sentences.append(
+                f"{loci} significant at {rate}, with {found:,} of the {tested:,} variants tested."
+            )
+        else:
+            subject = f"{found:,}" if found else "None"
+            sentences.append(
+                f"{subject} of the {tested:,} {unit(findings)}s {'pass' if found > 1 else 'passes'} {rate}."
+            )
     if findings.loci is not None and findings.permutations:
-        refits = f"{counted(findings.permutations, 'refit')} on a shuffled trait"
+        shuffles = counted(findings.permutations, "shuffled trait")
         found = int((floats(findings.loci, "p_genome") <= LEVEL).sum())
         if 1 / (findings.permutations + 1) > LEVEL:
-            sentences.append(f"With only {refits}, no locus can reach a family-wise p of {LEVEL}.")
+            sentences.append(f"With only {shuffles}, no locus can reach a family-wise p of {LEVEL}.")
         else:
             subject = counted(found, "locus is", "loci are") if found else "No locus is"
             sentences.append(
-                f"{subject} significant across the genome (family-wise p ≤ {LEVEL}, from {refits})."
+                f"{subject} significant across the genome (family-wise p ≤ {LEVEL}, from {shuffles})."
             )
-    q = floats(findings.ranking, "q")
-    if not np.isnan(q).all():
-        found = int((q <= LEVEL).sum())
-        subject = f"{found:,}" if found else "None"
-        sentences.append(
-            f"{subject} of the {len(q):,} {unit(findings)}s {'pass' if found > 1 else 'passes'}"
-            f" a false discovery rate of {LEVEL:.0%}."
-        )
     return sentences
 
 
-def _leader(findings: Findings) -> str:
+def effect(findings: Findings, variant: dict[str, Any]) -> str:
+    if variant.get("beta") is None:
+        return ""
+    allele, beta, error = clipped(variant["alt"], 12), variant["beta"], variant["se"]
+    if (labels := findings.task.labels) is None:
+        change = f"{'raises' if beta > 0 else 'lowers'} {clipped(findings.trait)} by {number(abs(beta))}"
+        return f"Each {allele} allele {change} (standard error {number(error, 2)})."
+    odds, low, high = (
+        number(float(x), 3) for x in np.exp(np.clip(beta + error * np.array([0, -1.96, 1.96]), -99, 99))
+    )
+    change = f"multiplies the odds of {clipped(labels[1])!r} by {odds}"
+    return f"Each {allele} allele {change} (95% interval {low} to {high})."
+
+
+def _place(lead: dict[str, Any]) -> str:
+    genes = f" (genes: {clipped(lead['genes'], 80)})" if lead.get("genes") else ""
+    return (
+        clipped(lead["variant"])
+        + f", at {clipped(lead['chrom'])}:{lead['pos']:,}" * bool(lead["pos"])
+        + genes
+    )
+
+
+def _strongest(findings: Findings) -> list[str]:
+    if findings.mixed is None or findings.loci is None or not (floats(findings.loci, "q") <= LEVEL).any():
+        return []
+    (lead,) = findings.loci.slice(int(np.nanargmin(floats(findings.loci, "p"))), 1).to_pylist()
+    found = f"The most significant locus is led by {_place(lead)}, with p = {number(lead['p'], 2)}."
+    return [f"{found} {effect(findings, lead)}".strip()]
+
+
+def _most_important(findings: Findings) -> list[str]:
+    if findings.forest is None:
+        return []
     if not (floats(findings.ranking, "importance") > 0).any():
-        return f"No {unit(findings)} has any importance."
+        return [f"No {unit(findings)} has any importance."]
     if not has_variants(findings):
         names = [clipped(name) for name in best(findings.ranking, 3)["feature"].to_pylist()]
-        return f"The most important {'columns are' if len(names) > 1 else 'column is'} {_listed(names)}."
-    loci = findings.loci
-    if loci is None or not len(loci):
-        subject, (lead,) = "The most important variant is", best(findings.ranking, 1).to_pylist()
-    else:
-        subject, (lead,) = "The most important locus is led by", loci.slice(0, 1).to_pylist()
-    genes = f" (genes: {clipped(lead['genes'], 80)})" if lead.get("genes") else ""
-    return f"{subject} {clipped(lead['variant'])}, at {clipped(lead['chrom'])}:{lead['pos']:,}{genes}."
+        return [f"The most important {'columns are' if len(names) > 1 else 'column is'} {listed(names)}."]
+    if findings.loci is None or not len(findings.loci):
+        return [f"The most important variant is {_place(best(findings.ranking, 1).to_pylist()[0])}."]
+    if _strongest(findings) and np.nanargmin(floats(findings.loci, "p")) == 0:
+        return ["It is also the most important locus in the forest."]
+    return [f"The most important locus is led by {_place(findings.loci.slice(0, 1).to_pylist()[0])}."]
+
+
+def _heritability(findings: Findings) -> list[str]:
+    if findings.mixed is None or (found := findings.mixed.heritability) is None:
+        return []
+    scale = ", with the classes taken as 0 and 1" * bool(findings.task.classes)
+    return [
+        f"The heritability that the kinship shows is {found.value:.2f} (standard error "
+        f"{found.standard_error:.2f}){scale}."
+    ]
 
 
 def _accuracy(findings: Findings, scored: Scored) -> str:
@@ -89,47 +122,12 @@ def _accuracy(findings: Findings, scored: Scored) -> str:
     if scored.error >= scored.baseline:
         return f"Out of bag, the predictions are no better than the trait's mean. {spread}."
     source = (
-        "the forest and the adjustment together explain" if _adjusted_for(findings) else "the forest explains"
+        "the forest and the adjustment together explain" if adjusted_for(findings) else "the forest explains"
     )
     return f"Out of bag, {source} {1 - scored.error / scored.baseline:.1%} of the trait's variance. {spread}."
 
 
-def methods(findings: Findings) -> str:
-    settings = findings.forest.settings
-    on_numbers = findings.task.labels is None or bool(_adjusted_for(findings))
-    rule = "variance" if on_numbers else {"gini": "Gini impurity", "entropy": "entropy"}[settings.criterion]
-    depth = f"a depth of at most {settings.max_depth}" if settings.max_depth else "unlimited depth"
-    sentences = [
-        f"A random forest of {counted(settings.trees, 'tree')} was grown for"
-        f" {clipped(findings.trait, 80)} with Weald {__version__} (seed {settings.seed}), on"
-        f" {counted(len(findings.observed), 'sample')} and {counted(len(findings.ranking), unit(findings))}.",
-        f"Each split was the best by {rule} among {counted(settings.mtry, unit(findings))} drawn at random.",
-        f"Trees had {depth}, and a node of {counted(settings.min_node_size, 'sample')} or fewer was a leaf.",
-    ]
-    if adjusted := _adjusted_for(findings):
-        model = "linear" if findings.task.labels is None else "logistic"
-        sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
-    sentences.append(_MEASURES[findings.forest.measure].format(unit=unit(findings)))
-    if findings.loci is not None:
-        sentences.append(
-            "Linked variants were gathered into loci, each led and ranked by its most important variant."
-        )
-        if findings.permutations:
-            shuffled = "shuffled residuals" if adjusted else "a shuffled trait"
-            sentences.append(
-                f"A locus's family-wise p-value compares it with the best locus of each of"
-                f" {counted(findings.permutations, 'refit')} on {shuffled},"
-                f" so it cannot be below 1/{findings.permutations + 1:,}."
-            )
-    sentences.append("Accuracy is out of bag: each sample is predicted by the trees that did not draw it.")
-    return " ".join([*sentences, *findings.notes.methods])
-
-
-def _adjusted_for(findings: Findings) -> str:
-    names = [clipped(name) for name in findings.covariates]
+def adjusted_for(findings: Findings) -> str:
+    names = [clipped(name) for name in (*findings.covariates, *findings.condition)]
     terms = names if len(names) <= 12 else [counted(len(names), "covariate")]
-    return _listed(terms + ([counted(findings.pcs, "principal component")] if findings.pcs else []))
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+    return listed(terms + ([counted(findings.pcs, "principal component")] if findings.pcs else []))

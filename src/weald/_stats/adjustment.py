@@ -82,13 +82,21 @@ class Adjustment:
 
     @classmethod
     def fit(
-        cls, values: np.ndarray, classes: int, covariates: pa.Table | None, scores: np.ndarray | None
+        cls,
+        values: np.ndarray,
+        classes: int,
+        covariates: pa.Table | None,
+        scores: np.ndarray | None,
+        score_names: Sequence[str] = (),
     ) -> Self:
-        """`values` are measurements, or class numbers when `classes` is not 0."""
+        """`values` are measurements, or class numbers when `classes` is not 0.
+
+        Scores are PC1 on, unless named.
+        """
         names = [] if covariates is None else covariates.column_names
         components = 0 if scores is None else scores.shape[1]
         columns = _columns(names, covariates, scores)
-        names = [*names, *(f"PC{number + 1}" for number in range(components))]
+        names = [*names, *(score_names or (f"PC{number + 1}" for number in range(components)))]
         terms = [Term.of(name, column) for name, column in zip(names, columns, strict=True)]
         check_width(terms, len(values))
         design = design_matrix(terms, columns)

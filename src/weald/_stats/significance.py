@@ -12,7 +12,9 @@ Past that it is exponential: a variant that wins whenever it is drawn gains only
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
+LEVEL = 0.05
 FEWEST_NULLS = 200
 _BAND_NULLS = 400
 _MOST_BANDS = 20
@@ -23,11 +25,14 @@ _LEAST_SPREAD = 0.1
 
 @dataclass(frozen=True)
 class Significance:
-    """`p` and `q` for each variant, or else None with the `reason`, a sentence."""
+    """`p` for each variant, or else None with the `reason`, a sentence."""
 
     p: np.ndarray | None
-    q: np.ndarray | None
     reason: str | None = None
+
+    @property
+    def q(self) -> np.ndarray | None:
+        return None if self.p is None else q_values(self.p)
 
 
 def corrected(importance: np.ndarray) -> np.ndarray:
@@ -37,10 +42,26 @@ def corrected(importance: np.ndarray) -> np.ndarray:
 
 
 def q_values(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's: the lowest false discovery rate at which each would be reported."""
+    """Benjamini and Hochberg's: the lowest false discovery rate at which each would be reported.
+
+    NaN stays.
+    """
     from scipy.stats import false_discovery_control  # half a second to import
 
-    return false_discovery_control(p)
+    q, known = np.full(len(p), np.nan), ~np.isnan(p)
+    q[known] = false_discovery_control(p[known])
+    return q
+
+
+def joined_p(*tests: np.ndarray) -> np.ndarray:
+    """The least of a variant's p-values times their number (Bonferroni), which holds under any dependence."""
+    return np.minimum(np.fmin.reduce(tests) * sum(~np.isnan(p) for p in tests), 1)
+
+
+def inflation(p: np.ndarray) -> float | None:
+    """The genomic inflation factor: the median chi-square of one degree of freedom, over its null value."""
+    known = p[~np.isnan(p)]
+    return float(chdtri(1, np.median(known)) / chdtri(1, 0.5)) if len(known) else None
 
 
 def _bands(scores: np.ndarray, maf: np.ndarray) -> list[np.ndarray]:
@@ -77,7 +98,6 @@ def significance(importance: np.ndarray, maf: np.ndarray) -> Significance:
     if nulls < FEWEST_NULLS:
         return Significance(
             None,
-            None,
             f"p and q are left out: they are judged against the variants that score below zero, and this run "
             f"has {nulls} where {FEWEST_NULLS} are needed. Give more variants, or use --permutations.",
         )
@@ -85,4 +105,4 @@ def significance(importance: np.ndarray, maf: np.ndarray) -> Significance:
     for band in _bands(scores, np.nan_to_num(maf)):
         p[band] = _band_p(scores[band], 1 / len(scores))
     p = np.maximum(p, np.finfo(float).tiny)
-    return Significance(p, q_values(p))
+    return Significance(p)

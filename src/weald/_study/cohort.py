@@ -1,7 +1,9 @@
 """The samples that a model is fitted on."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +27,10 @@ class Background:
 
 @dataclass(frozen=True, kw_only=True)
 class Cohort:
-    """Every part has the samples in the same order. `families` are numbers from 0."""
+    """Every part has the samples in the same order. `families` are numbers from 0.
+
+    `condition` names the variants that count as covariates.
+    """
 
     trait: str
     task: Task
@@ -36,6 +41,15 @@ class Cohort:
     families: np.ndarray | None = None
     weights: np.ndarray | None = None
     background: Background | None = None
+    condition: Sequence[str] = ()
+
+    @cached_property
+    def whole_genome(self) -> Genotypes:
+        """The cohort's own samples, at the variants of the background."""
+        assert self.genotypes is not None
+        if self.background is None or self.background.genotypes.shape[1] == self.genotypes.shape[1]:
+            return self.genotypes
+        return self.background.genotypes[self.background.rows]
 
     def features(self) -> Features:
         if self.table is None:
@@ -51,7 +65,11 @@ class Cohort:
             table = fingerprint(self.table.codes, self.table.bins.columns(self.table.codes).categorical)
             return {"the table": table, "the label": fingerprint(self.values)}
         covariates = None if self.covariates is None else repr(self.covariates.to_pydict()).encode()
+        if self.condition:
+            covariates = repr((covariates, self.condition)).encode()
+        whole = self.whole_genome
         return {
+            "the rest of the genome": whole.stats().fingerprint if pcs and whole is not genotypes else None,
             "the genotypes": genotypes.stats().fingerprint,
             "the trait": f"{self.task.classes} {fingerprint(self.values)}",
             "the covariates": None if covariates is None else hashlib.sha256(covariates).hexdigest(),

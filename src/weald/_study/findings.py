@@ -1,14 +1,16 @@
 """A finished study, as its files and its report need it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from weald._forest.spec import Settings
+from weald._genetics.loci import R2, WINDOW
 from weald._log import log
+from weald._mixed.null_model import Heritability
 from weald._tasks import Task
 from weald._version import __version__
 
@@ -20,14 +22,15 @@ class Notes:
     """What a study gathers for its reader as it goes.
 
     `inputs` are file names by their role. `filtered` counts what was dropped or changed, each with a phrase
-    that reads well after the number. `warnings` and `methods` are whole sentences. `details` are further
-    entries for the summary, and `command` is the shell command that repeats the study.
+    that reads well after the number. `warnings` and `methods` are whole sentences. `settings` and `details`
+    are entries for the summary, and `command` is the shell command that repeats the study.
     """
 
     inputs: Mapping[str, str] = field(default_factory=dict)
     filtered: list[tuple[int, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     command: str = ""
 
@@ -51,14 +54,42 @@ class ForestFindings:
     curve: Sequence[tuple[int, float]] = ()
 
 
+@dataclass(frozen=True)
+class LocusView:
+    """The locus in this `row` of the table, seen closely. Variants are given by their rows in the ranking.
+
+    `r2` is that of each of the nearby `variants` with the `lead`. `calls` are the samples' ALT counts at the
+    lead. Each of `genes` is a name, a first position and a last.
+    """
+
+    row: int
+    lead: int
+    variants: np.ndarray
+    r2: np.ndarray
+    calls: np.ndarray
+    ploidy: int
+    is_mapped: bool
+    genes: Sequence[tuple[str, int, int]] = ()
+
+
+@dataclass(frozen=True)
+class MixedFindings:
+    """What the mixed model found beside its tests. Without kinship it has no heritability."""
+
+    has_kinship: bool
+    heritability: Heritability | None
+    inflation: float | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Findings:
     """What was found, and how. A part that does not apply is left at its default.
 
-    `ranking` has one row a feature, in any order: `variant chrom pos ref alt maf importance` for genotypes
-    or `feature importance` for a table, then `p` and `q` where computed. `loci` is the loci file's table.
-    `covariates` and `pcs` say what was adjusted for. `components` are the first principal components, one row
-    a sample, whether adjusted for or not.
+    `ranking` has one row a feature, in the input's order, with the columns of `importance.tsv` or, without a
+    forest, of `assoc.tsv`. `loci` is the loci file's table, gathered within so many kilobases and above such
+    an r². `is_joined` says that `p` joins the mixed model's tests. `covariates`, `condition` and `pcs` say
+    what was adjusted for. `components` are the first principal components, one row a sample, whether adjusted
+    for or not.
     """
 
     trait: str
@@ -66,30 +97,38 @@ class Findings:
     samples: Sequence[str]
     observed: np.ndarray
     ranking: pa.Table
-    forest: ForestFindings
     notes: Notes
+    forest: ForestFindings | None = None
+    mixed: MixedFindings | None = None
+    views: Sequence[LocusView] = ()
     loci: pa.Table | None = None
+    locus_limits: tuple[float, float] = (WINDOW / 1000, R2)
+    is_joined: bool = False
     permutations: int = 0
     covariates: Sequence[str] = ()
+    condition: Sequence[str] = ()
     pcs: int = 0
     components: np.ndarray | None = None
 
     def summary(self) -> dict[str, Any]:
-        forest, settings = self.forest, asdict(self.forest.settings)
-        if self.covariates or self.pcs or not self.task.classes:
-            del settings["criterion"]  # such trees reduce variance
-        return {
-            "format": SUMMARY_VERSION,
-            "version": __version__,
-            "trait": self.trait,
-            "task": self.task.name,
-            "samples": len(self.samples),
-            "features": len(self.ranking),
-            **self.task.describe(self.observed),
-            **settings,
-            "importance": forest.measure,
-            **{f"oob_{name}": x for name, x in self.task.accuracy(self.observed, forest.out_of_bag).items()},
-            "forest_digest": forest.digest,
-            **self.notes.details,
-            "warnings": list(self.notes.warnings),
+        found: dict[str, Any] = {"format": SUMMARY_VERSION, "version": __version__, "trait": self.trait}
+        found |= {"task": self.task.name, "samples": len(self.samples), "features": len(self.ranking)}
+        found |= self.task.describe(self.observed)
+        if (forest := self.forest) is not None:
+            found |= asdict(forest.settings) | {"importance": forest.measure, "forest_digest": forest.digest}
+            if self.is_adjusted or not self.task.classes:
+                del found["criterion"]  # such trees reduce variance
+            found |= {
+                f"oob_{name}": x for name, x in self.task.accuracy(self.observed, forest.out_of_bag).items()
+            }
+        if self.mixed is not None:
+            value, error = astuple(self.mixed.heritability) if self.mixed.heritability else (None, None)
+            found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.mixed.inflation}
+        found |= self.notes.details | {"warnings": list(self.notes.warnings)}
+        return found | {
+            name: x for name, x in self.notes.settings.items() if name not in found and name != "criterion"
         }
+
+    @property
+    def is_adjusted(self) -> bool:
+        return bool(self.covariates or self.condition or self.pcs)

@@ -1,10 +1,11 @@
 """The one way to fit: from a cohort's rows to a model. Commands and estimators all come through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
 
 from weald._forest.spec import Target
-from weald._genetics.pca.components import principal_components
-from weald._log import log
 from weald._models.data import KeptVariants, ModelData, needed_features
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -14,7 +15,7 @@ from weald._study.growing import Grower
 from weald._study.importance import MEASURES
 from weald._study.plan import ForestPlan
 from weald._study.ranking import Ranking, plan_forests, rank
-from weald._study.targets import AdjustedTargets, Targets
+from weald._study.targets import Targets, targets_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def fit_rows(
     features, genotypes = cohort.features(), cohort.genotypes
     if genotypes is not None:
         genotypes.stats(resources.engine)
-    is_adjusted = bool(plan.pcs) or cohort.covariates is not None
+    is_adjusted = bool(plan.pcs or cohort.condition) or cohort.covariates is not None
     settings = plan.settings(features.count, cohort.task, genotypes is not None, is_adjusted)
     measure = MEASURES[plan.measure(genotypes is not None)]
     if checkpoint is not None:
@@ -42,20 +43,9 @@ def fit_rows(
         )
     grower = Grower(features, resources, checkpoint or Checkpoint(None, False), plan.partition_by)
     with resources.timed("adjust"):
-        components = None
-        if plan.pcs and genotypes is not None:
-            # Refuse for want of memory before the components are found, not after.
+        if plan.pcs:  # refuse for want of memory before the components are found, not after
             plan_forests(list(map(Target, cohort.task.responses(cohort.values))), settings, measure, grower)
-            memory, partitions = resources.spare_memory(), resources.partitions
-            components = principal_components(
-                genotypes, plan.pcs, resources.engine, partitions=partitions, memory=memory
-            )
-            log.info("%s", components.describe())
-        targets = (
-            AdjustedTargets(cohort, plan.balance, components)
-            if is_adjusted
-            else Targets(cohort, plan.balance)
-        )
+        targets = targets_of(cohort, plan.pcs, plan.balance, resources)
     if plan.by_samples:
         ranking = rank_genotype_partitions(targets, settings, resources, grower.checkpoint)
     else:
@@ -64,11 +54,24 @@ def fit_rows(
 
 
 def _model(targets: Targets, ranking: Ranking) -> ModelData:
-    cohort, loadings = targets.cohort, targets.components.loadings if targets.components else None
-    variants, count = None, 0
+    cohort, genetic = targets.cohort, targets.genetic
+    variants, count, loadings = None, 0, None if genetic is None else genetic.loadings
     if cohort.genotypes is not None:
-        needed, count = needed_features(ranking.forests, loadings), cohort.genotypes.shape[1]
+        count, is_apart = (
+            cohort.genotypes.shape[1],
+            genetic is not None and genetic.source is not cohort.genotypes,
+        )
+        needed = needed_features(ranking.forests, None if is_apart else loadings)
         variants = KeptVariants.of(cohort.genotypes, needed[needed < count])
+        if genetic is not None and is_apart:  # the background's variants are numbered after the forest's
+            more = KeptVariants.of(genetic.source, genetic.loadings.variants)
+            loadings = replace(genetic.loadings, variants=count + more.numbers)
+            variants = replace(
+                variants,
+                numbers=np.append(variants.numbers, loadings.variants),
+                table=pa.concat_tables([variants.table, more.table]),
+                commonest=np.append(variants.commonest, more.commonest),
+            )
     bins = None if cohort.table is None else cohort.table.bins
     return ModelData(
         cohort.trait, cohort.task, ranking.forests, variants, bins, targets.adjustment, loadings, count

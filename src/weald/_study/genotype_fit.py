@@ -1,91 +1,221 @@
-"""A study of genotypes: fit, test, gather loci, and look for what may mislead."""
+"""A study of genotypes, with a forest or without: fit, test, gather loci, and look for what may mislead."""
 
-import re
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
-from weald._genetics.genes import Genes
-from weald._genetics.loci import Linkage, Loci, genome_p
-from weald._genotypes.cohort import Genotypes
+from weald._errors import InputError
+from weald._genetics.coverage import few_regions
+from weald._genetics.genes import Genes, read_genes
+from weald._genetics.loci import Linkage, genome_p
+from weald._genetics.sex import on_contigs
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import sample_names
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
+from weald._stats.normalizing import quantile_normalized
+from weald._stats.significance import LEVEL, inflation, joined_p, q_values
 from weald._study import warnings
 from weald._study.cohort import Cohort
-from weald._study.findings import Findings, Notes
-from weald._study.fitting import fit_rows
+from weald._study.findings import Findings, MixedFindings, Notes
+from weald._study.fitting import Fit, fit_rows
 from weald._study.plan import ForestPlan
 from weald._study.ranking import null_importances
+from weald._study.targets import Targets, targets_of
+from weald._study.testing import tables
+from weald._study.testing.kinship import kinship_of
+from weald._study.testing.mixed import mixed_tests
+from weald._study.testing.plan import TestPlan
+from weald._study.testing.residual_forest import ResidualForest
 
 _FEWEST_USEFUL_REFITS = 19  # with fewer, p_genome cannot reach 0.05
+_ASSOC_CANDIDATES = 200
 
 
-def fit_genotypes(
-    cohort: Cohort,
-    notes: Notes,
-    plan: ForestPlan,
-    genes: Genes | None,
-    resources: Resources,
-    checkpoint: Checkpoint,
-) -> tuple[Findings, ModelData]:
-    genotypes, refits = cohort.genotypes, plan.permutations
-    assert genotypes is not None
-    stats = genotypes.stats()
-    if any(re.fullmatch("(?i)(chr)?X", contig) for contig in contigs_of(genotypes.variants)):
-        notes.add_method(
-            "On chrX a haploid call, such as a male's, counts as 0 or 2 copies of the ALT allele."
+@dataclass
+class _Tests:
+    """`columns` end with `p` and `q`, if there are any. `nulls` are each null trait's best score."""
+
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    nulls: np.ndarray | None = None
+    mixed: MixedFindings | None = None
+
+
+class GenotypeStudy:
+    """One trait. Of the forest's `plan`, a study without a forest uses the components, refits and seed."""
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        notes: Notes,
+        plan: ForestPlan,
+        testing: TestPlan,
+        resources: Resources,
+        checkpoint: Checkpoint,
+    ) -> None:
+        assert cohort.genotypes is not None
+        self._genotypes, self._notes, self._plan, self._testing = cohort.genotypes, notes, plan, testing
+        self._resources, self._checkpoint = resources, checkpoint
+        self._cohort = replace(cohort, condition=testing.condition)
+        self._genes: Genes | None = None
+        if testing.genes is not None:
+            self._genes = read_genes(testing.genes, contigs_of(cohort.genotypes.variants))
+        if testing.quantile_normalize:
+            if cohort.task.classes:
+                raise InputError(
+                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has classes. "
+                    "See --task."
+                )
+            self._cohort = replace(self._cohort, values=quantile_normalized(cohort.values))
+            notes.add_method(
+                "The trait was quantile-normalized, so effects and predictions are in standard deviations."
+            )
+        if on_contigs(cohort.genotypes, "X").any():
+            notes.add_method(
+                "On chrX a haploid call, such as a male's, counts as 0 or 2 copies of the ALT allele."
+            )
+
+    def fit(self, wants_effects: bool) -> tuple[Findings, ModelData]:
+        """The forest, and the mixed model too if its tests or `wants_effects` call for it."""
+        plan, notes, resources = self._plan, self._notes, self._resources
+        for sentence in plan.methods(resources.partitions):
+            notes.add_method(sentence)
+        fit = fit_rows(self._cohort, plan, resources, self._checkpoint)
+        if wants_effects or (plan.is_tested and not self._testing.is_unrelated):
+            tests = self._in_mixed_model(fit.targets, fit)
+        else:
+            with resources.timed("loci"):
+                tests = _Tests(fit.ranking.p_and_q(self._genotypes.stats().maf, notes))
+        if self._testing.is_unrelated or tests.mixed is None:
+            with resources.timed("permutations"):
+                refits = plan.permutations
+                tests.nulls = (
+                    null_importances(fit.targets, fit.ranking, refits, fit.grower) if refits else None
+                )
+        return self._findings(fit.targets, tests, fit), fit.model
+
+    def associate(self) -> Findings:
+        self._checkpoint.open(self._cohort.fingerprints(self._plan.pcs))
+        with self._resources.timed("adjust"):
+            targets = targets_of(self._cohort, self._plan.pcs, False, self._resources)
+        return self._findings(targets, self._in_mixed_model(targets, None), None)
+
+    def _in_mixed_model(self, targets: Targets, fit: Fit | None) -> _Tests:
+        notes, resources, is_unrelated = self._notes, self._resources, self._testing.is_unrelated
+        refits = 0 if fit is not None and is_unrelated else self._plan.permutations
+        with resources.timed("kinship"):
+            kinship = kinship_of(self._cohort, self._testing, notes, resources)
+        with resources.timed("test"):
+            found = mixed_tests(targets, kinship, refits, self._plan.seed, notes, resources, self._checkpoint)
+        mixed = MixedFindings(kinship is not None, found.heritability, inflation(found.columns["p_additive"]))
+        del kinship
+        columns = tables.effect_columns(self._genotypes, found.columns)
+        if fit is not None and is_unrelated:
+            own = fit.ranking.p_and_q(self._genotypes.stats().maf, notes)
+            return _Tests(columns | ({"p_forest": own["p"]} if own else {}) | own, None, mixed)
+        p_values, null_p = [columns["p_additive"], columns["p_genotypic"]], found.null_p * [[1], [2]]
+        if fit is not None:
+            forest = ResidualForest(self._cohort, found, fit.ranking.settings, fit.grower)
+            with resources.timed("test"):
+                columns["p_forest"] = forest.p_values()
+            p_values.append(columns["p_forest"])
+            notes.methods.append(forest.method(columns["p_forest"]))
+            if refits and not np.isnan(columns["p_forest"]).all():
+                with resources.timed("permutations"):
+                    by_forest = forest.null_least_p(refits, (~np.isnan(p_values)).sum(axis=0))
+                null_p = np.vstack([found.null_p * [[2], [3]], by_forest])
+        p = joined_p(*p_values)
+        return _Tests(
+            columns | {"p": p, "q": q_values(p)},
+            -np.minimum(null_p.min(axis=0), 1) if refits else None,
+            mixed,
         )
-    for sentence in plan.methods(resources.partitions):
-        notes.add_method(sentence)
-    fit = fit_rows(cohort, plan, resources, checkpoint)
-    ranking, responses = fit.ranking, fit.targets.responses()
-    with resources.timed("loci"):
-        tests = ranking.p_and_q(stats.maf, notes)
-        loci = Linkage(genotypes, resources.spare_memory()).gather(ranking.importance)
-    with resources.timed("permutations"):
-        nulls = null_importances(fit.targets, ranking, refits, fit.grower) if refits else np.empty(0)
-    with resources.timed("report"):
-        ancestry = warnings.sketch_ancestry(genotypes, stats.maf)
-        notes.warn(
-            warnings.follows_ancestry(responses, ancestry, plan.pcs),
-            warnings.follows_sex(responses, genotypes, stats.maf),
-            warnings.missingness_differs(responses, cohort.task.classes, genotypes, stats.missing),
-            ranking.instability(loci.lead),
-            warnings.related(cohort.families, refits) if tests else None,
+
+    def _findings(self, targets: Targets, tests: _Tests, fit: Fit | None) -> Findings:
+        cohort, genotypes, testing, columns = self._cohort, self._genotypes, self._testing, tests.columns
+        with self._resources.timed("loci"):
+            linkage = Linkage(genotypes, self._resources.spare_memory(), testing.window, testing.locus_r2)
+            # With no kinship, the forest's own tests and loci are as they would be without the mixed model.
+            is_joined = tests.mixed is not None and not (fit is not None and testing.is_unrelated)
+            significant = columns["q"] <= LEVEL if is_joined else None
+            if fit is None:
+                loci = linkage.gather(_by_p(columns), significant, _ASSOC_CANDIDATES)
+                variants = tables.table_of(tables.sites_of(genotypes) | columns)
+            else:
+                loci = linkage.gather(fit.ranking.importance, significant)
+                first = {"maf": genotypes.stats().maf, "importance": fit.ranking.importance}
+                first |= {name: columns[name] for name in ("p", "q") if name in columns}
+                last = tables.locus_columns(genotypes, loci) if tests.mixed else {}
+                variants = tables.table_of(tables.sites_of(genotypes) | first | columns | last)
+            p_genome = None
+            if tests.nulls is not None:
+                best = (
+                    -loci.least(columns["p"]) if is_joined else variants["importance"].to_numpy()[loci.lead]
+                )
+                p_genome = genome_p(np.nan_to_num(best, nan=-1), tests.nulls)
+            table = tables.loci_table(cohort, loci, variants, p_genome, self._genes)
+            views = tables.locus_views(genotypes, linkage, loci, table, testing.window, self._genes)
+            del linkage
+        with self._resources.timed("report"):
+            components = self._check(targets, tests, fit is not None)
+            self._notes.warn(fit.ranking.instability(loci.lead) if fit else None)
+        self._notes.details |= {"loci": len(loci), "missing_calls": int(genotypes.stats().missing.sum())}
+        if "q" in columns:
+            self._notes.details["significant_loci"] = int(np.count_nonzero(columns["q"][loci.lead] <= LEVEL))
+        return Findings(
+            trait=cohort.trait,
+            task=cohort.task,
+            samples=sample_names(genotypes.samples),
+            observed=cohort.values,
+            ranking=variants,
+            notes=self._notes,
+            forest=None if fit is None else fit.ranking.findings(),
+            mixed=tests.mixed,
+            views=views,
+            loci=table,
+            locus_limits=(testing.locus_kb, testing.locus_r2),
+            is_joined=is_joined,
+            permutations=self._plan.permutations,
+            covariates=[] if cohort.covariates is None else cohort.covariates.column_names,
+            condition=cohort.condition,
+            pcs=self._plan.pcs,
+            components=components,
         )
-    if 0 < refits < _FEWEST_USEFUL_REFITS:
-        notes.warn(f"With {refits} refits p_genome cannot fall below 1/{refits + 1}. Use --permutations 100.")
-    notes.details |= {"loci": len(loci), "missing_calls": int(stats.missing.sum())}
-    sites = {name: genotypes.variants[name] for name in ("chrom", "pos", "ref", "alt")}
-    components, sketch = fit.targets.components, None if ancestry is None else ancestry.components
-    findings = Findings(
-        trait=cohort.trait,
-        task=cohort.task,
-        samples=sample_names(genotypes.samples),
-        observed=cohort.values,
-        ranking=pa.table(
-            {"variant": genotypes.names, **sites, "maf": stats.maf, "importance": ranking.importance, **tests}
-        ),
-        forest=ranking.findings(),
-        notes=notes,
-        loci=_loci_table(loci, genotypes, tests, nulls, genes),
-        permutations=refits,
-        covariates=[] if cohort.covariates is None else cohort.covariates.column_names,
-        pcs=plan.pcs,
-        components=components.scores if components is not None and plan.pcs > 1 else sketch,
-    )
-    return findings, fit.model
+
+    def _check(self, targets: Targets, tests: _Tests, has_forest: bool) -> np.ndarray | None:
+        """Warn of what may mislead, and give the samples' first principal components."""
+        cohort, genotypes, pcs, refits = (
+            self._cohort,
+            self._genotypes,
+            self._plan.pcs,
+            self._plan.permutations,
+        )
+        whole, responses, has_p = cohort.whole_genome, targets.responses(), "p" in tests.columns
+        ancestry = warnings.sketch_ancestry(whole, whole.stats(self._resources.engine).maf)
+        has_kinship, regions = tests.mixed is not None and tests.mixed.has_kinship, few_regions(whole)
+        if has_forest or not has_kinship or (pcs and regions):
+            self._notes.warn(warnings.follows_ancestry(responses, ancestry, pcs, has_kinship, regions))
+        self._notes.warn(
+            warnings.follows_sex(responses, genotypes) if has_forest else None,
+            warnings.missingness_differs(
+                responses, cohort.task.classes, genotypes, genotypes.stats().missing
+            ),
+            warnings.related(whole, cohort.families)
+            if has_p and self._testing.is_unrelated and not regions
+            else None,
+            warnings.skewed(cohort.values) if has_p and not cohort.task.classes else None,
+        )
+        if 0 < refits < _FEWEST_USEFUL_REFITS:
+            self._notes.warn(
+                f"With {refits} refits p_genome cannot fall below 1/{refits + 1}. Use --permutations 100."
+            )
+        if targets.genetic is not None and pcs > 1:
+            return targets.genetic.scores[:, :pcs]
+        return None if ancestry is None else ancestry.components
 
 
-def _loci_table(
-    loci: Loci, genotypes: Genotypes, tests: dict[str, np.ndarray], nulls: np.ndarray, genes: Genes | None
-) -> pa.Table:
-    table = loci.table(genotypes)
-    columns = {"p_genome": genome_p(loci.importance, nulls)} if len(nulls) else {}
-    columns |= {"variants": loci.size} | {name: values[loci.lead] for name, values in tests.items()}
-    for name, column in columns.items():
-        table = table.append_column(name, pa.array(column))
-    return table if genes is None else table.append_column("genes", genes.at(table))
+def _by_p(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """Scores that fall with p. Where p is too small to hold, the effect in standard errors decides."""
+    ties = np.nan_to_num(np.abs(columns["beta"] / columns["se"])) * (columns["p"] < 1e-300)
+    return np.nan_to_num(-np.log(columns["p"])) + ties

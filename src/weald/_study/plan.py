@@ -37,6 +37,11 @@ class ForestPlan:
         """Unlike the other partitions, these grow another kind of forest: see `by_samples.py`."""
         return self.partition_by == "samples"
 
+    @property
+    def is_tested(self) -> bool:
+        """Whether a study of genotypes gives p-values."""
+        return self.measure(on_genotypes=True) == "corrected" or self.permutations > 0
+
     def measure(self, on_genotypes: bool) -> str:
         return self.importance or ("corrected" if on_genotypes and not self.by_samples else "impurity")
 

@@ -9,7 +9,7 @@ import numpy as np
 from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
 from weald._log import log
-from weald._stats.significance import significance
+from weald._stats.significance import q_values, significance
 from weald._study.findings import ForestFindings, Notes
 from weald._study.growing import Grower
 from weald._study.importance import Corrected, Impurity
@@ -46,8 +46,8 @@ class Ranking:
             "split competed with its copy."
         )
         found = significance(Impurity().by_impurity(self.measured, 2 * len(maf)), maf)
-        if found.p is not None and found.q is not None:
-            return {"p": found.p, "q": found.q}
+        if found.p is not None:
+            return {"p": found.p, "q": q_values(found.p)}
         notes.add_method(str(found.reason))
         return {}
 

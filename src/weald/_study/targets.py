@@ -6,19 +6,20 @@ import numpy as np
 
 from weald._errors import a_few
 from weald._forest.spec import Target
-from weald._genetics.pca.components import Components
 from weald._log import log
+from weald._runtime.resources import Resources
 from weald._stats.adjustment import Adjustment
 from weald._stats.left_out import left_out_baseline
 from weald._stats.shuffles import ResidualShuffles, Shuffles
 from weald._study.cohort import Cohort
+from weald._study.genetic_covariates import GeneticCovariates
 
 
 class Targets:
     """The trait as it is."""
 
     adjustment: Adjustment | None = None
-    components: Components | None = None
+    genetic: GeneticCovariates | None = None
 
     def __init__(self, cohort: Cohort, balance: bool) -> None:
         self.cohort, self._balance = cohort, balance
@@ -26,6 +27,13 @@ class Targets:
     def responses(self) -> np.ndarray:
         """As numbers, one row an output."""
         return self.cohort.task.responses(self.cohort.values)
+
+    def covariate_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        """The design matrix, with its intercept, and what it predicts for each row of `responses`."""
+        responses = self.responses()
+        return np.ones((responses.shape[1], 1)), np.broadcast_to(
+            responses.mean(axis=1, keepdims=True), responses.shape
+        )
 
     def real(self) -> list[Target]:
         """One for each forest."""
@@ -55,11 +63,13 @@ class AdjustedTargets(Targets):
 
     adjustment: Adjustment
 
-    def __init__(self, cohort: Cohort, balance: bool, components: Components | None) -> None:
+    def __init__(self, cohort: Cohort, balance: bool, genetic: GeneticCovariates | None) -> None:
         super().__init__(cohort, balance)
-        values, scores = cohort.values, None if components is None else components.scores
-        self.components = components
-        self.adjustment = fitted = Adjustment.fit(values, cohort.task.classes, cohort.covariates, scores)
+        values, scores = cohort.values, None if genetic is None else genetic.scores
+        self.genetic, names = genetic, () if genetic is None else genetic.names
+        self.adjustment = fitted = Adjustment.fit(
+            values, cohort.task.classes, cohort.covariates, scores, names
+        )
         self._design = fitted.design(cohort.covariates, scores)
         self._baseline = fitted.baseline(self._design)
         log.info(
@@ -80,6 +90,9 @@ class AdjustedTargets(Targets):
 
     def responses(self) -> np.ndarray:
         return self.adjustment.residuals(self.cohort.values, self._baseline)
+
+    def covariate_fit(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._design, self._baseline.T[-self.adjustment.outputs :]
 
     def real(self) -> list[Target]:
         values = self.cohort.values
@@ -103,3 +116,11 @@ class AdjustedTargets(Targets):
     def _targets(self, values: np.ndarray, residuals: np.ndarray) -> list[Target]:
         bags = self.cohort.weights, self.cohort.families, values if self._balance else None
         return [Target(row, 0, *bags, self._permutation_strata) for row in residuals]
+
+
+def targets_of(cohort: Cohort, pcs: int, balance: bool, resources: Resources) -> Targets:
+    genetic = None
+    if pcs or cohort.condition:
+        genetic = GeneticCovariates.of(cohort.whole_genome, pcs, cohort.condition, resources)
+    is_adjusted = genetic is not None or cohort.covariates is not None
+    return AdjustedTargets(cohort, balance, genetic) if is_adjusted else Targets(cohort, balance)

@@ -8,14 +8,18 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy.special import chdtrc
 
 from weald._blas import one_blas_thread
 from weald._errors import InputError
+from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
 from weald._genetics.pca.components import autosomal, principal_components
+from weald._genetics.sex import sexes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
+from weald._mixed.segments import FEWEST_VARIANTS
+from weald._runtime.resources import Limits, open_resources
+from weald._stats.normalizing import quantile_normalized
 from weald.imru import SequentialEngine
 
 _LEVEL = 1e-3
@@ -26,6 +30,11 @@ _PROBES = 1_000
 _PROBE_CELLS = 1 << 22
 _TOP = 10
 _MOST_NOISE = 0.2
+_MOST_SKEW, _MOST_EXCESS_KURTOSIS = 1.5, 5.0
+_KIN_SAMPLES, _SECOND_DEGREE = 2_000, 0.177
+_WHOLE_GENOME = (
+    "Give the whole genome and choose the regions with --region, or give its components as --covar."
+)
 
 
 @dataclass(frozen=True)
@@ -84,36 +93,40 @@ def _tail(share: float, responses: np.ndarray, predictors: int = 1) -> float:
     return float(chdtrc(freedom * predictors, share * responses.shape[1] * freedom))
 
 
-def follows_ancestry(responses: np.ndarray, ancestry: Ancestry | None, pcs: int = 0) -> str | None:
-    """`pcs` is the number of components already adjusted for."""
-    if ancestry is None or not ancestry.shared.size:
+def follows_ancestry(
+    responses: np.ndarray,
+    ancestry: Ancestry | None,
+    pcs: int = 0,
+    has_kinship: bool = False,
+    regions: int = 0,
+) -> str | None:
+    """`pcs` components are adjusted for already. `regions` is their number, if the input has only a few."""
+    if pcs and regions:
+        return (
+            f"The variants lie in only {regions} region{'s' * (regions > 1)}, so their principal components "
+            f"describe those regions and can take the signal with them. {_WHOLE_GENOME}"
+        )
+    if ancestry is None or not ancestry.shared.size or regions == 1:
         return None
     directions = ancestry.shared.shape[1]
     share = min(float(_shares(responses, ancestry.shared.T).sum()), 1)
     if share < _LEAST_SHARE or _tail(share, responses, directions) > _LEVEL:
         return None
+    remedy = (
+        f"Unless ancestry is what you are studying, adjust for it with --pcs {max(directions, 2 * pcs, 4)}."
+    )
+    if regions:
+        remedy = f"Components of only {regions} regions would take the signal with them. {_WHOLE_GENOME}"
     return (
         f"The trait {'still ' * bool(pcs)}follows ancestry, which explains {share:.1%} of its "
-        f"{'remaining ' * bool(pcs)}variance, so variants that only mark ancestry may rank high. "
-        f"Unless ancestry is what you are studying, adjust for it with --pcs {max(directions, 2 * pcs, 4)}."
+        f"{'remaining ' * bool(pcs)}variance, so variants that only mark ancestry may rank high in importance"
+        f"{', though p and q allow for it' * (has_kinship and not regions)}. {remedy}"
     )
 
 
-def _sexes(genotypes: Genotypes, maf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The samples whose sex is known, and which of them are male: by the file, or else by chrX."""
-    given = np.asarray(genotypes.samples.sexes if genotypes.samples.sexes is not None else [], int)
-    if given.any():
-        return np.flatnonzero(given), given[given > 0] == 1
-    on_x = pc.match_substring_regex(genotypes.variants["chrom"], "(?i)^(chr)?X$").to_numpy()
-    probes = _evenly(np.flatnonzero(on_x & (maf >= 0.1)), 200)
-    if len(probes) < 20:
-        return np.empty(0, int), np.empty(0, bool)
-    mixed = (np.abs(genotypes.codes(probes) / np.float32(max(genotypes.scale, 1)) - 1) < 0.5).mean(axis=0)
-    return np.arange(len(mixed)), mixed < 0.05
-
-
-def follows_sex(responses: np.ndarray, genotypes: Genotypes, maf: np.ndarray) -> str | None:
-    known, male = _sexes(genotypes, maf)
+def follows_sex(responses: np.ndarray, genotypes: Genotypes) -> str | None:
+    sexes = sexes_of(genotypes)
+    known, male = np.flatnonzero(sexes), sexes[sexes > 0] == 1
     if not len(known):
         return None
     share = float(_shares(responses[:, known], male[None])[0])
@@ -153,15 +166,54 @@ def missingness_differs(
     )
 
 
-def related(families: np.ndarray | None, permutations: int) -> str | None:
-    """For a run with `p` and `q`, whose permuted copies know nothing of families."""
+def related(genotypes: Genotypes, families: np.ndarray | None) -> str | None:
+    """For tests that take the samples as unrelated.
+
+    Kinship counts where both halves of the genome show it.
+    """
     if families is None or np.bincount(families).max() < 2:
-        return None
-    remedy = "Quote p_genome" if permutations else "Add --permutations 100 and quote p_genome"
+        chosen = _evenly(
+            np.flatnonzero(autosomal(genotypes) & (genotypes.stats().maf >= 0.05)), 4 * _SKETCH_VARIANTS
+        )
+        if len(chosen) < FEWEST_VARIANTS:
+            return None
+        with open_resources(Limits(threads=1)) as resources:
+            halves = (genotypes[:_KIN_SAMPLES, half] for half in np.array_split(chosen, 2))
+            first, second = (
+                np.tril(kinship_matrix(KinshipVariants.of(half, resources.engine), resources), -1)
+                for half in halves
+            )
+        noise = float((first - second).std())  # of either half, since half of the cells are zeros
+        close = np.minimum(first, second) > max(_SECOND_DEGREE, 4 * noise)
+        if (close.any(axis=0) | close.any(axis=1)).mean() < 0.02:
+            return None
     return (
-        "Some samples are relatives, so p and q are too small if the trait runs in families. "
-        f"{remedy}, which keeps families together."
+        "Some samples are related, so p and q are too small if the trait runs in families. "
+        "Leave out --kinship none, and a mixed model allows for that."
     )
+
+
+def skewed(values: np.ndarray) -> str | None:
+    """For a measurement.
+
+    Ties can keep a trait skewed whatever is done, and then there is no advice to give.
+    """
+    (skew, excess), (skew_after, excess_after) = (
+        _shape(each) for each in (values, quantile_normalized(values))
+    )
+    if (abs(skew) > _MOST_SKEW > abs(skew_after)) or (excess > _MOST_EXCESS_KURTOSIS > excess_after):
+        return (
+            f"The trait is skewed or has outliers (skewness {skew:.1f}, excess kurtosis "
+            f"{excess:.1f}), so a rare "
+            "genotype in one extreme sample can look significant. Add --quantile-normalize."
+        )
+    return None
+
+
+def _shape(values: np.ndarray) -> tuple[float, float]:
+    scaled = values / np.abs(values).max()
+    standard = (scaled - scaled.mean()) / scaled.std()
+    return float(np.mean(standard**3)), float(np.mean(standard**4) - 3)
 
 
 def unstable_ranking(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:

@@ -3,7 +3,7 @@
 function showOnHover(svg, points) {
   const tip = document.getElementById("tip");
   const ring = document.createElementNS(svg.namespaceURI, "circle");
-  for (const [name, value] of Object.entries({ r: 0, fill: "none", stroke: "#000", "stroke-width": 1.5 })) {
+  for (const [name, value] of Object.entries({ r: 0, fill: "none", stroke: "#000", "stroke-width": 1 })) {
     ring.setAttribute(name, value);
   }
   svg.append(ring);
@@ -16,7 +16,7 @@ function showOnHover(svg, points) {
   function show(event) {
     const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
     let nearest = null;
-    let distance = 10;
+    let distance = 8;
     for (const point of points) {
       const away = Math.hypot(point[0] - at.x, point[1] - at.y);
       if (away < distance) [nearest, distance] = [point, away];
@@ -24,7 +24,7 @@ function showOnHover(svg, points) {
     if (!nearest) return hide();
     ring.setAttribute("cx", nearest[0]);
     ring.setAttribute("cy", nearest[1]);
-    ring.setAttribute("r", 6);
+    ring.setAttribute("r", 4.5);
     tip.textContent = nearest[2];
     tip.hidden = false;
     const room = document.documentElement.clientWidth - tip.offsetWidth - 8;

@@ -1,0 +1,59 @@
+"""`weald.assoc`: each variant's tests in a mixed model, from the inputs to the files."""
+
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from weald._api.command import open_command, shell_command
+from weald._api.keywords import Keywords, as_paths, fields_of
+from weald._api.results import ExtraFiles, Place, StudyResult
+from weald._api.studies import SHARED_KEYWORDS, genotype_study, settings_of
+from weald._api.sumstats import genome_order
+from weald._files import StrPath
+from weald._frames.writing import write_tsv
+from weald._runtime.checkpoint import open_checkpoint
+
+KEYWORDS = SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1} | fields_of(ExtraFiles)
+del KEYWORDS["families"]  # the kinship stands for them
+_SUFFIXES = ("assoc.tsv", "loci.tsv", "summary.json", "html", "log", "ssf.tsv.gz")
+
+
+class AssocResult(StudyResult):
+    """What `assoc` found. The tables are Arrow tables, with the columns of the files of the same names."""
+
+    _MAIN = "assoc.tsv"
+
+    @cached_property
+    def assoc(self) -> pa.Table:
+        """Every variant's effect and tests, in the genome's order."""
+        return self._findings.ranking.take(genome_order(self._findings.ranking))
+
+    def _write_own(self, place: Place) -> None:
+        write_tsv(place("assoc.tsv"), self.assoc)
+
+
+def assoc(inputs: Any, *, out: StrPath | None = None, **options: Any) -> AssocResult:
+    """Test each variant in a mixed model, with no forest.
+
+    `inputs` is a path, a list of paths, or what `read_genotypes` returns. The `options` are the flags of
+    `weald assoc`, with underscores for dashes. With `out`, the files are written under that prefix.
+
+        result = weald.assoc("cohort.vcf.gz", pheno="traits.csv", pheno_name="height")
+        result.summary["heritability"], result.loci.slice(0, 5).to_pylist()
+    """
+    keywords, inputs = Keywords("assoc", options, KEYWORDS), as_paths(inputs)
+    return run_assoc(inputs, keywords, out, shell_command("assoc", inputs, keywords, out))
+
+
+def run_assoc(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) -> AssocResult:
+    with (
+        open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines),
+        open_checkpoint(out, keywords.given.get("resume", False)) as checkpoint,
+    ):
+        extra = keywords.record(ExtraFiles)
+        findings = genotype_study(inputs, keywords, True, resources, checkpoint).associate()
+        findings.notes.settings = settings_of(keywords, KEYWORDS)
+        result = AssocResult(findings, extra, dict(resources.seconds), lines)
+        result._finish(command, out)
+    return result

@@ -1,0 +1,96 @@
+"""What the results of `fit` and `assoc` share: loci, a summary, and the writing of their files."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import pyarrow as pa
+
+from weald._api.sumstats import write_sumstats
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._frames.writing import write_tsv
+from weald._log import log, write_log
+from weald._report.terminal import terminal_summary
+from weald._runtime.outputs import outputs
+from weald._study.findings import Findings
+
+FIGURE_KINDS = ("svg", "pdf", "png")
+Place = Callable[[str], Path]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtraFiles:
+    """Each field is a flag."""
+
+    sumstats: bool = False
+    figures: Literal["svg", "pdf", "png"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.figures not in (None, *FIGURE_KINDS):
+            raise InputError(f"--figures is one of {', '.join(FIGURE_KINDS)}, not {self.figures!r}.")
+
+
+@dataclass(repr=False, eq=False)
+class StudyResult:
+    _findings: Findings
+    _extra: ExtraFiles
+    _seconds: dict[str, float]
+    _log: list[str]
+    _report_seconds: float = field(default=0.0, init=False)
+    _MAIN: ClassVar[str]
+
+    @property
+    def loci(self) -> pa.Table | None:
+        """Linked variants gathered under their lead, the best first. None for a table."""
+        return self._findings.loci
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The settings, the main figures, any warnings, and the times."""
+        seconds = {"read": 0.0, "grow": 0.0, "loci": 0.0, "report": 0.0} | self._seconds
+        seconds["report"] += self._report_seconds
+        return self._findings.summary() | {"seconds": {step: round(s, 4) for step, s in seconds.items()}}
+
+    def write(self, prefix: StrPath) -> None:
+        """Write the tables, `PREFIX.html` and the rest. They appear together or not at all."""
+        from weald._report.page import write_report  # with Matplotlib, which only writing needs
+
+        with outputs(prefix) as place:
+            self._write_own(place)
+            if self.loci is not None:
+                write_tsv(place("loci.tsv"), self.loci)
+            if self._extra.sumstats:
+                write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
+            start, kind = time.perf_counter(), self._extra.figures
+            write_report(self._findings, place("html"), kind and (place("figures"), kind))
+            self._report_seconds = time.perf_counter() - start
+            write_summary(place("summary.json"), self.summary)
+            write_log(place("log"), self._log)
+        if self.loci is None:  # an earlier run's would pass for this one's
+            Path(f"{prefix}.loci.tsv").unlink(missing_ok=True)
+
+    def _write_own(self, place: Place) -> None:
+        raise NotImplementedError
+
+    def _finish(self, command: str, out: StrPath | None) -> None:
+        """Log the warnings, write the files, and end with the summary."""
+        self._findings.notes.command = command
+        for warning in self._findings.notes.warnings:
+            log.warning("%s", warning)
+        last = terminal_summary(self._findings)
+        self._log = [*self._log, *last]
+        if out is not None:
+            self.write(out)
+            last += ["", f"Wrote {out}.html (the report), {out}.{self._MAIN} and the other {out}.* files."]
+        log.info("\n".join(["", *last]))
+
+    def __repr__(self) -> str:
+        return "\n".join(terminal_summary(self._findings))
+
+
+def write_summary(path: Path, summary: dict[str, Any]) -> None:
+    path.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")

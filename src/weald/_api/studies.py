@@ -1,0 +1,66 @@
+"""From a command's keywords to a study of genotypes."""
+
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from weald._api.keywords import Keywords, fields_of
+from weald._errors import InputError
+from weald._runtime.checkpoint import Checkpoint
+from weald._runtime.resources import Limits, Resources
+from weald._study.cohort import Cohort
+from weald._study.findings import Notes
+from weald._study.genotype_fit import GenotypeStudy
+from weald._study.genotype_input import GenotypeInput, require_file
+from weald._study.inputs import read_cohort
+from weald._study.plan import ForestPlan
+from weald._study.testing.plan import TestPlan
+from weald._traits.options import TextOptions, TraitCoding, TraitInput
+
+SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits) | {
+    "resume": False
+}
+
+
+def cohort_of(
+    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources
+) -> tuple[Cohort, Notes, TestPlan]:
+    """`is_tested` says whether a kinship may be needed, and with it the whole genome."""
+    testing, record = keywords.record(TestPlan), keywords.record
+    if isinstance(inputs, list) and not inputs:
+        raise InputError("There is no input. Give one or more genotype files.")
+    require_file("genes", testing.genes)
+    whole = bool(keywords.given.get("pcs") or testing.condition or (is_tested and testing.is_auto))
+    with resources.timed("read"):
+        reading = record(GenotypeInput), record(TraitInput), record(TraitCoding), record(TextOptions)
+        return *read_cohort(inputs, *reading, resources, whole), testing
+
+
+def genotype_study(
+    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources, checkpoint: Checkpoint
+) -> GenotypeStudy:
+    plan = keywords.record(ForestPlan)
+    cohort, notes, testing = cohort_of(inputs, keywords, is_tested, resources)
+    if "sumstats" in keywords.given and cohort.task.classes > 2:
+        raise InputError(
+            f"--sumstats needs one effect for each variant, and {cohort.trait!r} has "
+            f"{cohort.task.classes} classes. "
+            "Leave it out, or compare two of the classes."
+        )
+    return GenotypeStudy(cohort, notes, plan, testing, resources, checkpoint)
+
+
+def settings_of(keywords: Keywords, known: Mapping[str, Any]) -> dict[str, Any]:
+    """Every keyword's value, for the summary."""
+    return {name: _for_json(keywords.given.get(name, default)) for name, default in known.items()}
+
+
+def _for_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, list | tuple):
+        return list(map(_for_json, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

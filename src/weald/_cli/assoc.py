@@ -1,0 +1,38 @@
+"""`weald assoc`."""
+
+from typing import Any
+
+import click
+
+from weald._cli.flags import studies
+from weald._cli.flags.engine import EngineFlags, engine_flags
+from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.studies import StudyCommand
+from weald._cli.flags.tables import sheet_flags
+
+
+@click.command("assoc", cls=StudyCommand, short_help="Test each variant in a mixed model, with no forest.")
+@click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
+@studies.first_flags
+@studies.trait_flags
+@studies.covariate_flags
+@studies.permutations_flag
+@click.option("--seed", type=int, metavar="N", help="The seed of those shuffles. Default: 1.")
+@studies.locus_flags
+@studies.figures_flag
+@studies.sumstats_flag
+@filter_flags
+@genotype_flags
+@sheet_flags
+@engine_flags
+@studies.resume_flag
+def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
+    """Give each variant's effect and p-values, which hold among relatives, and the trait's heritability.
+
+    Writes PREFIX.html (the report), .assoc.tsv, .loci.tsv, .summary.json and .log.
+
+    \b
+    Example:
+      weald assoc cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+    """
+    studies.run_study("assoc", inputs, out, where, flags)

@@ -1,0 +1,31 @@
+"""`weald kinship`."""
+
+from typing import Any
+
+import click
+
+from weald._cli.flags import studies
+from weald._cli.flags.engine import EngineFlags, engine_flags
+from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.studies import StudyCommand
+
+
+@click.command("kinship", cls=StudyCommand, short_help="Find the relationship matrix, and the close pairs.")
+@click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
+@studies.out_flag
+@filter_flags
+@genotype_flags
+@engine_flags
+@click.option(
+    "--resume", is_flag=True, help="Accepted as in the other commands. This one keeps no checkpoint."
+)
+def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
+    """Find the centred relationship matrix, scaled so that its diagonal averages 1.
+
+    Writes PREFIX.grm.bin, .grm.N.bin and .grm.id as GCTA does, .relatives.tsv, .summary.json and .log.
+
+    \b
+    Example:
+      weald kinship cohort.vcf.gz --out cohort
+    """
+    studies.run_study("kinship", inputs, out, where, flags)

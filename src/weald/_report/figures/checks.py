@@ -1,0 +1,70 @@
+"""Figures that show whether the tests can be trusted."""
+
+import numpy as np
+
+from weald._report.figures.drawing import COLOURS, GREY, LOG_P, Plot, key_above, label, new_axes, scatter
+from weald._report.formatting import number, printable
+from weald._report.measures import floats, largest_classes
+from weald._study.findings import Findings
+
+
+def qq(findings: Findings) -> Plot | None:
+    is_additive = "p_additive" in findings.ranking.column_names
+    p = floats(findings.ranking, "p_additive" if is_additive else "p")
+    p = np.sort(p[p > 0])
+    if not len(p):
+        return None
+    ranks = np.unique(np.geomspace(1, len(p), 5000).round().astype(int))
+    expected, observed = -np.log10((ranks - 0.5) / len(p)), -np.log10(p[ranks - 1])
+    figure, axes = new_axes(f"Expected {LOG_P}", f"Observed {LOG_P}")
+    axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=1.2, linestyle="--")
+    scatter(axes, expected, observed, COLOURS[0])
+    caption = "Without any association the points keep to the dashed line, or below it. "
+    if findings.mixed is not None and findings.mixed.inflation is not None:
+        axes.text(0.04, 0.94, f"λ = {findings.mixed.inflation:.2f}", transform=axes.transAxes, size=10)
+        caption += "λ is the median test statistic over its null value. "
+    if findings.mixed is not None and findings.mixed.has_kinship:
+        caption += "With kinship allowed for, many small effects and long linkage still raise it above 1."
+    else:
+        caption += "Neighbours of a true signal rise with it, but an early, even rise suggests confounding."
+    return Plot("qq", f"QQ plot of the {'additive test' if is_additive else 'p-values'}", caption, figure)
+
+
+def components(findings: Findings) -> Plot | None:
+    if findings.components is None or findings.components.shape[1] < 2:
+        return None
+    first, second = findings.components[:, :2].T
+    figure, axes = new_axes("PC1", "PC2", top=0.45)
+    groups, turn = _trait_groups(findings), np.arange(len(first)) % 2
+    for layer in range(2):  # groups take turns, so that the last one drawn does not hide the others
+        for colour, name, members in groups:
+            own = members & (turn == layer)
+            scatter(axes, first[own], second[own], colour, alpha=0.7, label=None if layer else label(name))
+    key_above(axes, 4, markerscale=2)
+    caption = "Each point is a sample. Colours that separate mean that the trait follows ancestry."
+    if not findings.pcs:
+        has_kinship = findings.mixed is not None and findings.mixed.has_kinship
+        caption += (
+            " The tests allow for that through the kinship."
+            if has_kinship
+            else " This run did not adjust for it."
+        )
+    return Plot("components", "Principal components", caption, figure)
+
+
+def _trait_groups(findings: Findings) -> list[tuple[str, str, np.ndarray]]:
+    """A colour, a name and a mask for each class, or for each third of a measured trait."""
+    observed, labels = findings.observed, findings.task.labels
+    if labels is None:
+        low, high = np.quantile(observed, [1 / 3, 2 / 3])
+        return [
+            (COLOURS[0], f"up to {number(low)}", observed <= low),
+            (GREY, "between", (observed > low) & (observed <= high)),
+            (COLOURS[1], f"above {number(high)}", observed > high),
+        ]
+    largest = largest_classes(observed, len(COLOURS))
+    groups = [
+        (colour, printable(labels[own], 11), observed == own)
+        for colour, own in zip(COLOURS, largest, strict=False)
+    ]
+    return [*groups, (GREY, "others", ~np.isin(observed, largest))]

@@ -1,0 +1,100 @@
+"""The Methods section: how the forest, p, q and the loci were made."""
+
+from weald._report.formatting import clipped, counted
+from weald._report.words import adjusted_for, unit
+from weald._study.findings import Findings, ForestFindings
+from weald._version import __version__
+
+_MEASURES = {
+    "impurity": "Importance is the fall in impurity at a {unit}'s splits, as a mean over the trees.",
+    "corrected": (
+        "Importance is the actual impurity reduction (Nembrini, König and Wright, 2018): the fall in impurity"
+        " at a {unit}'s splits, less that at the splits of a permuted copy. Predictions come from a separate"
+        " forest, grown without the copies."
+    ),
+    "permutation": "Importance is the rise in out-of-bag error when a {unit}'s values are permuted.",
+}
+
+
+def methods(findings: Findings) -> list[str]:
+    """Paragraphs."""
+    sizes = (
+        f"{counted(len(findings.observed), 'sample')} and {counted(len(findings.ranking), unit(findings))}"
+    )
+    paragraphs = [[f"{clipped(findings.trait, 80)} was analysed with Weald {__version__}, on {sizes}."]]
+    if findings.forest is not None:
+        paragraphs[0] += _forest(findings, findings.forest)
+    paragraphs += [[*_tests(findings), *findings.notes.methods], _loci(findings)]
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _forest(findings: Findings, forest: ForestFindings) -> list[str]:
+    settings, on_numbers = forest.settings, not findings.task.classes or findings.is_adjusted
+    rule = "variance" if on_numbers else {"gini": "Gini impurity", "entropy": "entropy"}[settings.criterion]
+    depth = f"a depth of at most {settings.max_depth}" if settings.max_depth else "unlimited depth"
+    sentences = [
+        f"A random forest of {counted(settings.trees, 'tree')} was grown (seed {settings.seed}).",
+        f"Each split was the best by {rule} among {counted(settings.mtry, unit(findings))} drawn at random.",
+        f"Trees had {depth}, and a node of {counted(settings.min_node_size, 'sample')} or fewer was a leaf.",
+    ]
+    if adjusted := adjusted_for(findings):
+        model = "logistic" if findings.task.classes else "linear"
+        sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
+    sentences.append(_MEASURES[forest.measure].format(unit=unit(findings)))
+    return [*sentences, "Accuracy is out of bag: each sample is predicted by the trees that did not draw it."]
+
+
+def _tests(findings: Findings) -> list[str]:
+    columns, sentences = findings.ranking.column_names, []
+    if findings.mixed is not None:
+        has_kinship, classes = findings.mixed.has_kinship, findings.task.classes
+        model = f"{'logistic' if classes else 'linear'} {'mixed model' if has_kinship else 'regression'}"
+        adjusted = f", adjusted for {names}" if (names := adjusted_for(findings)) else ""
+        sentences.append(
+            f"Each variant was tested in a {model}{adjusted}, for an additive effect and for any "
+            "difference between "
+            "its genotypes. A missing call counted as the variant's mean."
+        )
+        if has_kinship:
+            fitted = "penalised quasi-likelihood" if classes else "restricted maximum likelihood (REML)"
+            sentences.append(f"The genetic variance was estimated once, on the whole kinship, by {fitted}.")
+        sentences += ["Each class was tested against the rest, with Bonferroni's correction."] * (classes > 2)
+        sentences += ["These score tests had a saddlepoint correction, and large effects Firth's."] * (
+            classes > 0
+        )
+    if findings.is_joined:
+        sentences.append(
+            "p is the least of the "
+            f"additive{', genotypic and forest' if 'p_forest' in columns else ' and genotypic'}"
+            " p-values, times their number."
+        )
+    elif "p" in columns:
+        sentences.append(
+            "p compares corrected importance with the mirror image of the negative ones (Janitza, Celik and "
+            "Boulesteix, 2018), with a fitted tail."
+        )
+    return sentences + ["q is Benjamini and Hochberg's false discovery rate."] * ("q" in columns)
+
+
+def _loci(findings: Findings) -> list[str]:
+    if findings.loci is None:
+        return []
+    order, (kb, r2) = "importance" if findings.forest else "significance", findings.locus_limits
+    sentences = [
+        f"In order of {order}, each variant that was in no locus yet led a new one, and took the "
+        "variants within "
+        f"{kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its lead."
+    ]
+    if findings.is_joined and findings.forest:
+        sentences.append("A lead that was not significant took no variant that was.")
+    if count := findings.permutations:
+        what = "least p with the least" if findings.is_joined else "importance with the highest"
+        shuffled = (
+            "whitened residuals" if findings.is_joined else "residuals" if findings.is_adjusted else "trait"
+        )
+        sentences.append(
+            f"A locus's family-wise p-value compares its {what} in each of "
+            f"{counted(count, 'shuffle')} of the "
+            f"{shuffled}, so it cannot be below 1/{count + 1:,}."
+        )
+    return sentences

@@ -1,0 +1,53 @@
+"""How a user wants variants tested and gathered."""
+
+import numbers
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._genetics.kinship.files import KinshipFile
+from weald._genetics.loci import R2, WINDOW
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestPlan:
+    """Each field is a flag."""
+
+    kinship: StrPath = "auto"
+    condition: Sequence[str] = ()
+    quantile_normalize: bool = False
+    locus_kb: float = WINDOW // 1000
+    locus_r2: float = R2
+    genes: StrPath | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.kinship, str | os.PathLike):
+            raise InputError(f"--kinship is auto, none or a file, not a {type(self.kinship).__name__}.")
+        if not (isinstance(self.locus_kb, numbers.Real) and 0 <= self.locus_kb <= 2e9):
+            raise InputError(f"--locus-kb is a distance in kilobases, from 0 up, not {self.locus_kb!r}.")
+        if not (isinstance(self.locus_r2, numbers.Real) and 0 <= self.locus_r2 <= 1):
+            raise InputError(f"--locus-r2 is from 0 to 1, not {self.locus_r2!r}.")
+        names = [self.condition] if isinstance(self.condition, str) else self.condition
+        object.__setattr__(
+            self, "condition", tuple(dict.fromkeys(n for name in names for n in name.split(",") if n))
+        )
+        _ = self.kinship_file  # so that a mistyped name is found before the genotypes are parsed
+
+    @property
+    def is_unrelated(self) -> bool:
+        return str(self.kinship).lower() == "none"
+
+    @property
+    def is_auto(self) -> bool:
+        return str(self.kinship).lower() == "auto"
+
+    @cached_property
+    def kinship_file(self) -> KinshipFile | None:
+        return None if self.is_auto or self.is_unrelated else KinshipFile.open(self.kinship)
+
+    @property
+    def window(self) -> int:
+        return round(1000 * self.locus_kb)
