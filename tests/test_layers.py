@@ -20,7 +20,7 @@ LAYERS = [
     {"_study"},
     {"_models"},
     {"_tables"},
-    {"_forest"},
+    {"_forest", "_mixed"},
     {"_genetics", "_stats", "_traits"},
     {"_genotypes"},
     {"_frames", "_kernels", "_runtime"},

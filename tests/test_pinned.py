@@ -54,7 +54,9 @@ def inputs(tmp_path_factory):
 def fit(inputs, source, trait, **options):
     if source == "table":
         return weald.fit(inputs[source], label=trait, **SETTINGS | {"mtry": 3} | options)
-    return weald.fit(inputs[source], pheno=inputs["pheno"], pheno_name=trait, **SETTINGS | options)
+    return weald.fit(
+        inputs[source], pheno=inputs["pheno"], pheno_name=trait, kinship="none", **SETTINGS | options
+    )
 
 
 def figures(result):

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ HIPSTER = ["rs2218065", "rs4410790", "rs1363387", "rs4864809"]
 CLOSE_PROXY = 0.8
 
 
-def _standard_cohort(suite: Suite) -> Path:
+def standard_cohort(suite: Suite) -> Path:
     sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmarks"))
     from common import cohort
 
@@ -60,7 +61,7 @@ def planted(suite: Suite) -> None:
     if not shutil.which("plink2"):
         print("skipped: needs plink2")
         return
-    prefix = _standard_cohort(suite)
+    prefix = standard_cohort(suite)
     genotypes, truth = (
         weald.read_genotypes(f"{prefix}.bed"),
         json.loads(Path(f"{prefix}.truth.json").read_text()),
@@ -113,19 +114,19 @@ def _folder(suite: Suite, name: str) -> Path | None:
 def rice(suite: Suite) -> None:
     if not (folder := _folder(suite, "rice_44k")):
         return
-    rows = []
-    for trait, gene, chrom, pos, reach in RICE:
-        rows.append([trait, gene])
-        for pcs in (0, 4):
-            run = weald.fit(folder / "rice.bed", pheno=folder / "pheno.csv", pheno_name=trait, pcs=pcs)
+    rows, genotypes = [], weald.read_genotypes(folder / "rice.bed")
+    for (trait, gene, chrom, pos, reach), pcs in product(RICE, (0, 4)):
+        ranks, least = [], []
+        for seed in range(1, 6):
+            run = weald.fit(genotypes, pheno=folder / "pheno.csv", pheno_name=trait, pcs=pcs, seed=seed)
             loci = enumerate(run.loci.to_pylist(), 1)
-            rank, locus = next(
-                (n, x) for n, x in loci if x["chrom"] == chrom and abs(x["pos"] - pos) <= reach
-            )
-            rows[-1].append(rank)
-        rows[-1] += [f"{chrom}:{locus['pos']}", f"{locus['q']:.1g}"]
-        suite.claim(f"{gene} is first for {trait} with --pcs 4", rank == 1)
-    table(["trait", "gene", "rank, plain", "rank, --pcs 4", "lead", "its q"], rows)
+            near = [(n, x["q"]) for n, x in loci if x["chrom"] == chrom and abs(x["pos"] - pos) <= reach]
+            ranks.append(near[0][0])
+            least.append(min(q for _, q in near))
+        rows.append([trait, gene, pcs, max(ranks), f"{max(least):.1g}"])
+        level = 1e-6 if gene == "Waxy" else LEVEL
+        suite.claim(f"{gene} has q < {level:g} at five seeds of five, with --pcs {pcs}", max(least) < level)
+    table(["trait", "gene", "--pcs", "worst rank by importance", "worst q"], rows)
 
 
 def hipster(suite: Suite) -> None:

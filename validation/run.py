@@ -1,6 +1,6 @@
 """Slow checks of the statistics. They print the tables of docs/validation.md, and draw its plots.
 
-uv run --with msprime --with matplotlib python validation/run.py [CHECK...]
+uv run --with msprime python validation/run.py [CHECK...]
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import confounders
 import known
+import mixed
 import nulls
 from verdicts import Suite
 
@@ -19,6 +20,9 @@ CHECKS = {
     "family-wise": nulls.family_wise,
     "ancestry": confounders.ancestry,
     "missingness": confounders.missingness,
+    "relatives": mixed.relatives,
+    "gemma": mixed.agreement,
+    "large-nulls": mixed.large_nulls,
     "planted": known.planted,
     "rice": known.rice,
     "hipster": known.hipster,
@@ -30,6 +34,8 @@ def main() -> None:
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"default: all of {', '.join(CHECKS)}")
     parser.add_argument("--traits", type=int, default=150, help="simulated traits for each rate")
     parser.add_argument("--trees", type=int, default=200, help="in a simulated trait's forest")
+    parser.add_argument("--heritable-traits", type=int, default=40, help="for each cohort of relatives")
+    parser.add_argument("--soybean-step", type=int, default=3, help="use every so many of its lines")
     parser.add_argument("--samples", type=int, default=450)
     parser.add_argument("--variants", type=int, default=4_096)
     parser.add_argument("--cohort", type=Path, help="the standard cohort's prefix; default: simulate it")

@@ -19,6 +19,8 @@ class Suite:
     cohort: Path | None
     traits: int
     trees: int
+    heritable_traits: int
+    soybean_step: int
     samples: int
     variants: int
     failed: list[str] = field(default_factory=list)

@@ -7,6 +7,7 @@ import numpy as np
 from paths import DOCS
 from studies import read_tsv
 
+from weald._api.fit import KEYWORDS
 from weald._cli import fit as fit_module
 
 
@@ -31,4 +32,5 @@ def test_every_flag_and_every_summary_key_is_described(fit):
     flags = [name for option in fit_module.command.params for name in option.opts if name.startswith("--")]
     assert [name for name in flags if not re.search(rf"`{name}[` ]", commands)] == []
     summary = fit().summary | fit("height").summary
-    assert [key for key in [*summary, *summary["seconds"]] if f"`{key}`" not in outputs] == []
+    keys = [key for key in summary if key not in KEYWORDS] + list(summary["seconds"])
+    assert [key for key in keys if f"`{key}`" not in outputs] == []

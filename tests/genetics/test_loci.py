@@ -25,7 +25,6 @@ def check(codes, chrom, pos, importance, loci):
         assert np.flatnonzero(loci.locus_of == number).tolist() == members
         assert (loci.start[number], loci.end[number]) == (pos[members].min(), pos[members].max())
         assert loci.size[number] == len(members)
-    assert loci.importance.tolist() == importance[loci.lead].tolist()
 
 
 @given(st.integers(2, 150), st.integers(0, 99), st.sampled_from([0, 0.1]), st.booleans())
@@ -46,21 +45,25 @@ def test_a_small_cache_changes_nothing():
     check(codes, ["1"] * 3300, pos, importance, loci)
 
 
-def test_the_table_names_each_lead_and_dosages_are_gathered_too():
+def test_dosages_are_gathered_too():
     first, second = linked(300, 2, change=1).astype(int)
     codes = np.array([first * 100, 200 - first * 95, second * 100, first * 90])
     genotypes = cohort(codes, pos=[10, 20, 30, 40], scale=100)
     loci = Linkage(genotypes).gather(np.array([1.0, 3, 4, 2]))
-    assert loci.table(genotypes).to_pylist() == [
-        {"variant": "v2", "chrom": "1", "pos": 30, "start": 30, "end": 30, "importance": 4},
-        {"variant": "v1", "chrom": "1", "pos": 20, "start": 10, "end": 40, "importance": 3},
-    ]
+    assert np.array([loci.lead, loci.start, loci.end]).T.tolist() == [[2, 30, 30], [1, 10, 40]]
+    assert loci.r2.tolist() == [1, 1, 1, 1]
+
+
+def test_every_significant_variant_ends_in_a_locus_whose_lead_is_significant():
+    codes = np.tile(linked(300, 1), (4, 1))
+    loci = Linkage(cohort(codes)).gather(np.array([3.0, 2, -1, -2]), np.array([False, False, True, True]))
+    assert (loci.lead.tolist(), loci.locus_of.tolist()) == ([0, 2], [0, 0, 1, 1])
 
 
 def test_no_importance_gives_no_loci():
     genotypes = cohort(linked(20, 5))
     loci = Linkage(genotypes).gather(np.zeros(5))
-    assert (len(loci), loci.table(genotypes).shape) == (0, (0, 6))
+    assert len(loci) == 0
 
 
 def test_genome_p_counts_ties_against_the_locus_and_is_never_zero():

@@ -34,12 +34,21 @@ def show(browser, tmp_path):
 
     yield opened
     assert browser.seen("Runtime.exceptionThrown", "Log.entryAdded") == []
-    assert [sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")] == [path.as_uri()]
+    asked = [sent["request"]["url"] for sent in browser.seen("Network.requestWillBeSent")]
+    assert [url for url in asked if not url.startswith("data:image/png")] == [path.as_uri()]
 
 
 def point_at_best_lead(page):
-    label = page.box("#manhattan .lead")
-    page.point_at(label["x"] + label["width"] / 2, label["bottom"] + 5)
+    """At the best lead's own point, which is the highest."""
+    x, y = page.evaluate("""(() => {
+        const svg = document.querySelector("#manhattan svg");
+        const [x, y] = JSON.parse(document.querySelector("#manhattan script").textContent)[0];
+        const at = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM());
+        return [at.x, at.y];
+    })()""")
+    drawn = page.evaluate(f"document.elementFromPoint({x}, {y}).outerHTML")
+    assert "#d55e00" in drawn, drawn
+    page.point_at(x, y)
 
 
 def test_pointing_at_a_variant_names_it(show):

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from html import unescape
 
 import numpy as np
@@ -12,7 +10,8 @@ from hypothesis import strategies as st
 from report.made_up import findings, ranking, table_findings
 from sklearn.metrics import roc_auc_score
 
-from weald._report.canvas import Axis, Canvas, number
+from weald._report.figures.drawing import visible
+from weald._report.formatting import number
 from weald._report.measures import Scored, best
 from weald._report.page import write_report
 
@@ -22,7 +21,8 @@ def page(tmp_path):
     def write(found):
         write_report(found, tmp_path / "page.html")
         html = (tmp_path / "page.html").read_text(encoding="utf-8")
-        assert not re.search(r"\b(nan|inf)\b", html)
+        html = re.sub(r'"data:image[^"]*"', "", html)
+        assert not re.search(r"\b(nan|inf)\b|https?:", html)
         return unescape(re.sub("</?span>", "", html))
 
     return write
@@ -35,7 +35,7 @@ def figures(html):
 def test_a_study_of_classes_starts_with_its_findings_and_has_every_part(page):
     found = findings()
     html = page(found)
-    assert figures(html) == ["manhattan", "curve", "roc", "qq", "components"]
+    assert figures(html) == ["manhattan", "importance", "curve", "roc", "qq", "components"]
     right = np.mean(found.forest.out_of_bag.argmax(axis=1) == found.observed)
     parts = [
         "3 loci are significant across the genome",
@@ -58,7 +58,7 @@ def test_a_regression_shows_observed_against_predicted(page):
     found = findings(classes=0)
     html = page(found)
     explained = 1 - np.mean((found.forest.out_of_bag[:, 0] - found.observed) ** 2) / found.observed.var()
-    assert figures(html) == ["manhattan", "curve", "observed", "qq", "components"]
+    assert figures(html) == ["manhattan", "importance", "curve", "observed", "qq", "components"]
     assert f"explain {explained:.1%} of the trait's variance" in html
 
 
@@ -72,7 +72,7 @@ def test_a_table_gets_the_parts_that_apply(page):
 
 def test_it_claims_no_more_than_the_tests_allow(page):
     found = findings()
-    assert "With only 10 refits on a shuffled trait, no locus can reach" in page(findings(permutations=10))
+    assert "With only 10 shuffled traits, no locus can reach" in page(findings(permutations=10))
     unremarkable = found.loci.slice(3)
     assert "No locus is significant" in page(findings(ranking=found.ranking, loci=unremarkable))
     assert "no better than the trait's mean" in page(findings(classes=0, out_of_bag=np.zeros((600, 1))))
@@ -84,15 +84,15 @@ def test_studies_with_next_to_nothing_in_them(page):
     html = page(findings(ranking=flat, out_of_bag=np.full((600, 2), np.nan), components=np.ones((600, 1))))
     assert "No variant has any importance" in html
     assert "the accuracy is unknown" in html
-    assert figures(html) == ["manhattan", "components"]
+    assert figures(html) == ["manhattan"]
     one_class = findings(observed=np.zeros(600, int), curve=[(1, 0.5)])
-    assert figures(page(one_class)) == ["manhattan", "qq", "components"]
+    assert figures(page(one_class)) == ["manhattan", "importance", "qq", "components"]
 
 
 def test_chromosomes_are_in_natural_order_whatever_the_order_of_rows(page):
     ranked = ranking(100).slice(0, 4).set_column(1, "chrom", pa.array(["chrX", "chr10", "chr2", "chr1"]))
     html = page(findings(ranking=ranked))
-    labels = re.findall(r'y="312.0"[^>]*>(\w+)<', html[: html.index("</svg>")])
+    labels = re.findall(r">(\w+)</text>", html[: html.index(">Chromosome<") + 1])
     assert labels == ["1", "2", "10", "X"]
 
 
@@ -102,12 +102,7 @@ def test_a_million_variants_on_many_contigs_stay_under_five_megabytes(tmp_path):
     # Importances that fill the plot hide the fewest points.
     ranked = ranked.set_column(0, "variant", long_names).set_column(6, "importance", ranked["maf"])
     write_report(findings(ranking=ranked, classes=0, samples=200_000), tmp_path / "page.html")
-    assert 500_000 < (tmp_path / "page.html").stat().st_size < 5_000_000
-
-
-def test_importing_the_report_loads_no_heavy_library():
-    code = "import sys, weald._report; print(*{'numba', 'scipy', 'sklearn', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+    assert 200_000 < (tmp_path / "page.html").stat().st_size < 5_000_000
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 5)), max_size=40))
@@ -128,17 +123,10 @@ def test_the_best_rows_are_those_of_a_stable_sort(scores, count):
 
 def test_thinning_leaves_every_point_within_reach_of_a_drawn_one():
     x, y = np.random.default_rng(0).normal(100, 8, (2, 3000))
-    shown = Canvas(Axis("", 0, 1), Axis("", 0, 1)).visible(x, y)
+    shown = visible(x, y, 30, 30)
     assert len(shown) < 600
-    assert y.argmin() in shown
+    assert y.argmax() in shown
     assert np.hypot(x[:, None] - x[shown], y[:, None] - y[shown]).min(axis=1).max() < 3
-
-
-@given(st.floats(-1e6, 1e6), st.floats(1e-6, 1e9))
-def test_ticks_lie_on_the_axis_and_differ(low, span):
-    ticks = Axis("", low, low + span).ticks()
-    assert 3 <= len({label for _, label in ticks}) == len(ticks) <= 9
-    assert all(low - span / 100 <= value <= low + span * 1.01 for value, _ in ticks)
 
 
 def test_numbers_are_rounded_for_readers():

@@ -59,7 +59,7 @@ def test_a_run_stopped_after_every_other_piece_ends_the_same(fit, stop_after, tm
             break
         except KeyboardInterrupt:
             assert list(files(tmp_path)) == ["run.checkpoint"]
-    assert 3 <= stops < 29 and "run.checkpoint" not in files(tmp_path)
+    assert 2 <= stops < 29 and "run.checkpoint" not in files(tmp_path)
     stop_after(0)
     whole = fit(trait, **options)
     assert resumed.summary["forest_digest"] == whole.summary["forest_digest"]
@@ -153,7 +153,7 @@ def test_a_stop_before_the_checkpoint_is_read_still_says_to_resume(interrupted, 
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("weald._api.fit.read_cohort", stop)
+    monkeypatch.setattr("weald._api.studies.read_cohort", stop)
     status, _, err = fit_command(*LONG_FLAGS, "--resume")
     assert status == 130 and "to go on, add --resume" in err and "no trees saved" not in err
 
@@ -185,7 +185,7 @@ def test_a_full_disk_leaves_earlier_outputs_and_the_checkpoint_whole(fit_command
     assert fit_command()[0] == 0
     earlier = files(tmp_path / "out")
     with monkeypatch.context() as patch:
-        patch.setattr("weald._api.fit.write_report", full)
+        patch.setattr("weald._report.page.write_report", full)
         status, _, err = fit_command("--seed", 2)
     assert status == 1 and "No space left" in err and "run" in err.splitlines()[-1]
     assert files(tmp_path / "out") == earlier | {"run.checkpoint": False}

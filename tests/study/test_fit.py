@@ -28,7 +28,7 @@ def test_the_files_are_those_of_the_contract(fit_command, small, tmp_path):
     assert sorted(path.name for path in prefix.parent.iterdir()) == [f"run.{suffix}" for suffix in SUFFIXES]
 
     importance = read_tsv(f"{prefix}.importance.tsv")
-    assert list(importance[0]) == ["variant", "chrom", "pos", "ref", "alt", "maf", "importance", "p", "q"]
+    assert list(importance[0])[:9] == ["variant", "chrom", "pos", "ref", "alt", "maf", "importance", "p", "q"]
     scores = [float(row["importance"]) for row in importance]
     assert len(scores) == VARIANTS and scores == sorted(scores, reverse=True)
     assert list(importance[0].values())[:5] == ["v100", "1", "2020000", "A", "G"]
@@ -110,7 +110,7 @@ def test_one_tree_leaves_samples_unscored(fit_command, tmp_path):
 
 
 def test_trees_without_splits_still_give_every_file(fit, small, tmp_path):
-    result = fit(min_node_size=SAMPLES, permutations=2, out=tmp_path / "stumps")
+    result = fit(min_node_size=SAMPLES, permutations=2, kinship="none", out=tmp_path / "stumps")
     assert len(result.loci) == 0 and "No variant" in repr(result)
     assert len(set(weald.load_model(tmp_path / "stumps.model").predict(small.bed)["p_case"].to_pylist())) == 1
 
@@ -188,7 +188,7 @@ def test_shuffled_traits_are_not_all_held_at_once(fit, monkeypatch):
         return plain(self, values)
 
     monkeypatch.setattr(Targets, "_target", counted)
-    fit(permutations=40, trees=100, max_depth=1, importance="impurity", threads=1)
+    fit(permutations=40, trees=100, max_depth=1, importance="impurity", threads=1, kinship="none")
     assert 1 < most < 20
 
 
@@ -196,7 +196,8 @@ def test_relatives_bring_a_warning_about_p_and_q(fit, small, caplog):
     def warned(name, **options):
         pheno = small.columns | {"own": range(SAMPLES)}
         return any(
-            "relatives" in each for each in fit(pheno=pheno, families=name, **options).summary["warnings"]
+            "are related" in each
+            for each in fit(pheno=pheno, families=name, kinship="none", **options).summary["warnings"]
         )
 
     assert warned("family") and not warned("family", importance="impurity")

@@ -47,10 +47,9 @@ def test_a_trait_that_follows_sex_is_noticed(source):
     else:
         codes[:, male] = codes[:, male] // 2 * 2
         genotypes = cohort(codes, "chrX")
-    maf = genotypes.stats().maf
-    assert "follows sex" in warnings.follows_sex(Regression().responses(noise(400) + male), genotypes, maf)
-    assert warnings.follows_sex(Regression().responses(noise(400)), genotypes, maf) is None
-    assert warnings.follows_sex(Regression().responses(noise(400) + male), cohort(codes), maf) is None
+    assert "follows sex" in warnings.follows_sex(Regression().responses(noise(400) + male), genotypes)
+    assert warnings.follows_sex(Regression().responses(noise(400)), genotypes) is None
+    assert warnings.follows_sex(Regression().responses(noise(400) + male), cohort(codes)) is None
 
 
 @pytest.mark.parametrize(("variants", "rate", "warns"), [(300, 0.02, True), (1, 0.5, True), (0, 0, False)])

@@ -1,8 +1,10 @@
 """What the results of `fit` and `assoc` share: loci, a summary, and the writing of their files."""
 
 import json
+import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -19,6 +21,7 @@ from weald._runtime.outputs import outputs
 from weald._study.findings import Findings
 
 FIGURE_KINDS = ("svg", "pdf", "png")
+_SOMETIMES = ("loci.tsv", "ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi")
 Place = Callable[[str], Path]
 
 
@@ -70,8 +73,10 @@ class StudyResult:
             self._report_seconds = time.perf_counter() - start
             write_summary(place("summary.json"), self.summary)
             write_log(place("log"), self._log)
-        if self.loci is None:  # an earlier run's would pass for this one's
-            Path(f"{prefix}.loci.tsv").unlink(missing_ok=True)
+            replace_figures(place("figures"), prefix)
+            stale = [suffix for suffix in _SOMETIMES if not place(suffix).exists()]
+        for suffix in stale:  # an earlier run's would pass for this one's
+            Path(f"{prefix}.{suffix}").unlink(missing_ok=True)
 
     def _write_own(self, place: Place) -> None:
         raise NotImplementedError
@@ -94,3 +99,19 @@ class StudyResult:
 
 def write_summary(path: Path, summary: dict[str, Any]) -> None:
     path.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
+
+
+def replace_figures(staged: Path, prefix: StrPath) -> None:
+    """Put the `staged` figures, if any, in the place of an earlier run's. Other files in that folder stay."""
+    folder = Path(f"{prefix}.figures")
+    if (captions := folder / "captions.txt").is_file():
+        for name in re.findall(r"(?m)^(\w+\.(?:svg|pdf|png)): ", captions.read_text("utf-8", "replace")):
+            (folder / name).unlink(missing_ok=True)
+        captions.unlink()
+        with suppress(OSError):
+            folder.rmdir()
+    if staged.exists():
+        folder.mkdir(exist_ok=True)
+        for path in staged.iterdir():
+            path.replace(folder / path.name)
+        staged.rmdir()

@@ -28,3 +28,9 @@ def listed(items: list[str]) -> str:
 def printable(name: object, limit: int = 48) -> str:
     """A name from a user's file, with nothing that a terminal would act on or XML would refuse."""
     return "".join(letter if letter.isprintable() else "?" for letter in clipped(name, limit))
+
+
+def first_genes(genes: str, count: int = 2) -> str:
+    """The nearest of a locus's genes. The loci file has the rest."""
+    names = genes.split(",")
+    return ",".join(names[:count]) + ",…" * (len(names) > count)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from weald._report.formatting import clipped, number
+from weald._report.formatting import clipped, first_genes, number
 from weald._report.measures import Scored, best, floats, has_variants, largest_classes, lead_rows
 from weald._report.words import unit
 from weald._stats.significance import LEVEL
@@ -26,7 +26,7 @@ _COLUMNS = {
     "variants": ("Variants", _WHOLE),
     "maf": ("MAF", "{:.3f}".format),
     "alleles": ("REF/ALT", _TEXT),
-    "beta": ("Effect of ALT", number),
+    "beta": ("ALT effect", number),
     "se": ("SE", lambda se: number(se, 2)),
     "variance_explained": ("Variance", "{:.1%}".format),
     "importance": ("Importance", number),
@@ -110,6 +110,7 @@ def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
     for row, lead in zip(rows, ranking.take(lead_rows(loci, ranking)).to_pylist(), strict=True):
         frequency = lead["maf"] if "maf" in lead else min(lead["alt_freq"], 1 - lead["alt_freq"])
         row |= {"span": (row["end"] - row["start"]) / 1000, "maf": frequency}
+        row["genes"] = row.get("genes") and first_genes(row["genes"])
         row["alleles"] = f"{clipped(lead['ref'], 8)}/{clipped(lead['alt'], 8)}" if "beta" in row else None
     return rows
 

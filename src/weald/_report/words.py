@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from weald._report.formatting import clipped, counted, listed, number
+from weald._report.formatting import clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, floats, has_variants
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
@@ -68,7 +68,7 @@ def effect(findings: Findings, variant: dict[str, Any]) -> str:
 
 
 def _place(lead: dict[str, Any]) -> str:
-    genes = f" (genes: {clipped(lead['genes'], 80)})" if lead.get("genes") else ""
+    genes = f" (genes: {clipped(first_genes(lead['genes'], 3), 80)})" if lead.get("genes") else ""
     return (
         clipped(lead["variant"])
         + f", at {clipped(lead['chrom'])}:{lead['pos']:,}" * bool(lead["pos"])

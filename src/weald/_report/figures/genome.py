@@ -91,7 +91,7 @@ def manhattan(findings: Findings, layout: Layout) -> Plot | None:
     if np.isnan(p).all():
         return None
     loci = significant_loci(findings)
-    named = loci.sort_by("p").slice(0, MOST_NAMED) if len(loci) else loci
+    named = loci.take(np.argsort(floats(loci, "p"), kind="stable")[:MOST_NAMED])
     heights = -np.log10(p).astype(np.float32)
     plot = _plot("manhattan", "Significance along the genome", findings, layout, heights, LOG_P, named)
     axes, strict = plot.figure.axes[0], -np.log10(LEVEL / np.count_nonzero(~np.isnan(p)))
