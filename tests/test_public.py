@@ -23,7 +23,17 @@ from weald._runtime import checkpoint
 RECORD = Path(__file__).with_name("public.txt")
 RETURNED = (Result, predict.Model, pca.PcaResult, Samples, Stats)
 NOT_FOR_USERS = {
-    "Genotypes": {"calls", "codes", "files", "from_codes", "on_disk", "ploidy", "scale"},
+    "Genotypes": {
+        "calls",
+        "codes",
+        "files",
+        "from_codes",
+        "on_disk",
+        "ploidy",
+        "quality",
+        "scale",
+        "stated_ploidies",
+    },
     "Stats": {"commonest", "fingerprint"},
 }
 MADE_BY_WEALD = {*RETURNED, weald.Genotypes, weald.Frame}
@@ -32,7 +42,16 @@ KEYWORDS = {
     "weald.pca": pca.KEYWORDS,
     "Model.predict": predict.KEYWORDS,
 }
-PROTOCOLS = {"__init__", "__len__", "__getitem__", "__iter__", "__next__", "__enter__", "__arrow_c_stream__"}
+PROTOCOLS = {
+    "__init__",
+    "__len__",
+    "__getitem__",
+    "__iter__",
+    "__next__",
+    "__enter__",
+    "__arrow_c_stream__",
+    "__array__",
+}
 
 
 def parameters(name, function):

@@ -1,11 +1,14 @@
 """Weald's logger, and the lines of a command's log file."""
 
 import logging
+import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 log = logging.getLogger("weald")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @contextmanager
@@ -31,5 +34,25 @@ def recorded_log() -> Iterator[list[str]]:
         log.setLevel(level)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop this thread's messages, while it looks ahead at a file that it will open again."""
+    thread = threading.get_ident()
+
+    def from_another(entry: logging.LogRecord) -> bool:
+        return entry.thread != thread
+
+    log.filters.insert(0, from_another)  # before the one that records the log file
+    try:
+        yield
+    finally:
+        log.removeFilter(from_another)
+
+
 def write_log(path: Path, lines: Sequence[str]) -> None:
-    path.write_text("\n".join(lines) + "\n", "utf-8", "backslashreplace")
+    path.write_text(printable("\n".join(lines)) + "\n", "utf-8", "backslashreplace")
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name from a file cannot command a terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

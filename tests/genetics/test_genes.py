@@ -48,7 +48,7 @@ def test_a_crowded_locus_names_the_nearest(tmp_path, caplog):
     ("name", "text", "message"),
     [
         ("g.bed", "NC_000001.11\t5\t9\tA\n", "named 'NC_000001.11', but those of the genotypes are '1'"),
-        ("g.gff3", GFF.replace("\tgene\t", "\texon\t"), "holds no genes"),
+        ("g.gff3", "1\t.\tregion\t1\t9\t.\t+\t.\tID=r\n", "holds no genes"),
         ("g.bed", "1\t5\t9\n", "has 3 columns"),
         ("g.txt", BED, "named .gff3"),
     ],

@@ -102,7 +102,9 @@ def test_the_fingerprint_follows_the_calls_alone(tmp_path, small_blocks):
 def test_mixed_scales_are_brought_to_one(polyploid, scale, expected):
     one = Genotypes.from_codes([[0, 0, 0]])
     matrices = [(pack(np.array([[0, 2, 255]], np.uint8)), 0), ([[30, 199, 255]], 100), ([polyploid], 1)]
-    chunks = [Chunk(one.variants, np.array(calls, np.uint8), own, Counter()) for calls, own in matrices]
+    chunks = [
+        Chunk(one.variants, np.array(calls, np.uint8), own, Counter(), ploidy=0) for calls, own in matrices
+    ]
     genotypes = Genotypes([MemoryReader(one.samples, chunks)])
     assert (genotypes.scale, genotypes.calls(0, 3).tolist()) == (scale, expected)
 

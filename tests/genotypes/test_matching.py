@@ -4,8 +4,9 @@ import pytest
 
 from weald._errors import InputError
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.matching import match_variants, warn_of_other_calls
+from weald._genotypes.matching import match_variants
 from weald._genotypes.source import ROUNDED, VARIANTS
+from weald._models.variant_warnings import warn_of_other_calls
 
 
 def table(text):
@@ -33,6 +34,18 @@ def table(text):
         ("1:1:A:G 1:2:A:AT 1:2:AT:A", "1:1:G:A 1:2:AT:A", [0, -1, 1], [0]),
         ("X:1:A:G MT:2:A:G", "26:2:A:G 23:1:A:G", [1, 0], []),
         ("23:1:A:G X:1:A:G", "23:1:A:G", [0, -1], []),
+        ("1:5:A:C 1:5:AT:A", "1:5:AT:A 1:5:AT:CT", [1, 0], []),
+        ("1:5:ATT:CTT 1:5:ATT:AT", "1:5:A:C 1:5:AT:A", [0, 1], []),
+        ("1:6:A:G 1:9:A:C", "1:5:ca:cg 1:9:CT:AT", [0, 1], [1]),
+        ("1:5:1:2", "1:5:11:21", [-1], []),
+        ("0:9:A:G:x 0:9:A:G:y", "0:9:A:G:y", [-1, 0], []),
+        ("Un:9:A:G:x 1:1:A:G:z", "Un:9:A:G:y 1:1:A:G:z", [-1, 1], []),
+        ("1:9:A:G:x 1:9:A:G:y", "1:9:A:G:y", [-1, 0], []),
+        ("0:9:A:G:x 1:1:A:G:y", "0:9:A:G:rs1 1:1:A:G:rs2", [0, 1], []),
+        ("1:9:A:G:old 1:1:A:G:z", "1:9:A:G:new 1:1:A:G:z", [0, 1], []),
+        ("1:1:A:G 1:2:+:-", "1:1:A:G 1:2:-:+", [0, 1], [1]),
+        ("1:1:?:?:x 1:1:?:?:y", "0:0:?:?:y 2:5:?:?:x", [1, 0], []),
+        ("1:1:A:G:x", "1:1:?:?:x", [-1], []),
         ("1:1:A:G", "2:7:A:G", [-1], []),
         ("", "2:7:A:G", [], []),
     ],
@@ -95,3 +108,31 @@ def test_rounded_dosages_for_a_model_of_dosages_are_warned_of(caplog):
     genotypes.notes[ROUNDED] = 1
     warn_of_other_calls(genotypes, 100, 2)
     assert "Add --dosages" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("found", "cause"),
+    [
+        ("1:1:A:B:x 1:2:1:2:y", "places match but the alleles do not"),
+        ("1:7:A:G:x 1:8:C:T:y", "IDs match but the places do not.*genome build"),
+        ("1:7:A:G 1:8:C:T", "same genome build"),
+        ("1:1:?:?:x 1:2:?:?:y", "genotypes are a matrix that does not say which allele"),
+    ],
+)
+def test_a_refusal_blames_what_differs(found, cause):
+    with pytest.raises(InputError, match=cause):
+        match_variants(table("1:1:A:G:x 1:2:C:T:y"), table(found))
+
+
+def test_diploids_are_scaled_for_a_model_as_they_were_in_training():
+    genotypes = Genotypes.from_codes([[0, 1, 2]] * 2, variants=table("1:1:A:G 1:2:G:A"), ploidy=2)
+    match = match_variants(table("1:1:A:G 1:2:A:G"), genotypes.variants)
+    assert match.codes(genotypes, np.zeros(2, np.uint8), 1, 4, stated=True).tolist() == [[0, 2, 4], [4, 2, 0]]
+
+
+def test_a_model_that_saw_three_copies_at_most_takes_tetraploids_with_no_more():
+    low, high = (Genotypes.from_codes([[0, top]], scale=1, ploidy=4) for top in (3, 4))
+    match = match_variants(low.variants, low.variants)
+    assert match.codes(low, np.zeros(1, np.uint8), 1, 3).tolist() == [[0, 3]]
+    with pytest.raises(InputError, match="up to 4 copies"):
+        match.codes(high, np.zeros(1, np.uint8), 1, 3)

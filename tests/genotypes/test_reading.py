@@ -155,7 +155,7 @@ def test_polyploid_counts_join_diploid_calls(tmp_path):
     assert (genotypes.scale, genotypes.ploidy, all_codes(genotypes).tolist()) == (
         1,
         4,
-        [[0, 2, 255], [4, 3, 255]],
+        [[0, 4, 255], [4, 3, 255]],
     )
     assert genotypes.stats().maf[1] == 1 / 8
 
@@ -181,4 +181,4 @@ def test_shards_that_a_shell_listed_keep_the_order_of_their_set(tmp_path, cli):
 def test_a_ploidy_above_two_is_logged(tmp_path, caplog):
     with caplog.at_level("INFO", "weald"):
         read_genotypes(write_vcf(tmp_path / "a.vcf", [[4, 3]], ploidy=4))
-    assert "highest call or dosage is 4" in caplog.text
+    assert "have a ploidy of 4" in caplog.text

@@ -110,7 +110,7 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
         assert status == 2 and "bad.model" in err and list(tmp_path.iterdir()) == [path]
         return err
 
-    _, meta, arrays = _archive.load(path, "model", 1)
+    _, meta, arrays = _archive.load(path, "model", 2)
     for content in (b"", good[:-1], good[:999] + bytes([good[999] ^ 1]) + good[1000:]):
         path.write_bytes(content)
         assert "damaged" in message()
@@ -120,13 +120,13 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
 
 def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     adjusted.save(path := tmp_path / "model")
-    _, meta, arrays = _archive.load(path, "model", 1)
+    _, meta, arrays = _archive.load(path, "model", 2)
     cases = [(meta, {key: a for key, a in arrays.items() if key != name}) for name in arrays]
     cases += [(meta, arrays | {name: a[: len(a) // 2]}) for name, a in arrays.items() if a.size]
     cases += [(meta | {name: 7}, arrays) for name in ("labels", "variants", "adjustment")]
     cases += [(meta, arrays | {"variants.numbers": arrays["variants.numbers"] + 1})]
     for case in cases:
-        _archive.save(path, "model", 1, *case)
+        _archive.save(path, "model", 2, *case)
         with pytest.raises(weald.InputError, match="the model is damaged"):
             weald.load_model(path)
 

@@ -25,9 +25,8 @@ def open_command(
 ) -> Iterator[tuple[Resources, list[str]]]:
     """Give the resources, and the lines of the log, which grow until the block ends."""
     if out is not None:
-        check_outputs(
-            out, suffixes, [*(inputs if isinstance(inputs, list) else []), *keywords.given.values()]
-        )
+        given = [each for x in keywords.given.values() for each in (x if isinstance(x, tuple) else [x])]
+        check_outputs(out, suffixes, [*(inputs if isinstance(inputs, list) else []), *given])
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder(out))
         resources = stack.enter_context(open_resources(keywords.record(Limits), scratch))

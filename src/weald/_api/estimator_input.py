@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils import check_array
 
 from weald._errors import InputError, a_few
 from weald._frames.in_memory import ArrayCells, Cells, frame_cells, is_frame
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.source import MISSING_CODE, UNSTATED
+from weald._models.data import KeptVariants
 from weald._tables.bins import Bins
 
 
@@ -44,6 +47,32 @@ class EstimatorInput:
                 "Give one row for each sample, in the genotypes' order."
             )
         return cls(genotypes, cells, named)
+
+    def as_genotypes(self, kept: KeptVariants | None, names: list[str]) -> Self:
+        """Columns of ALT counts at the training variants `names`, which scikit-learn makes of genotypes."""
+        cells = self.cells
+        assert cells is not None and kept is not None
+        if len(cells.names) != len(names) or (self.named and list(cells.names) != names):
+            raise InputError(
+                f"The forest was fitted on genotypes, but X holds columns. Give genotypes, or the counts of "
+                f"their {len(names):,} variants in the order of training, as `to_numpy` gives them."
+            )
+        codes = np.empty((len(kept.numbers), cells.rows), np.uint8)
+        step = max(1, (1 << 20) // cells.rows)
+        for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
+            counts = cells.numbers(kept.numbers[rows])
+            if (counts < 0).any() or (counts > kept.ploidy).any():
+                raise InputError(
+                    f"The forest was fitted on genotypes, so X must hold counts from 0 to {kept.ploidy}."
+                )
+            codes[rows] = np.nan_to_num(np.floor(counts * max(kept.scale, 1) + 0.5), nan=MISSING_CODE)
+        genotypes = Genotypes.from_codes(
+            codes,
+            variants=kept.table,
+            scale=kept.scale,
+            ploidy=kept.ploidy if kept.states_ploidy else UNSTATED,
+        )
+        return type(self)(genotypes, None, False)
 
     @property
     def rows(self) -> int:

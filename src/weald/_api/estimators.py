@@ -122,6 +122,8 @@ class _Forest(BaseEstimator):
     def _predictions(self, data: Any) -> np.ndarray:
         check_is_fitted(self, "forest_digest_")
         given = EstimatorInput.of(data)
+        if (self._kind, given.kind) == ("genotypes", "columns"):
+            given = given.as_genotypes(self._model.variants, list(self.feature_names_in_))
         if given.kind != self._kind:
             raise InputError(f"The forest was fitted on {self._kind}, but X holds {given.kind}.")
         if self._model.columns is not None and given.cells is not None:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from weald._errors import InputError, flag
 from weald._genotypes.formats.finding import is_genotype_file
+from weald.records._regions import join_regions
 
 Record = TypeVar("Record")
 _CHOICES = {
@@ -31,8 +32,9 @@ _COUNTS = {
     "threads": (1, 4096),
     "partitions": (1, 100_000),
 }
-_SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0}
+_SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0, "hwe": 1.0, "min_info": 1.0}
 _LISTS = ("covar_name", "covar_categorical", "na_values")
+_FILE_LISTS = ("keep", "remove", "extract", "exclude")
 _COLUMNS = ("label", "pheno_name", "id_column", "families")
 
 
@@ -51,7 +53,11 @@ class Keywords:
                 hint = f"Did you mean {guesses[0]!r}?" if guesses else f"The options are {', '.join(known)}."
                 raise TypeError(f"{function}() has no option {name!r}. {hint}")
         checked = {name: _checked(name, values[name]) for name in known if values.get(name) is not None}
-        self.given = {name: x for name, x in checked.items() if known[name] is None or x != known[name]}
+        self.given = {
+            name: x
+            for name, x in checked.items()
+            if x is not None and (known[name] is None or x != known[name])
+        }
 
     def record(self, kind: type[Record]) -> Record:
         return kind(**{name: self.given[name] for name in fields_of(kind) if name in self.given})
@@ -64,6 +70,10 @@ class Keywords:
 def _checked(name: str, value: Any) -> Any:
     if name in _LISTS:
         return (value,) if isinstance(value, str) else tuple(value)
+    if name in _FILE_LISTS and isinstance(value, list | tuple):
+        return tuple(value) if len(value) > 1 else next(iter(value), None)
+    if name == "region" and isinstance(value, list | tuple):
+        return join_regions(value)
     if name in _COLUMNS and not isinstance(value, str):
         raise InputError(f"`{name}` is the name of one column, not a {type(value).__name__}.")
     if name in _CHOICES and value not in _CHOICES[name]:

@@ -77,11 +77,20 @@ def pca(
         genotypes = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources).genotypes
         memory, partitions = resources.spare_memory(), resources.partitions
         found = principal_components(
-            genotypes, pcs, resources.engine, partitions=partitions, memory=memory, r2=prune
+            genotypes,
+            pcs,
+            resources.engine,
+            partitions=partitions,
+            memory=memory,
+            r2=prune,
+            scratch=resources.scratch,
         )
         log.info(found.describe())
-    result = PcaResult._of(genotypes, found, lines)
+        if unused := genotypes.shape[1] - len(found.loadings.variants):
+            log.info(f"{unused:,} variants were left out as rare, linked or not on an autosome.")
+        result = PcaResult._of(genotypes, found, lines)
+        if out is not None:
+            result.write(out)
     if out is not None:
-        result.write(out)
         log.info(f"Wrote {out}.eigenvec, {out}.eigenval and {out}.loadings.tsv.")
     return result

@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from weald._errors import InputError, RunError
+from weald._log import printable
 from weald._version import __version__
 
 _MODULES = {
@@ -40,7 +41,7 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError):  # nobody is reading; the work goes on
             prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+            print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
 
 
 class _WithoutPandas:
@@ -102,10 +103,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt) as error:
         return 143 if isinstance(error.__cause__ or error, _Terminated) else 130
     except InputError as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(f"Error: {printable(str(error))}", err=True)
         return 2
     except (RunError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(f"Error: {printable(str(error))}", err=True)
         return 1
     except MemoryError:
         click.echo("Error: out of memory. Give the run more, or set --memory below what is free.", err=True)
@@ -118,7 +119,17 @@ def _terminate(*_: object) -> None:
     raise _Terminated
 
 
+def _fill_closed_streams() -> None:
+    """Give a closed standard stream the null device, or the next file to be opened would take its place."""
+    while (handle := os.open(os.devnull, os.O_RDWR)) <= 2:
+        name = ("stdin", "stdout", "stderr")[handle]
+        os.set_inheritable(handle, True)
+        setattr(sys, name, os.fdopen(handle, "w" if handle else "r", errors="backslashreplace"))
+    os.close(handle)
+
+
 def run() -> None:
+    _fill_closed_streams()
     signal.signal(signal.SIGTERM, _terminate)
     sys.meta_path.insert(0, _WithoutPandas())
     gc.set_threshold(20_000)  # imports make many objects and no garbage

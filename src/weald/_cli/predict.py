@@ -1,16 +1,18 @@
 """`weald predict`."""
 
 import os
+import shlex
+import sys
 from typing import Any
 
 import click
 
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import genotype_flags
+from weald._cli.flags.group import LIST
 from weald._cli.flags.tables import sheet_flags
 from weald._cli.guesses import advising
 from weald._errors import InputError
-from weald._log import log
 
 _ADVICE = {
     **dict.fromkeys(
@@ -28,6 +30,7 @@ _ADVICE = {
 
 class _Predict(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["command"] = shlex.join(["weald", "predict", *args])
         with advising(ctx, args, _ADVICE):
             return super().parse_args(ctx, list(args))
 
@@ -35,22 +38,40 @@ class _Predict(click.Command):
 def _check_model(model: str, inputs: tuple[str, ...]) -> None:
     if not os.path.exists(model) and os.path.isfile(f"{model}.model"):
         raise InputError(f"{model}: no such file. Did you mean {model}.model?")
-    if not model.endswith(".model") and inputs[-1].endswith(".model"):
+    if not model.endswith(".model") and inputs and inputs[-1].endswith(".model"):
         raise InputError(f"The model comes first: weald predict {inputs[-1]} {model} ...")
+
+
+def _list_variants(model: str) -> None:
+    from weald._api.predict import load_model
+    from weald._frames.writing import stream_tsv
+
+    if (variants := load_model(model).variants) is None:
+        raise InputError(f"{model}: the model is of a table, and has no variants.")
+    stream_tsv(sys.stdout.buffer, variants)
+    sys.stdout.flush()
 
 
 @click.command("predict", cls=_Predict, short_help="Score other samples with a saved model.")
 @click.argument("model")
-@click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
-@click.option("--out", required=True, metavar="PREFIX", help="Write PREFIX.predictions.tsv.")
+@click.argument("inputs", nargs=-1, metavar="INPUT...")
+@click.option("--out", metavar="PREFIX", help="Write PREFIX.predictions.tsv and PREFIX.log.")
+@click.option("--list-variants", is_flag=True, help="Only print the variants that MODEL needs.")
 @click.option("--covar", metavar="FILE", help="The samples' covariates, if the model was adjusted for any.")
 @click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt.")
-@click.option("--keep", metavar="FILE", help="Score only these samples.")
-@click.option("--remove", metavar="FILE", help="Leave these samples out.")
+@click.option("--keep", **LIST, help="Score only these samples.")
+@click.option("--remove", **LIST, help="Leave these samples out.")
 @genotype_flags
 @sheet_flags
 @engine_flags
-def command(model: str, inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
+def command(
+    model: str,
+    inputs: tuple[str, ...],
+    out: str | None,
+    list_variants: bool,
+    where: EngineFlags,
+    **flags: Any,
+) -> None:
     """Predict the trait of the samples in INPUT: genotypes or a table, as MODEL was fitted on.
 
     The model's variants are found by chromosome, position and alleles, also where REF and ALT are swapped
@@ -59,17 +80,18 @@ def command(model: str, inputs: tuple[str, ...], out: str, where: EngineFlags, *
     \b
     Example:
       weald predict height.model new_lines.vcf.gz --out new_lines
+      weald predict height.model --list-variants > needed.tsv
     """
-    from weald._api.predict import load_model
-    from weald._frames.writing import write_tsv
-    from weald._runtime.outputs import check_outputs, outputs
+    from weald._api.keywords import Keywords
+    from weald._api.predict import KEYWORDS, run_predict
 
-    check_outputs(out, ["predictions.tsv"], [model, *inputs, *flags.values()])
     _check_model(model, inputs)
-    loaded = load_model(model)
-    flags |= {"threads": where.threads, "memory": where.memory}
-    with open_engine(where) as engine:
-        table = loaded.predict(list(inputs), engine=engine, **flags)
-    with outputs(out) as place:
-        write_tsv(place("predictions.tsv"), table)
-    log.info(f"Wrote {loaded.trait} for {len(table):,} samples to {out}.predictions.tsv.")
+    if list_variants:
+        if inputs or out is not None:
+            raise click.UsageError("--list-variants prints to standard output, and takes only the model.")
+        return _list_variants(model)
+    if not inputs or out is None:
+        raise click.UsageError("Missing option '--out'." if inputs else "Missing argument 'INPUT...'.")
+    keywords = Keywords("predict", flags | {"threads": where.threads, "memory": where.memory}, KEYWORDS)
+    with open_engine(where) as keywords.given["engine"]:
+        run_predict(model, list(inputs), keywords, out, click.get_current_context().meta["command"])

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from weald._cli.flags.group import REGIONS
 from weald._cli.flags.records import record_flags
 
 
 @click.command("view", short_help="Print the records of a genomics file.")
 @click.argument("path", metavar="FILE")
-@click.option("--region", metavar="R", help="Only records that overlap R: chr1, chr1:500-900, or a list.")
+@click.option("--region", **REGIONS, help="Only records that overlap R: chr1, chr1:500-900, or a list.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with 0-based positions.")
 @click.option("--with-header", is_flag=True, help="Print the header first.")
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Stop after N records.")

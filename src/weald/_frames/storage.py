@@ -82,7 +82,7 @@ def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
         return "standard input", [_spooled("standard input", sys.stdin.buffer, encoding)]
     with explained(name):
         if name.startswith(("http://", "https://")):  # Few servers let a reader seek, so download once.
-            with _file_system(name)[0].open(name, block_size=0) as download:
+            with _http_errors(name), _file_system(name)[0].open(name, block_size=0) as download:
                 return name, [_spooled(name, download, encoding)]
         if is_url(name):
             places = _places_at_url(name)
@@ -124,6 +124,32 @@ def _file_system(url: str) -> tuple[Any, str]:
         return url_to_fs(url)
     except (ImportError, ValueError) as error:
         raise InputError(f"{url}: cannot open this kind of URL ({error}).") from None
+
+
+@contextmanager
+def _http_errors(url: str) -> Iterator[None]:
+    """fsspec reports every refusal as a missing file, with the reason as its cause."""
+    _file_system(url)  # which says so if aiohttp is not installed
+    import aiohttp
+
+    try:
+        yield
+    except (FileNotFoundError, TimeoutError, aiohttp.ClientError) as raised:
+        error = raised.__cause__ if isinstance(raised, FileNotFoundError) else raised
+        if isinstance(error, aiohttp.ClientResponseError):
+            remedy = (
+                "Try again later"
+                if error.status >= 500 or error.status == 429
+                else "Check the address, and your access"
+            )
+            raise InputError(
+                f"{url}: the server answered {error.status} {error.message}. {remedy}."
+            ) from None
+        if isinstance(error, aiohttp.ClientPayloadError):
+            raise InputError(f"{url}: the download was cut short. Try again.") from None
+        if error is None:
+            raise
+        raise InputError(f"{url}: cannot be downloaded ({str(error) or 'no answer'}). Try again.") from None
 
 
 def _places_at_url(url: str) -> list[tuple[str, str]]:

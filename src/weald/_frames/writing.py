@@ -26,8 +26,13 @@ _CELLS_AT_ONCE = 1 << 20
 def write_tsv(path: StrPath, table: pa.Table) -> None:
     """Write `table` whole or not at all: a header, tabs, NA for null, and floats that read back exactly."""
     with whole(path) as temporary, pa.output_stream(temporary, compression=None) as file:
-        _write_cells(file, table.column_names, "\t")
-        _write_rows(file, table, "\t", "NA")
+        stream_tsv(file, table)
+
+
+def stream_tsv(file: Any, table: pa.Table) -> None:
+    """As `write_tsv`, to an open binary file."""
+    _write_cells(file, table.column_names, "\t")
+    _write_rows(file, table, "\t", "NA")
 
 
 def write_frame(

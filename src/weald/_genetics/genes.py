@@ -19,6 +19,9 @@ FLANK = 20_000
 MOST_NAMED = 10
 _GENE_TYPES = {"gene", "ncRNA_gene", "protein_coding_gene"}
 _NAME_KEYS = ("Name", "gene_name", "gene", "gene_id", "ID")
+_TRANSCRIPT_TYPES, _PART_TYPES = {"transcript", "mRNA"}, {"exon", "CDS"}
+_PART_NAME_KEYS = ("gene_name", "ref_gene_name", "gene", "gene_id", "geneID", "Parent", "Name", "ID")
+_Gene = tuple[str, int, int, str]  # its contig, its first and last positions, and its name
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,33 @@ class Genes:
         return ",".join(names[:MOST_NAMED] + more) or None
 
 
-def _records(path: StrPath) -> Iterator[tuple[str, int, int, str]]:
-    from weald.records import BedReader, GffReader
+def _features(path: StrPath, types: set[str]) -> list[_Gene]:
+    return [gene for _, gene in _lines(path, types, _NAME_KEYS)]
+
+
+def _spans(path: StrPath, types: set[str]) -> list[_Gene]:
+    """In a file without lines for genes, as StringTie writes it, a gene spans the lines with its ID."""
+    genes: dict[tuple[str, str], _Gene] = {}
+    for gene_id, (contig, first, last, name) in _lines(path, types, _PART_NAME_KEYS):
+        _, start, end, name = genes.get((contig, gene_id or name), (contig, first, last, name))
+        genes[contig, gene_id or name] = contig, min(first, start), max(last, end), name
+    return list(genes.values())
+
+
+def _lines(path: StrPath, types: set[str], name_keys: tuple[str, ...]) -> Iterator[tuple[str, _Gene]]:
+    """Each line of those types, after its `gene_id` if it has one."""
+    from weald.records import GffReader
+
+    with GffReader(path, types=types) as features:
+        for each in features:
+            contig, first, last = unquote(each.range.reference_name), each.range.start + 1, each.range.end
+            names = (unquote(each.attributes[key]) for key in name_keys if each.attributes.get(key))
+            name = next(names, f"{contig}:{first}-{last}")
+            yield each.attributes.get("gene_id", ""), (contig, first, last, name)
+
+
+def _records(path: StrPath) -> Iterator[_Gene]:
+    from weald.records import BedReader
 
     suffix = Path(re.sub(r"\.b?gz$", "", str(path).lower())).suffix
     if suffix == ".bed":
@@ -55,11 +83,9 @@ def _records(path: StrPath) -> Iterator[tuple[str, int, int, str]]:
                 place = f"{each.reference_name}:{each.start + 1}-{each.end}"
                 yield each.reference_name, each.start + 1, each.end, each.name or place
     elif suffix in (".gff", ".gff3", ".gtf"):
-        with GffReader(path, types=_GENE_TYPES) as features:
-            for gene in features:
-                contig, first, last = unquote(gene.range.reference_name), gene.range.start + 1, gene.range.end
-                names = (unquote(gene.attributes[key]) for key in _NAME_KEYS if gene.attributes.get(key))
-                yield contig, first, last, next(names, f"{contig}:{first}-{last}")
+        yield from (
+            _features(path, _GENE_TYPES) or _spans(path, _TRANSCRIPT_TYPES) or _spans(path, _PART_TYPES)
+        )
     else:
         raise InputError(
             f"{path}: --genes takes a file named .gff3, .gff, .gtf or .bed, with or without .gz."
@@ -76,7 +102,7 @@ def read_genes(path: StrPath, contigs: Iterable[str]) -> Genes:
         spans[spelt[contig]].append((first, last))
     if not names:
         raise InputError(
-            f"{path}: it holds no genes. Give GFF3 with lines of the type 'gene', or a BED file of genes."
+            f"{path}: it holds no genes. Give GFF3 or GTF with genes, transcripts or exons, or BED."
         )
     contigs = list(contigs)
     bare = [contig for contig in contigs if plain_contig(contig) not in names]

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from weald._errors import InputError
+from weald._errors import InputError, a_few
 from weald._genotypes.joining import merged_samples
 from weald._genotypes.packing import HIGHEST_CODE, SamplePicker, pack, row_bytes, unpack
 from weald._genotypes.random_access import MemoryReader, RandomAccessReader, join_variants
 from weald._genotypes.rows import Rows
-from weald._genotypes.source import MISSING_CODE, VARIANTS, Chunk, Samples
+from weald._genotypes.source import MISSING_CODE, QUALITY, UNSTATED, VARIANTS, Chunk, Samples, sample_names
 from weald._genotypes.statistics import Stats, variant_stats
 from weald.imru import Engine
 
@@ -46,6 +46,7 @@ class Genotypes:
         samples: Samples | Sequence[str] | None = None,
         variants: pa.Table | None = None,
         scale: int = 0,
+        ploidy: int = UNSTATED,
     ) -> "Genotypes":
         """Hold a matrix with one row a variant: ALT counts (times `scale`, unless 0), or 255 for missing.
 
@@ -68,9 +69,8 @@ class Genotypes:
                 f"and {len(samples.ids)} samples (columns)."
             )
         calls = given.astype(np.uint8, order="C")
-        return cls(
-            [MemoryReader(samples, [Chunk(table.cast(VARIANTS), calls if scale else pack(calls), scale)])]
-        )
+        chunk = Chunk(table.cast(VARIANTS), calls if scale else pack(calls), scale, ploidy=ploidy)
+        return cls([MemoryReader(samples, [chunk])])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,8 +87,13 @@ class Genotypes:
 
     @property
     def ploidy(self) -> int:
-        """The most copies of an ALT allele that any call in the files has, and at least 2."""
+        """The highest ploidy of any call, and at least 2. With dosages alone, the highest of those."""
         return self._rows.ploidy
+
+    @property
+    def stated_ploidies(self) -> set[int]:
+        """The ploidies that the files' calls show, with haploid counted as 2."""
+        return self._rows.stated_ploidies
 
     @property
     def files(self) -> Sequence[str]:
@@ -114,7 +119,16 @@ class Genotypes:
     @cached_property
     def variants(self) -> pa.Table:
         """The columns `chrom`, `pos`, `id`, `ref` and `alt`."""
-        table = join_variants([reader.variants for reader in self._readers])
+        return self._columns(VARIANTS.names)
+
+    def quality(self) -> np.ndarray | None:
+        """Each variant's quality of imputation, with NaN where it has none. None if no file gives any."""
+        if not any(QUALITY.name in reader.variants.column_names for reader in self._readers):
+            return None
+        return self._columns([QUALITY.name])[0].to_numpy()
+
+    def _columns(self, names: list[str]) -> pa.Table:
+        table = join_variants([reader.variants for reader in self._readers]).select(names)
         return table if self._chosen_variants is None else table.take(self._chosen_variants)
 
     @cached_property
@@ -123,8 +137,12 @@ class Genotypes:
         return variant_names(self.variants)
 
     def select(self, *, samples: ArrayLike | None = None, variants: ArrayLike | None = None) -> "Genotypes":
-        """A view of some samples and variants, each given as indices or as a mask. No call is read."""
+        """A view of some samples and variants, each given as names, indices or a mask. No call is read."""
         view = copy.copy(self)
+        if _are_names(samples):
+            samples = _rows_named(samples, pa.array(sample_names(self.samples), pa.string()), "sample")
+        if _are_names(variants):
+            variants = _rows_named(variants, self.names, "variant")
         view._chosen_samples = _narrow(self._chosen_samples, samples, self.shape[0])
         view._chosen_variants = _narrow(self._chosen_variants, variants, self.shape[1])
         unchanged = (
@@ -139,7 +157,9 @@ class Genotypes:
         """`genotypes[samples]` or `genotypes[samples, variants]`: `select`, as scikit-learn spells it."""
         keys = key if isinstance(key, tuple) else (key,)
         if len(keys) > 2 or any(np.isscalar(key) for key in keys):
-            raise TypeError("Index genotypes with slices, index arrays or masks: samples, then variants.")
+            raise TypeError(
+                "Index genotypes with slices, or lists of names, indices or booleans: samples, then variants."
+            )
         samples, variants = (
             None if key is ... else np.arange(count)[key] if isinstance(key, slice) else key
             for key, count in zip((*keys, ...), self.shape, strict=False)
@@ -172,6 +192,19 @@ class Genotypes:
             stop = min(start + self._rows.block, len(out))
             out[start:stop] = values[self.codes(np.arange(start, stop))]
         return out.T
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """`to_numpy`, for `np.asarray` and for whatever in scikit-learn takes only arrays."""
+        if copy is False:
+            raise ValueError("Genotypes are packed, so they cannot become an array without a copy.")
+        return np.asarray(self.to_numpy(), dtype)
+
+    def to_pandas(self) -> Any:
+        """`to_numpy` as a DataFrame, with its rows and columns named for the samples and variants."""
+        import pandas
+
+        index = pandas.Index(sample_names(self.samples), name="sample")
+        return pandas.DataFrame(self.to_numpy(), index, self.names.to_pylist(), copy=False)
 
     def stats(self, engine: Engine | None = None) -> Stats:
         """Frequencies and missing counts for each variant. The first call reads all the calls."""
@@ -235,6 +268,30 @@ def _numbered_variants(count: int) -> pa.Table:
     return pa.table([["1"] * count, range(1, count + 1), ids, ["A"] * count, ["G"] * count], schema=VARIANTS)
 
 
+def _are_names(wanted: Any) -> bool:
+    if isinstance(wanted, pa.Array | pa.ChunkedArray):
+        return pa.types.is_string(wanted.type) or pa.types.is_large_string(wanted.type)
+    return (
+        isinstance(wanted, Collection)
+        and getattr(wanted, "ndim", 1) == 1
+        and isinstance(next(iter(wanted), None), str)
+    )
+
+
+def _rows_named(wanted: Any, names: pa.Array | pa.ChunkedArray, what: str) -> np.ndarray:
+    """The rows with these names, in the order asked for. A name that several rows share gives them all."""
+    asked = [wanted] if isinstance(wanted, str) else [str(name) for name in wanted]
+    listed = np.flatnonzero(pc.is_in(names, pa.array(asked, pa.string())).to_numpy(zero_copy_only=False))
+    rows: dict[str, list[int]] = {}
+    for row, name in zip(listed.tolist(), names.take(listed).to_pylist(), strict=True):
+        rows.setdefault(name, []).append(row)
+    if unknown := [name for name in asked if name not in rows]:
+        raise InputError(
+            f"There is no {what} {a_few(unknown)}. The {what}s are {a_few(names[:6].to_pylist())}."
+        )
+    return np.array([row for name in asked for row in rows[name]], np.int64)
+
+
 def _indices(wanted: ArrayLike, count: int) -> np.ndarray:
     given = np.asarray(wanted)
     if given.dtype == bool and given.shape == (count,):
@@ -242,7 +299,9 @@ def _indices(wanted: ArrayLike, count: int) -> np.ndarray:
     if given.ndim != 1 or (
         given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= count)
     ):
-        raise InputError(f"Select with indices from 0 to {count - 1}, or with a mask of {count} booleans.")
+        raise InputError(
+            f"Select with names, with indices from 0 to {count - 1}, or with a mask of {count} booleans."
+        )
     return given.astype(np.int64)
 
 

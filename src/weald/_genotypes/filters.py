@@ -9,7 +9,10 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.equilibrium import equilibrium_p
+from weald._genotypes.formats.quality import KEYS
 from weald._genotypes.statistics import missing_by_sample
+from weald._log import log
 from weald.imru import Engine
 
 # A rate that equals its threshold but for rounding passes.
@@ -28,6 +31,8 @@ class Filters:
     geno: float | None = None
     maf: float | None = None
     mac: float | None = None
+    hwe: float | None = None
+    min_info: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,13 @@ class Removal:
 def apply_filters(
     genotypes: Genotypes, filters: Filters, engine: Engine | None = None
 ) -> tuple[Genotypes, np.ndarray, list[Removal]]:
-    """Filter by the lists, then by `mind`, and then by `geno`, `maf` and `mac` among the samples left.
+    """Filter by `min_info` and the lists, by `mind`, and then by the rest among the samples left.
 
     Give what is left, the numbers of its samples, and what each filter did.
     """
     variants, samples = _Sieve("variants", genotypes.shape[1]), _Sieve("samples", genotypes.shape[0])
+    if filters.min_info is not None:
+        variants.at_least("--min-info", filters.min_info, _quality(genotypes, filters.min_info))
     if filters.extract is not None:
         listed, there = a_few(filters.extract, 3) or "nothing", a_few(genotypes.names[:4].to_pylist(), 3)
         hint = f"It lists {listed}, and the variants are {there}."
@@ -66,16 +73,44 @@ def apply_filters(
         rate = samples.spread(missing_by_sample(view, engine) / view.shape[1])
         samples.at_most("--mind", filters.mind, rate)
     view = genotypes.select(samples=samples.left, variants=variants.left)
-    if (filters.geno, filters.maf, filters.mac) != (None, None, None):
+    if {filters.geno, filters.hwe, filters.maf, filters.mac} != {None}:
         stats, counted = view.stats(engine), variants.left.copy()
         rate, maf, mac = (
             variants.spread(x) for x in (stats.missing / view.shape[0], stats.maf, stats.minor_count)
         )
         variants.at_most("--geno", filters.geno, rate)
+        if filters.hwe is not None:
+            p = np.ones(len(counted))
+            p[counted] = _equilibrium_p(view, engine)
+            hint = "Inbred lines and haploids are never in equilibrium: for them, leave it out."
+            variants.keep(f"--hwe {filters.hwe:g}", p >= filters.hwe, hint)
         variants.at_least("--maf", filters.maf, maf)
         variants.at_least("--mac", filters.mac, mac)
         view = view.select(variants=variants.left[counted])
     return view, np.flatnonzero(samples.left), samples.removals + variants.removals
+
+
+def _quality(genotypes: Genotypes, limit: float) -> np.ndarray:
+    """A variant without a value was most likely typed and not imputed, so it passes."""
+    quality = genotypes.quality()
+    if quality is None or np.isnan(quality).all():
+        raise InputError(
+            f"--min-info: the genotypes give no quality of imputation. It is read from the INFO key "
+            f"{', '.join(KEYS[:-1])} or {KEYS[-1]} of a VCF, BCF or .pvar whose header declares it, and from "
+            "a store that this release made of one. Otherwise list the good variants for --extract."
+        )
+    if lacking := int(np.isnan(quality).sum()):
+        log.info("--min-info: %s variants have no quality of imputation, and are kept.", f"{lacking:,}")
+    return np.where(np.isnan(quality) | (quality == np.float32(limit)), limit, quality.astype(float))
+
+
+def _equilibrium_p(genotypes: Genotypes, engine: Engine | None) -> np.ndarray:
+    p = equilibrium_p(genotypes, engine)
+    if untested := int(np.isnan(p).sum()):
+        log.info(
+            "--hwe: %s variants on sex chromosomes or MT cannot be tested, and are kept.", f"{untested:,}"
+        )
+    return np.nan_to_num(p, nan=1.0)
 
 
 class _Sieve:

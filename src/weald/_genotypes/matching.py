@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 import pyarrow as pa
@@ -9,16 +10,16 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import HIGHEST_CODE, rescaling
+from weald._genotypes.packing import HIGHEST_CODE, ceiling, rescaling
 from weald._genotypes.regions import contigs_of, plain_contig
-from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS, ROUNDED
-from weald._log import log
+from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_CONTIG, UNKNOWN_ALLELE
 
 LEAST_SHARE = 0.5
 
 _ABSENT = -1
 _TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
 _TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
+_UNPLACED = (NO_CONTIG, "UN", "UNK", "UNKNOWN", "U", "NA")
 _BASES = ["A", "C", "G", "T"]
 # PLINK numbers the human contigs that have no number.
 _PLINK_NAMES = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
@@ -64,20 +65,31 @@ class Match:
         ).format(**self.counts)
 
     def codes(
-        self, genotypes: Genotypes, commonest: np.ndarray, scale: int = 0, ploidy: int = 2
+        self,
+        genotypes: Genotypes,
+        commonest: np.ndarray,
+        scale: int = 0,
+        ploidy: int = 2,
+        stated: bool = False,
     ) -> np.ndarray:
         """The wanted variants by the samples of `genotypes`, a byte each, counting the model's ALT allele.
 
         `commonest`, `scale` and `ploidy` are the model's. `commonest` stands in for whatever is missing.
+        Unless the model's calls `stated` its ploidy, that is only the highest count that it saw.
         """
-        if genotypes.ploidy > ploidy:
-            raise InputError(
-                f"The genotypes have up to {genotypes.ploidy} copies of an allele, but the model was fitted "
-                f"on at most {ploidy}. Fit a model on samples of the same ploidy."
-            )
-        ploidy = ploidy if genotypes.scale else 2
-        straight = rescaling(genotypes.scale, scale)
-        highest = min(ploidy * max(scale, 1), HIGHEST_CODE)
+        own, own_is_stated = genotypes.ploidy, genotypes.ploidy in genotypes.stated_ploidies
+        too_high = InputError(
+            f"The genotypes have up to {own} copies of an allele, but the model was fitted "
+            f"on at most {ploidy}. Fit a model on samples of the same ploidy."
+        )
+        if own > ploidy and (stated or not own_is_stated):
+            raise too_high
+        if stated and own_is_stated:  # a lower ploidy is scaled up, as in training
+            top, straight = ploidy, rescaling(max(genotypes.scale, 1) * own, max(scale, 1) * ploidy)
+        else:
+            top = own if own_is_stated or not genotypes.scale else ploidy
+            straight = rescaling(genotypes.scale, scale)
+        highest = min(top * max(scale, 1), HIGHEST_CODE)
         turned = np.where(straight == MISSING_CODE, straight, highest - np.minimum(straight, highest))
         out = np.empty((len(self.rows), genotypes.shape[0]), np.uint8)
         out[:] = commonest[:, None]
@@ -86,6 +98,8 @@ class Match:
             present = np.flatnonzero(chosen & (self.rows != _ABSENT))
             for block in np.split(present, range(step, len(present), step)):
                 given = genotypes.codes(self.rows[block])
+                if own > ploidy and ceiling(given, genotypes.scale) > ploidy:
+                    raise too_high
                 codes = table.take(given)
                 codes[self.empty[block, None] & (given > 0)] = MISSING_CODE  # copies of an unnamed allele
                 out[block] = np.where(codes == MISSING_CODE, out[block], codes)
@@ -96,55 +110,22 @@ class Match:
         return out
 
 
-def warn_of_other_calls(genotypes: Genotypes, scale: int, ploidy: int) -> None:
-    """Say where the genotypes are coarser than those of a model with this `scale` and `ploidy`."""
-    if ploidy > 2 and not genotypes.scale:
-        log.warning(
-            "The genotypes are diploid, but the model was fitted on up to %d copies of an allele. If "
-            "polyploid calls were cut to two alleles, as for PLINK, the predictions are wrong.",
-            ploidy,
-        )
-    elif scale > 1 >= genotypes.scale and genotypes.notes[ROUNDED]:
-        log.warning("The model was fitted on dosages, but these were rounded to calls. Add --dosages.")
-
-
-def warn_of_absent_contigs(wanted: pa.Table, match: Match) -> None:
-    """A forgotten chromosome's file can leave enough variants to go on, and still hold all the signal."""
-    present = set(wanted["chrom"].filter(pa.array(match.rows != _ABSENT)).unique().to_pylist())
-    if absent := [name for name in contigs_of(wanted) if name not in present]:
-        log.warning(
-            "None of the model's variants on %s were found, so the predictions ignore them. If each "
-            "chromosome has its own file, give them all.",
-            a_few(absent),
-        )
-
-
-def warn_of_skipped_sites(genotypes: Genotypes, match: Match) -> None:
-    """Genotypes that are already read no longer have the sites without an ALT allele."""
-    skipped = sum(genotypes.notes[note] for note in (NO_ALT, NO_ALT_STORED, NO_ALT_VARIANTS))
-    if skipped and match.counts["absent"]:
-        log.warning(
-            "%s sites without an ALT allele were skipped when these genotypes were read, so the model's "
-            "variants there count as absent. Give `predict` the original files, or the store's path, and it "
-            "uses their calls.",
-            f"{skipped:,}",
-        )
-
-
 def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST_SHARE) -> Match:
     """Find each of `wanted` among `found`, both in the `VARIANTS` schema, or refuse if too few are there.
 
     Alleles are tried as they stand, swapped, on the other strand, and both.
     """
+    as_given, (wanted, found) = (wanted, found), map(_comparable, (wanted, found))
     near = np.flatnonzero(pc.is_in(found["pos"], wanted["pos"].combine_chunks()).to_numpy())
     search = _Search(wanted, found.take(near), contigs_of(found))
     ref, alt = (pc.utf8_upper(wanted[name]) for name in ("ref", "alt"))
     other_ref, other_alt = _complement(ref), _complement(alt)
     single = pc.and_(pc.is_valid(other_ref), pc.is_valid(other_alt)).to_numpy()
+    letters = pc.equal(pc.add(pc.binary_length(ref), pc.binary_length(alt)), 2).to_numpy()  # also +/-, or A/B
     symmetric = pc.equal(other_ref, alt).fill_null(False).to_numpy()
 
     exact = search.find(ref, alt, np.ones(len(wanted), bool))
-    swapped = search.find(alt, ref, single)
+    swapped = search.find(alt, ref, letters)
     flipped = search.find(other_ref, other_alt, single)
     both = search.find(other_alt, other_ref, single)
     # A>AT and AT>A are different variants, unless the file shows that it does not keep REF first.
@@ -153,7 +134,7 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     complete = search.rows != _ABSENT
     if search.empty_sites_fit(ref, alt):
         search.find(ref, None, np.ones(len(wanted), bool))
-        swapped |= search.find(alt, None, single)
+        swapped |= search.find(alt, None, letters)
         flipped |= search.find(other_ref, None, single)
         both |= search.find(other_alt, None, single)
         if swapped.any() or both.any():
@@ -170,10 +151,74 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     if match.counts["matched"] < least_share * len(wanted):
         raise InputError(
             f"{match} That is too few: at least {least_share:.0%} are needed. The model has "
-            f"{_examples(wanted)}, and the genotypes have {_examples(found)}. Check that both use the same "
-            "genome build, or fit on the variants they share."
+            f"{_examples(as_given[0])}, and the genotypes have {_examples(as_given[1])}. "
+            + _why_so_few(*as_given, match)
         )
     return match
+
+
+def _why_so_few(wanted: pa.Table, found: pa.Table, match: Match) -> str:
+    unknown = [pc.any(pc.equal(table["ref"], UNKNOWN_ALLELE)).as_py() for table in (wanted, found)]
+    if unknown[0] != unknown[1]:
+        return (
+            f"The {'model was fitted on' if unknown[0] else 'genotypes are'} a matrix that does not say "
+            f"which allele it counts. Give its --map the columns ref and alt{', and fit again' * unknown[0]}."
+        )
+    absent = wanted.filter(pa.array(match.rows == _ABSENT))
+    ours, theirs = ({plain_contig(name) for name in contigs_of(table)} for table in (wanted, found))
+    placed = pc.is_in(_places(absent, theirs), _places(found, ours).combine_chunks())
+    named = pc.is_in(absent["id"], found["id"].combine_chunks(), skip_nulls=True)
+    if 2 * match.ambiguous > len(absent):
+        return "Some variants are on the other strand, so A/T and C/G cannot be told. Put all on one strand."
+    if unknown[0]:
+        return "Markers whose alleles are not known are matched by name. Check that the names are the same."
+    if 2 * pc.sum(pc.and_(placed, pc.greater(absent["pos"], 0))).as_py() > len(absent):
+        return (
+            "The places match but the alleles do not, as when one side codes them A and B, or 1 and 2. "
+            "Give both the same allele codes, as with `plink2 --update-alleles`."
+        )
+    if 2 * pc.sum(named).as_py() > len(absent):
+        return "The IDs match but the places do not. Check that both use one genome build and contig names."
+    return "Check that both use the same genome build, or fit on the variants they share."
+
+
+def _comparable(variants: pa.Table) -> pa.Table:
+    """The same rows, spelt so that one variant looks the same in any file.
+
+    A caller pads the alleles of a site that an indel overlaps, so that A>C becomes AT>CT. A marker
+    whose alleles are not known loses its place, and so is found by its name.
+    """
+    padded = pc.and_(*(pc.greater(pc.binary_length(variants[name]), 1) for name in ("ref", "alt")))
+    if pc.any(padded).as_py():
+        names = ["pos", "ref", "alt"]
+        sites = zip(*(column.to_pylist() for column in variants.select(names).filter(padded)), strict=True)
+        for name, values in zip(names, zip(*starmap(_trimmed, sites), strict=True), strict=True):
+            old = variants[name].combine_chunks()
+            new = pc.replace_with_mask(old, padded.combine_chunks(), pa.array(values, old.type))
+            variants = variants.set_column(variants.column_names.index(name), name, new)
+    unknown = pc.equal(variants["ref"], UNKNOWN_ALLELE)
+    if pc.any(unknown).as_py():
+        for name, value in (("chrom", NO_CONTIG), ("pos", 0)):
+            new = pc.if_else(unknown, value, variants[name])
+            variants = variants.set_column(variants.column_names.index(name), name, new)
+    return variants
+
+
+def _trimmed(pos: int, ref: str, alt: str) -> tuple[int, str, str]:
+    """Without the bases that both alleles end with, and then start with. Each keeps at least one."""
+    ref, alt = ref.upper(), alt.upper()
+    if not set(ref + alt) <= set("ACGTN"):
+        return pos, ref, alt
+    end = _shared(ref[::-1], alt[::-1])
+    ref, alt = ref[: len(ref) - end], alt[: len(alt) - end]
+    start = _shared(ref, alt) if pos > 0 else 0
+    return pos + start, ref[start:], alt[start:]
+
+
+def _shared(one: str, other: str) -> int:
+    """How many letters both start with, short of the whole of either."""
+    most = min(len(one), len(other)) - 1
+    return next((at for at in range(most) if one[at] != other[at]), most)
 
 
 def _rivals(found: pa.Table, near: np.ndarray) -> dict[int, list[int]]:
@@ -204,6 +249,11 @@ class _Search:
         self._empty_sites = pc.if_else(pc.is_in(found["alt"], pa.array(EMPTY_ALTS)), sites, None)
         self._wanted_ids, self._found_ids = wanted["id"], found["id"]
         self._mapped = pc.greater(wanted["pos"], 0).to_numpy()
+        # Where both sides use the same IDs, a marker under another ID may be another marker. It is so if
+        # the model has that ID as well, or if the contig only gathers what has no place.
+        known = pc.is_in(found["id"], wanted["id"].combine_chunks(), skip_nulls=True).to_numpy()
+        unplaced = [name for name in contigs_of(found) if plain_contig(name) in _UNPLACED and known.any()]
+        self._needs_own_id = known | pc.is_in(found["chrom"], pa.array(unplaced, pa.string())).to_numpy()
         self._taken = np.zeros(len(found), bool)
         self.rows = np.full(len(wanted), _ABSENT)
 
@@ -235,6 +285,10 @@ class _Search:
         by_order = pc.index_in(_numbered(keys), _numbered(candidates).combine_chunks())
         first = pc.index_in(keys, candidates.combine_chunks())
         by_place = pc.if_else(self._mapped[ours], pc.coalesce(by_order, first), None)
+        stand_ins = pa.array(theirs).take(by_place)
+        other_id = pc.not_equal(self._wanted_ids.take(ours), self._found_ids.take(stand_ins))
+        is_another = pc.and_(other_id, pa.array(self._needs_own_id).take(stand_ins)).fill_null(False)
+        by_place = pc.if_else(is_another, None, by_place)
         same_id = pc.equal(self._wanted_ids.take(ours), self._found_ids.take(theirs).take(by_order))
         hits = pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
         paired = np.zeros(len(self.rows), bool)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from weald._genotypes.source import MISSING_CALL, MISSING_CODE
+from weald._genotypes.source import MISSING_CALL, MISSING_CODE, UNSTATED
 from weald._jit import device_function, inline, kernel
 from weald._kernels.vectors import count_ones
 
@@ -58,10 +58,10 @@ def rescaling(old: int, new: int) -> np.ndarray:
     return table
 
 
-def ceiling(calls: np.ndarray, scale: int) -> int:
-    """The most copies of an allele that the calls show, rounded up, and at least 2."""
-    if not scale:
-        return 2
+def ceiling(calls: np.ndarray, scale: int, ploidy: int = UNSTATED) -> int:
+    """The `ploidy`, or else the most copies of an allele that the calls show, rounded up, and at least 2."""
+    if ploidy or not scale:
+        return ploidy or 2
     highest = int((calls + np.uint8(1)).max(initial=1)) - 1  # the missing code wraps to zero
     return max(2, -(-highest // scale))
 

@@ -3,12 +3,11 @@
 import json
 import operator
 import os
-import shutil
 import tempfile
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -18,12 +17,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from weald._errors import InputError, RunError
-from weald._files import StrPath
+from weald._errors import InputError
+from weald._files import StrPath, cannot_write, hidden_folder
 from weald._genotypes.joining import file_order, merged_samples
 from weald._genotypes.random_access import MemoryReader, RandomAccessReader
 from weald._genotypes.regions import Regions
-from weald._genotypes.source import Chunk, Indexed, StreamingReader
+from weald._genotypes.source import OUTSIDE_REGION, Chunk, Indexed, StreamingReader
 from weald._genotypes.store.layout import TEMPORARY, Part, StoreReader, write_index, write_part
 from weald.imru import Engine
 from weald.imru._once import once
@@ -38,6 +37,7 @@ class _Task:
     source: StreamingReader
     part: Any
     regions: Regions | None
+    by_index: bool
 
     def chunks(self, contigs: list[str]) -> Iterator[Chunk]:
         """The part's variants in the regions. The contigs that it has, in or out of them, join `contigs`."""
@@ -47,7 +47,9 @@ class _Task:
                 continue
             contigs += [name for name in chunk.variants["chrom"].unique().to_pylist() if name not in contigs]
             inside = self.regions.hold(chunk.variants)
-            yield replace(chunk, variants=chunk.variants.filter(pa.array(inside)), calls=chunk.calls[inside])
+            outside = 0 if self.by_index or chunk.empty else int((~inside).sum())
+            variants, notes = chunk.variants.filter(pa.array(inside)), Counter({OUTSIDE_REGION: outside})
+            yield replace(chunk, variants=variants, calls=chunk.calls[inside], notes=chunk.notes + notes)
 
 
 class Parser:
@@ -69,7 +71,8 @@ class Parser:
         self.from_indexes: dict[str, Sequence[Any]] = {}
         pairs = [(at, part) for at, source in enumerate(sources) for part in self._parts_of(source, regions)]
         self._tasks = [
-            _Task(at, origin, sources[origin], part, regions) for at, (origin, part) in enumerate(pairs)
+            _Task(at, origin, sources[origin], part, regions, sources[origin].path in self.from_indexes)
+            for at, (origin, part) in enumerate(pairs)
         ]
 
     def _parts_of(self, source: StreamingReader, regions: Regions | None) -> Sequence[Any]:
@@ -90,10 +93,10 @@ class Parser:
             with suppress(_TooBig):
                 return self._into_memory(memory)
         try:
-            folder = tempfile.mkdtemp(prefix=".weald-genotypes-", dir=scratch and os.path.abspath(scratch))
+            path, remove = hidden_folder(os.path.abspath(scratch or tempfile.gettempdir()))
         except OSError as error:
             raise InputError(f"{scratch}: cannot write temporary files there ({error.strerror}).") from None
-        lease = _Lease(folder)
+        folder, lease = str(path), _Lease(remove)
         try:
             self.into_store(folder, salt=0)
         except BaseException:
@@ -105,7 +108,8 @@ class Parser:
         held: list[list[Chunk]] = [[] for _ in self._sources]
         for origin, contigs, chunks in self._run(partial(_hold, _Budget(memory)), []):
             held[origin] += [
-                Chunk(table, calls, scale, Counter(notes)) for table, calls, scale, notes in chunks
+                Chunk(table, calls, scale, Counter(notes), ploidy=ploidy)
+                for table, calls, scale, notes, ploidy in chunks
             ]
             self.contigs += contigs
         return [
@@ -158,7 +162,7 @@ def _hold(budget: _Budget, task: _Task) -> list[Any]:
     chunks = []
     for chunk in task.chunks(contigs):
         budget.spend(chunk.calls.nbytes)
-        chunks.append((chunk.variants, chunk.calls, chunk.scale, dict(chunk.notes)))
+        chunks.append((chunk.variants, chunk.calls, chunk.scale, dict(chunk.notes), chunk.ploidy))
     return [(task.origin, contigs, chunks)]
 
 
@@ -176,7 +180,7 @@ def _store(folder: str, salt: int, task: _Task) -> list[Any]:
         written = [asdict(done) for done in write_part(folder, part, task.chunks(contigs))]
         receipt.write_text(json.dumps([contigs, written]))
     except OSError as error:
-        raise RunError(f"{folder}: cannot write the store ({error.strerror or error}).") from None
+        raise cannot_write(folder, "the store of parsed genotypes", error) from None
     return [(contigs, written)]
 
 
@@ -189,8 +193,8 @@ def tidy(folder: Path) -> None:
 class _Lease:
     """Removes a folder when nothing refers to it any more, or at exit. A worker's copy does not."""
 
-    def __init__(self, folder: str) -> None:
-        self.end = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+    def __init__(self, remove: Callable[[], None]) -> None:
+        self.end = weakref.finalize(self, remove)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()

@@ -27,6 +27,10 @@ class VariantRange(Protocol):
     def ceiling(self) -> int:
         """See `weald._genotypes.packing.ceiling`."""
 
+    @property
+    def states_ploidy(self) -> bool:
+        """Whether `ceiling` is the ploidy of the calls, and not merely the highest value among them."""
+
     def fill(self, start: int, out: np.ndarray) -> None:
         """Write the rows from `start` into `out`. Threads may call this at once."""
 
@@ -62,6 +66,7 @@ class HeldRange:
     calls: np.ndarray
     scale: int
     ceiling: int
+    states_ploidy: bool = False
 
     @property
     def count(self) -> int:
@@ -77,7 +82,9 @@ class MemoryReader(RandomAccessReader):
     def __init__(self, samples: Samples, chunks: Sequence[Chunk]) -> None:
         self.files = ()
         self.pieces = [
-            HeldRange(chunk.calls, chunk.scale, ceiling(chunk.calls, chunk.scale))
+            HeldRange(
+                chunk.calls, chunk.scale, ceiling(chunk.calls, chunk.scale, chunk.ploidy), bool(chunk.ploidy)
+            )
             for chunk in chunks
             if len(chunk.calls)
         ]
@@ -93,4 +100,4 @@ class MemoryReader(RandomAccessReader):
 
 
 def join_variants(tables: Sequence[pa.Table]) -> pa.Table:
-    return pa.concat_tables(tables) if tables else VARIANTS.empty_table()
+    return pa.concat_tables(tables, promote_options="default") if tables else VARIANTS.empty_table()

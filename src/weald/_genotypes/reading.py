@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -17,7 +18,13 @@ from weald._genotypes.joining import file_order, warn_of_overlap
 from weald._genotypes.parsing import Parser
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.regions import Regions, contigs_of
-from weald._genotypes.source import MISSING_CODE, NO_ALT_VARIANTS
+from weald._genotypes.source import (
+    MISSING_CODE,
+    MIXED_PLOIDY,
+    NEGATIVE_POSITION,
+    NO_ALT_VARIANTS,
+    OUTSIDE_REGION,
+)
 from weald._log import log
 from weald.imru import Engine
 from weald.imru._threads import given_or_threads
@@ -61,7 +68,7 @@ def read_with_options(
 ) -> Genotypes:
     """`read_genotypes`, with the options that are not public."""
     regions = None if region is None else Regions(region)
-    files = open_files(paths, options)
+    files = open_files(paths, replace(options, memory=memory, scratch=scratch))
     readers = {path: file for path, file in files.items() if isinstance(file, RandomAccessReader)}
     sources = {path: file for path, file in files.items() if not isinstance(file, RandomAccessReader)}
     contigs = []
@@ -74,11 +81,40 @@ def read_with_options(
     genotypes = (Genotypes if options.empty_sites else usable_variants)([readers[path] for path in order])
     if regions is not None:
         contigs += contigs_of(genotypes.variants)
-        genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
+        genotypes = in_regions(genotypes, regions)
     check_variants(genotypes, files, regions, contigs)
-    if genotypes.ploidy > 2:  # one stray dosage, such as 9 for missing, would change every frequency
-        log.info("The highest call or dosage is %d, so that is taken as the ploidy of all.", genotypes.ploidy)
+    log_ploidy(genotypes)
     return genotypes
+
+
+def in_regions(genotypes: Genotypes, regions: Regions) -> Genotypes:
+    return _without(genotypes, ~regions.hold(genotypes.variants), OUTSIDE_REGION)
+
+
+def _without(genotypes: Genotypes, dropped: np.ndarray, note: str) -> Genotypes:
+    """Leave variants out, and count them in the notes of what is left."""
+    if not dropped.any():
+        return genotypes
+    left = genotypes.select(variants=~dropped)
+    left.notes = genotypes.notes + Counter({note: int(dropped.sum())})
+    return left
+
+
+def log_ploidy(genotypes: Genotypes) -> None:
+    ploidy, stated = genotypes.ploidy, genotypes.stated_ploidies
+    if ploidy > 2 and ploidy not in stated:
+        said = f"No call gives the ploidy, so the highest value, {ploidy}, is taken as the ploidy of all."
+        if ploidy % 2:  # one stray code, such as 3 or 9 for missing, would change every frequency
+            log.warning("%s If it is a code for missing, write a dot in a VCF, or NA in a matrix.", said)
+        else:
+            log.info("%s", said)
+    elif len(stated) > 1 or genotypes.notes[MIXED_PLOIDY]:
+        log.warning(
+            f"The calls are of mixed ploidy. Each is scaled to {ploidy} copies, so a diploid 0/1 counts as "
+            f"{ploidy / 2:g}, and frequencies weigh every sample alike."
+        )
+    elif ploidy > 2:
+        log.info("The calls have a ploidy of %d.", ploidy)
 
 
 def _in_order(readers: dict[str, RandomAccessReader]) -> list[str]:
@@ -96,9 +132,13 @@ def usable_variants(readers: list[RandomAccessReader]) -> Genotypes:
     genotypes = Genotypes(readers)
     if not any(reader.keeps_empty_sites for reader in readers):
         return genotypes
-    usable = has_alt(genotypes)
-    genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})
-    return genotypes.select(variants=usable)
+    genotypes = without_negative_positions(genotypes)
+    return _without(genotypes, ~has_alt(genotypes), NO_ALT_VARIANTS)
+
+
+def without_negative_positions(genotypes: Genotypes) -> Genotypes:
+    """In PLINK's files, that is how a variant is marked to be left out."""
+    return _without(genotypes, pc.less(genotypes.variants["pos"], 0).to_numpy(), NEGATIVE_POSITION)
 
 
 def has_alt(genotypes: Genotypes) -> np.ndarray:

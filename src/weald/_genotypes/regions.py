@@ -21,6 +21,11 @@ def plain_contig(name: str) -> str:
     return "MT" if bare == "M" else bare
 
 
+def may_be_haploid(contig: str) -> bool:
+    """Whether this is a sex chromosome or the mitochondrion, by its name or by PLINK's number."""
+    return plain_contig(contig) in ("X", "Y", "Z", "W", "MT", "23", "24", "26")
+
+
 class Regions:
     """A comma-separated list of regions."""
 

@@ -16,7 +16,10 @@ _GAP_BYTES = 1 << 16
 
 
 class Rows:
-    """`scale` is the finest of the pieces' scales, unless the highest count would then not fit a byte."""
+    """`scale` is the finest of the pieces' scales, unless the highest count would then not fit a byte.
+
+    Calls of a lower ploidy are scaled to the highest, so that a code always means one share of ALT alleles.
+    """
 
     def __init__(self, pieces: Sequence[VariantRange], samples: int) -> None:
         self._pieces = pieces
@@ -24,7 +27,10 @@ class Rows:
         self.count = self._starts[-1]
         self.samples = samples
         self.ploidy = max((piece.ceiling for piece in pieces), default=2)
+        self.stated_ploidies = {piece.ceiling for piece in pieces if piece.states_ploidy}
         finest = max((piece.scale for piece in pieces), default=0)
+        if any(self.ploidy % stated for stated in self.stated_ploidies):
+            finest = dosage_scale(self.ploidy)
         self.scale = finest if finest * self.ploidy <= HIGHEST_CODE else dosage_scale(self.ploidy)
         self.width = row_bytes(samples, self.scale)
         self.block = max(1, BLOCK_BYTES // max(self.width, 1))
@@ -38,14 +44,14 @@ class Rows:
             done += count
 
     def _fill_from(self, piece: VariantRange, start: int, out: np.ndarray) -> None:
-        if piece.scale == self.scale:
+        own = piece.ceiling if piece.states_ploidy else self.ploidy
+        if (piece.scale, own) == (self.scale, self.ploidy):
             piece.fill(start, out)
             return
         calls = np.empty((len(out), row_bytes(self.samples, piece.scale)), np.uint8)
         piece.fill(start, calls)
-        out[:] = rescaling(piece.scale, self.scale).take(
-            calls if piece.scale else unpack(calls, self.samples)
-        )
+        table = rescaling(max(piece.scale, 1) * own, self.scale * self.ploidy)
+        out[:] = table.take(calls if piece.scale else unpack(calls, self.samples))
 
     def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """The calls of strictly ascending `rows`, a block at a time. The next block may overwrite one."""

@@ -18,6 +18,13 @@ NO_ALT = "records skipped for having no ALT allele"
 NO_ALT_VARIANTS = "variants without an ALT allele were skipped"
 NO_ALT_STORED = "sites without an ALT allele are kept for `predict` alone"
 ROUNDED = "records whose dosages were rounded to calls"
+MIXED_PLOIDY = "records of mixed ploidy had their calls scaled to the highest"
+HALF_CALLS = "half-calls read as missing"
+NEGATIVE_POSITION = "variants with a negative position were skipped, as PLINK does"
+OUTSIDE_REGION = "variants lay outside --region"
+NO_CONTIG = "0"  # of a marker without a place, as in PLINK
+UNKNOWN_ALLELE = "?"  # for a matrix of numbers whose map names no alleles
+UNSTATED = 0  # a ploidy that the file does not give, as when it holds only dosages
 VARIANTS = pa.schema(
     [
         ("chrom", pa.string()),
@@ -27,6 +34,8 @@ VARIANTS = pa.schema(
         ("alt", pa.string()),
     ]
 )
+QUALITY = pa.field("quality", pa.float32())
+"""A further column of a reader's variants, if its file gives the quality of imputation."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class Chunk:
     dosage times `scale`, or `MISSING_CODE`. `notes` counts what was skipped or changed, by a phrase
     that reads well after a number in the log. An `empty` chunk has a row for each of some sites without an
     ALT allele, which only `predict` uses. They are kept apart so as not to change the scale of the variants.
+    `ploidy` is the count of a sample that has only the ALT allele, or `UNSTATED`.
     """
 
     variants: pa.Table
@@ -55,6 +65,7 @@ class Chunk:
     scale: int = 0
     notes: Counter[str] = field(default_factory=Counter)
     empty: bool = False
+    ploidy: int = 2
 
 
 class StreamingReader(Protocol):

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from weald._genotypes.packing import count_calls, count_codes, count_missing, row_bytes
+from weald._genotypes.packing import count_calls, count_codes, count_missing, rescaling, row_bytes
 from weald._genotypes.rows import BLOCK_BYTES
 from weald._genotypes.source import MISSING_CODE
 from weald._kernels.planes import Calls
@@ -67,6 +67,11 @@ def missing_by_sample(genotypes: _Cohort, engine: Engine | None = None) -> np.nd
     return _run(genotypes, engine, "count missing calls", _count_samples)
 
 
+def genotype_counts(genotypes: _Cohort, engine: Engine | None = None) -> np.ndarray:
+    """For each variant, the samples with 0, 1 and 2 ALT alleles. Dosages are rounded."""
+    return np.concatenate(_run(genotypes, engine, "count genotypes", _count_genotypes))
+
+
 def _run(genotypes: _Cohort, engine: Engine | None, name: str, work: Callable[[_Span], Any]) -> Any:
     samples, variants = genotypes.shape
     blocks = variants * row_bytes(samples, genotypes.scale) // BLOCK_BYTES
@@ -83,12 +88,11 @@ def _blocks(genotypes: _Cohort, start: int, stop: int) -> Iterator[np.ndarray]:
         yield genotypes.calls(first, min(first + step, stop))
 
 
-def _count_variants(span: _Span) -> list[np.ndarray]:
-    """For each block, four rows: the sum of the codes, the missing calls, the commonest code and a hash."""
+def _counted(span: _Span) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each block: how often each variant has each code, with missing last, and each variant's hash."""
     samples, scale = span[0].shape[0], span[0].scale
     words = -(-row_bytes(samples, scale) // 8)
     keys = np.frombuffer(hashlib.shake_128(b"weald").digest(8 * words), "<u8") | np.uint64(1)
-    blocks = []
     for calls in _blocks(*span):
         counts, hashes = (
             np.zeros((len(calls), 256 if scale else 4), np.int64),
@@ -98,10 +102,22 @@ def _count_variants(span: _Span) -> list[np.ndarray]:
             count_codes(calls, keys, counts, hashes)
         else:
             count_calls(calls, samples, keys, counts, hashes)
+        yield counts, hashes
+
+
+def _count_variants(span: _Span) -> list[np.ndarray]:
+    """For each block, four rows: the sum of the codes, the missing calls, the commonest code and a hash."""
+    blocks = []
+    for counts, hashes in _counted(span):
         called = counts[:, :-1]
         total = called @ np.arange(called.shape[1])
         blocks.append(np.stack([total, counts[:, -1], called.argmax(axis=1), hashes.view(np.int64)]))
     return blocks
+
+
+def _count_genotypes(span: _Span) -> list[np.ndarray]:
+    is_genotype = rescaling(span[0].scale, 0)[:, None] == np.arange(3)
+    return [counts[:, :-1] @ is_genotype[: counts.shape[1] - 1] for counts, _ in _counted(span)]
 
 
 def _count_samples(span: _Span) -> np.ndarray:

@@ -19,31 +19,40 @@ from weald._tables.bins import Bins
 from weald._tasks import Task, task_of
 from weald._version import __version__
 
-VERSION = 1
+VERSION = 2
 Arrays = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class KeptVariants:
-    """The variants that a model needs. `numbers`, ascending, are those by which its trees know them."""
+    """The variants that a model needs. `numbers`, ascending, are those by which its trees know them.
+
+    `states_ploidy` says that `ploidy` came from the calls. A model of version 1 had it from the highest
+    count, and lacks the ALT `frequencies`.
+    """
 
     numbers: np.ndarray
     table: pa.Table
     commonest: np.ndarray
     scale: int
     ploidy: int
+    states_ploidy: bool = False
+    frequencies: np.ndarray | None = None
 
     @classmethod
     def of(cls, genotypes: Genotypes, numbers: np.ndarray) -> Self:
-        commonest = genotypes.stats().commonest[numbers]
-        return cls(numbers, genotypes.variants.take(numbers), commonest, genotypes.scale, genotypes.ploidy)
+        stats, ploidy = genotypes.stats(), genotypes.ploidy
+        table, stated = genotypes.variants.take(numbers), ploidy in genotypes.stated_ploidies
+        frequencies = stats.alt_frequency[numbers].astype("<f4")
+        return cls(numbers, table, stats.commonest[numbers], genotypes.scale, ploidy, stated, frequencies)
 
     def stored(self) -> tuple[dict[str, Any], Arrays]:
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, VARIANTS) as writer:
             writer.write_table(self.table.combine_chunks())
         arrays = {"numbers": self.numbers.astype("<i8"), "commonest": self.commonest}
-        meta = {"scale": int(self.scale), "ploidy": int(self.ploidy)}
+        arrays |= {} if self.frequencies is None else {"frequencies": self.frequencies}
+        meta = {"scale": int(self.scale), "ploidy": int(self.ploidy), "states_ploidy": self.states_ploidy}
         return meta, arrays | {"table": np.frombuffer(sink.getvalue(), np.uint8)}
 
     @classmethod
@@ -57,7 +66,10 @@ class KeptVariants:
         scale, ploidy = int(meta["scale"]), int(meta["ploidy"])
         if not (0 <= scale < MISSING_CODE and 0 < ploidy < MISSING_CODE):
             raise ValueError("its coding of calls is impossible")
-        return cls(numbers, table, commonest, scale, ploidy)
+        frequencies = arrays.get("frequencies")
+        if frequencies is not None and (frequencies.dtype, frequencies.shape) != ("<f4", numbers.shape):
+            raise ValueError("its frequencies are not those of its variants")
+        return cls(numbers, table, commonest, scale, ploidy, bool(meta.get("states_ploidy")), frequencies)
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,17 @@ class ModelData:
         """An adjusted model's forests are regressions on residuals."""
         return 0 if self.adjustment else self.task.classes
 
+    @property
+    def version(self) -> int:
+        """A model from version 1 has no frequencies or ranges of training, and is saved as it came."""
+        later = self.variants.frequencies if self.variants else self.columns and self.columns.ranges
+        return 1 if later is None else VERSION
+
+    def importance(self, features: np.ndarray) -> np.ndarray:
+        """The fall in impurity that the trees owe to each of `features`."""
+        count = int(features.max(initial=0)) + 1
+        return np.sum([forest.importance(count)[features] for forest in self.forests], axis=0)
+
     def save(self, path: StrPath) -> None:
         meta: dict[str, Any] = {"release": __version__, "trait": self.trait, "labels": self.task.labels}
         parts: dict[str, Arrays] = {f"forest{i}": forest.arrays() for i, forest in enumerate(self.forests)}
@@ -93,17 +116,20 @@ class ModelData:
         if self.loadings is not None:
             parts["loadings"] = self.loadings.arrays()
         arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
-        _archive.save(path, "model", VERSION, meta, arrays)
+        _archive.save(path, "model", self.version, meta, arrays)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        _, meta, arrays = _archive.load(path, "model", VERSION)
+        version, meta, arrays = _archive.load(path, "model", VERSION)
         parts: dict[str, dict[str, np.ndarray]] = {}
         for key, array in arrays.items():
             part, _, name = key.partition(".")
             parts.setdefault(part, {})[name] = array
         try:
-            return cls._from_stored(meta, parts)
+            fitted = cls._from_stored(meta, parts)
+            if fitted.version != version:
+                raise ValueError(f"its parts are not those of version {version}")
+            return fitted
         except (ValueError, KeyError, TypeError, OverflowError, OSError, pa.ArrowException) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"{path}: the model is damaged: {cause}. Fit it again.") from None

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from weald._errors import InputError, a_few
+from weald._errors import InputError
 from weald._forest.predicting import predict
 from weald._frames.in_memory import Cells
 from weald._genetics.pca.loadings import Loadings
 from weald._genotypes import matching
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.source import MISSING_CODE, sample_names
+from weald._genotypes.source import MISSING_CODE
 from weald._log import log
+from weald._models import variant_warnings as warnings
 from weald._models.data import KeptVariants, ModelData, needed_features
 from weald._runtime.resources import Resources
 from weald._stats.covariates import Term
@@ -84,48 +85,54 @@ def _codes(model: ModelData, rows: Rows, used: np.ndarray, resources: Resources)
             yield columns
             return
     assert model.variants is not None and rows.genotypes is not None
-    for samples, codes in _variant_codes(model.variants, used, rows.genotypes, resources.spare_memory()):
+    for samples, codes in _variant_codes(model, used, rows.genotypes, resources.spare_memory()):
         yield codes if columns is None else np.vstack([codes, columns[:, samples]])
 
 
 def _variant_codes(
-    kept: KeptVariants, used: np.ndarray, genotypes: Genotypes, memory: int
+    model: ModelData, used: np.ndarray, genotypes: Genotypes, memory: int
 ) -> Iterator[tuple[slice, np.ndarray]]:
+    kept = model.variants
+    assert kept is not None
     places = np.searchsorted(kept.numbers, used)
-    match = matching.match_variants(kept.table.take(places), genotypes.variants)
+    wanted = kept.table.take(places)
+    match = matching.match_variants(wanted, genotypes.variants)
     log.info("%s", match)
-    matching.warn_of_absent_contigs(kept.table.take(places), match)
-    matching.warn_of_skipped_sites(genotypes, match)
-    matching.warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
+    warnings.warn_of_absent_contigs(wanted, match)
+    warnings.warn_of_skipped_sites(genotypes, match)
+    warnings.warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
     step, lacking = max(4, min(_BATCH_BYTES, memory // 3) // max(len(used), 1)), []
+    called, sums = np.zeros((2, len(used)), np.int64)
     for samples in (slice(start, start + step) for start in range(0, len(genotypes), step)):
-        codes = match.codes(
-            genotypes[samples], np.full(len(used), MISSING_CODE, np.uint8), kept.scale, kept.ploidy
-        )
-        lacking.append(_fill(codes, kept.commonest[places]))
+        codes = _with_gaps(kept, match, genotypes[samples])
+        lacking.append(_fill(codes, kept.commonest[places], called, sums))
         yield samples, codes
-    _warn_of_few_calls(genotypes, np.concatenate(lacking) > (1 - matching.LEAST_SHARE) * len(used))
+    warnings.warn_of_lost_importance(wanted, model.importance(used), called == 0)
+    warnings.warn_of_few_calls(genotypes, np.concatenate(lacking) > (1 - matching.LEAST_SHARE) * len(used))
+    if kept.frequencies is not None:
+        frequencies = sums / (np.maximum(called, 1) * kept.ploidy * max(kept.scale, 1))
+        warnings.warn_of_unknown_alleles(wanted, kept.frequencies[places], frequencies, called)
 
 
-def _fill(codes: np.ndarray, commonest: np.ndarray) -> np.ndarray:
-    """Put each variant's commonest call where one is missing, and count those places for each sample."""
+def _with_gaps(kept: KeptVariants, match: matching.Match, genotypes: Genotypes) -> np.ndarray:
+    missing = np.full(len(match.rows), MISSING_CODE, np.uint8)
+    return match.codes(genotypes, missing, kept.scale, kept.ploidy, kept.states_ploidy)
+
+
+def _fill(codes: np.ndarray, commonest: np.ndarray, called: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Put each variant's commonest call where one is missing, and count those places for each sample.
+
+    Each variant's other calls are counted into `called`, and added to `sums`.
+    """
     lacking, step = np.zeros(codes.shape[1], np.int64), max(1, _BLOCK_BYTES // 4 // codes.shape[1])
     for rows in (slice(start, start + step) for start in range(0, len(codes), step)):
         missing = codes[rows] == MISSING_CODE
         lacking += missing.sum(axis=0)
+        gaps = np.count_nonzero(missing, axis=1)
+        called[rows] += codes.shape[1] - gaps
+        sums[rows] += codes[rows].sum(axis=1, dtype=np.int64) - MISSING_CODE * gaps
         np.copyto(codes[rows], commonest[rows, None], where=missing)
     return lacking
-
-
-def _warn_of_few_calls(genotypes: Genotypes, sparse: np.ndarray) -> None:
-    """As in a merged file, where one array's samples have no calls at the other's variants."""
-    if sparse.any():
-        names = sample_names(genotypes.samples)
-        log.warning(
-            f"{sparse.sum():,} of {len(names):,} samples have calls at less than {matching.LEAST_SHARE:.0%} "
-            f"of the model's variants: {a_few(names[row] for row in np.flatnonzero(sparse))}. Their "
-            "predictions rest mostly on the fitted cohort's commonest calls. Impute, or --remove them."
-        )
 
 
 def _components(kept: KeptVariants, loadings: Loadings, genotypes: Genotypes) -> np.ndarray:
@@ -139,8 +146,5 @@ def _components(kept: KeptVariants, loadings: Loadings, genotypes: Genotypes) ->
     log.info("For the principal components: %s", match)
     step = max(1, _BLOCK_BYTES // genotypes.shape[0])
     parts = (match[start : start + step] for start in range(0, len(match.rows), step))
-    blocks = (
-        part.codes(genotypes, np.full(len(part.rows), MISSING_CODE, np.uint8), kept.scale, kept.ploidy)
-        for part in parts
-    )
+    blocks = (_with_gaps(kept, part, genotypes) for part in parts)
     return loadings.project(blocks, kept.scale, match.rows >= 0)

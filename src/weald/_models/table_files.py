@@ -1,18 +1,17 @@
 """Predicting a table's rows with a model of a table, a batch at a time."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
-from weald._frames.in_memory import ArrowCells, as_text, is_frame, with_index
+from weald._frames.in_memory import as_text, is_frame, with_index
 from weald._frames.text.head import plain_name
-from weald._log import log
-from weald._models.data import ModelData
+from weald._models.column_warnings import Differences
+from weald._models.data import ModelData, needed_features
 from weald._models.predicting import Rows, predict_rows
 from weald._runtime.resources import Resources
 from weald._tables.bins import Bins
@@ -27,23 +26,16 @@ def predict_table(
     bins, predictions = model.columns, []
     assert bins is not None
     samples: list[str] = []
-    unlisted: Counter[str] = Counter()
+    differences = Differences(bins, needed_features(model.forests, None))
     for table in _batches(source, model, bins, text.id_column, text.for_table()):
-        cells = ArrowCells(table.select(range(len(bins.names))))
+        cells = differences.cells(table.select(range(len(bins.names))))
         predictions.append(predict_rows(model, Rows(cells=cells), resources))
         numbers = map(str, range(len(samples) + 1, len(samples) + cells.rows + 1))
         has_ids = table.num_columns > len(bins.names)
         samples += as_text(table[table.num_columns - 1]).fill_null("NA").to_pylist() if has_ids else numbers
-        for column, names in bins.categories.items():
-            written = cells.text(column).drop_null()
-            listed = pc.is_in(written, pa.array(names, pa.string()))
-            unlisted[bins.names[column]] += len(written) - (pc.sum(listed).as_py() or 0)
     if not samples:
         raise InputError("The table has no rows to predict.")
-    for name, count in (+unlisted).most_common(10):
-        log.warning(
-            "%r has a category that was rare or absent in training, in %s of its cells.", name, f"{count:,}"
-        )
+    differences.warn()
     return samples, np.concatenate(predictions)
 
 

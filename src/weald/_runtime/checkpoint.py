@@ -16,7 +16,7 @@ import numpy as np
 
 from weald import _archive
 from weald._errors import InputError, RunError
-from weald._files import StrPath, whole
+from weald._files import StrPath
 from weald._log import log
 from weald._version import __version__
 
@@ -77,8 +77,7 @@ class Checkpoint:
         meta = {"release": __version__, "identity": self._identity, "names": names}
         arrays = {f"{i}.{key}": a for i, (_, added) in enumerate(self._pending) for key, a in added.items()}
         # Until the part is counted, an interrupt makes the next save write the same part again.
-        with whole(self.folder / _part_name(self.parts)) as path:
-            _archive.save(path, "checkpoint", VERSION, meta, arrays)
+        _archive.save(self.folder / _part_name(self.parts), "checkpoint", VERSION, meta, arrays)
         self.parts, self._pending = self.parts + 1, []
         now = time.monotonic()
         self._due = now + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (now - start))

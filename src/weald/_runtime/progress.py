@@ -43,7 +43,7 @@ class _Estimate(event.Listener):
 def progress(title: str, bar: bool = True) -> Iterator[Report]:
     """Yield a function to call with the work done so far and the whole of it."""
     with event.install_listener("numba:compile", _Estimate()) as estimate:
-        if bar and sys.stderr.isatty():
+        if bar and sys.stderr is not None and sys.stderr.isatty():
             with _bar(title, estimate) as report:
                 yield report
         else:

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +14,8 @@ import psutil
 import pyarrow as pa
 
 from weald import _memory
-from weald._files import StrPath
+from weald._errors import InputError
+from weald._files import StrPath, locked
 from weald._log import log
 from weald._runtime.progress import Report, progress
 from weald.imru import Engine
@@ -23,6 +24,7 @@ from weald.imru._threads import given_or_threads
 LATER_NEEDS = 48 << 20
 """What the process takes, besides growing, after its inputs are read: kernels, and the report."""
 _LEAST_FOR_A_STEP = 16 << 20
+_LOCK = "lock"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,15 @@ class Resources:
         return max(self.memory_limit()[0] - held_memory() - LATER_NEEDS, _LEAST_FOR_A_STEP)
 
 
+def too_little_memory(needed: int, remedy: str) -> InputError:
+    """The refusal of a step that needs that many bytes beyond what the process holds."""
+    total = _memory.advise_size(held_memory() + LATER_NEEDS + needed)
+    return InputError(
+        f"This run needs about {total} of memory, which is more than --memory or the machine allows. "
+        f"Give it that much, or {remedy}."
+    )
+
+
 def held_memory() -> int:
     pa.default_memory_pool().release_unused()
     return psutil.Process().memory_info().rss
@@ -85,11 +96,30 @@ def open_resources(limits: Limits, scratch: Path | None = None) -> Iterator[Reso
 
 @contextmanager
 def scratch_folder(out: StrPath | None) -> Iterator[Path]:
-    """A folder beside the outputs, where workers see it. Its fixed name lets a rerun clear a killed run's."""
+    """A folder beside the outputs, where workers see it. Its fixed name lets a rerun clear a killed run's.
+
+    It holds the lock that keeps a second run from using the same `out` meanwhile.
+    """
     folder = Path(tempfile.mkdtemp(prefix="weald-") if out is None else f"{out}.weald-scratch").absolute()
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(mode=0o700)
-    try:
+    with ExitStack() as stack:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        stack.callback(_remove_if_empty, folder)
+        try:
+            stack.enter_context(locked(folder / _LOCK))
+        except (BlockingIOError, FileNotFoundError):
+            raise InputError(
+                f"--out {out}: another run is using this prefix. Wait for it to end, or choose another."
+            ) from None
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        for left in folder.iterdir():
+            if left.is_dir() and not left.is_symlink():
+                shutil.rmtree(left, ignore_errors=True)
+            elif left.name != _LOCK:
+                left.unlink()
         yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """On NFS a folder cannot go while the file of its lock is still open."""
+    with suppress(OSError):
+        folder.rmdir()

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald._spelling import own_spellings
 
 MOST_COLUMNS = 1_000
 _COLLINEAR = 1e-6  # the share of a column's variance that the earlier ones leave unexplained
@@ -65,6 +66,9 @@ class Term:
         plain = [re.sub(r"^0+(?=\d+$)", "", name) for name in self.levels]
         if len(set(plain)) == len(plain):
             level = pc.coalesce(level, pc.index_in(column, pa.array(plain, pa.string())))
+        if spellings := own_spellings(column.filter(level.is_null()).unique().to_pylist(), self.levels):
+            levels = pa.array([self.levels.index(own) for own in spellings.values()], level.type)
+            level = pc.coalesce(level, levels.take(pc.index_in(column, pa.array(list(spellings)))))
         if unseen := column.filter(level.is_null()).unique().to_pylist():
             raise InputError(
                 f"The covariate {self.name!r} holds {a_few(unseen)}, which the model never saw. "

@@ -4,32 +4,44 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from weald._errors import InputError, flag
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError, a_few, flag
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.filters import Filters, apply_filters
 from weald._genotypes.formats.registry import ReadOptions
-from weald._genotypes.reading import read_with_options
+from weald._genotypes.reading import in_regions, read_with_options
 from weald._genotypes.regions import Regions, contigs_of
+from weald._genotypes.source import MIXED_PLOIDY, ROUNDED
 from weald._log import log
 from weald._runtime.resources import Resources
 from weald._traits.id_lists import read_id_list, read_sample_list
 
 Counts = list[tuple[int, str]]
+Lists = StrPath | tuple[StrPath, ...] | None
+_LIKE_PLINK = ("mind", "geno", "hwe", "maf", "mac")
 
 
 @dataclass(frozen=True, kw_only=True)
 class GenotypeInput:
-    """How genotypes are read, and which samples and variants are kept. Each field is a flag."""
+    """How genotypes are read, and which samples and variants are kept. Each field is a flag.
 
-    keep: StrPath | None = None
-    remove: StrPath | None = None
-    extract: StrPath | None = None
-    exclude: StrPath | None = None
+    A filter by list takes one file or several, and then means what any of them lists.
+    """
+
+    keep: Lists = None
+    remove: Lists = None
+    extract: Lists = None
+    exclude: Lists = None
     maf: float | None = None
     mac: int | None = None
     geno: float | None = None
     mind: float | None = None
+    hwe: float | None = None
+    min_info: float | None = None
     region: str | None = None
     dosages: bool = False
     bgen_sample: StrPath | None = None
@@ -37,7 +49,12 @@ class GenotypeInput:
 
     def __post_init__(self) -> None:
         for name in ("keep", "remove", "extract", "exclude"):
-            require_file(name, getattr(self, name))
+            for path in self.lists(name):
+                require_file(name, path)
+
+    def lists(self, name: str) -> tuple[StrPath, ...]:
+        given = getattr(self, name)
+        return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
 def require_file(name: str, path: Any) -> None:
@@ -77,7 +94,7 @@ def filtered_genotypes(
     )
     if region:
         regions = Regions(region)
-        genotypes = whole.select(variants=regions.hold(whole.variants))
+        genotypes = in_regions(whole, regions)
         regions.check(contigs_of(whole.variants), genotypes.shape[1])
     log.info("Read %s.", size_of(genotypes))
     counts = [(count, phrase) for phrase, count in genotypes.notes.items()]
@@ -85,12 +102,14 @@ def filtered_genotypes(
         log.info("%s %s.", f"{count:,}", phrase)
     lists: dict[str, Any] = {}
     for name in ("keep", "remove"):
-        if (path := getattr(chosen, name)) is not None:
-            lists[name] = read_sample_list(path, genotypes.samples, encoding=encoding)
+        if masks := [read_sample_list(path, whole.samples, encoding=encoding) for path in chosen.lists(name)]:
+            lists[name] = np.any(masks, axis=0)
     for name in ("extract", "exclude"):
-        if (path := getattr(chosen, name)) is not None:
-            lists[name] = read_id_list(path, encoding=encoding)
-    filters = Filters(**lists, mind=chosen.mind, geno=chosen.geno, maf=chosen.maf, mac=chosen.mac)
+        if paths := chosen.lists(name):
+            lists[name] = [each for path in paths for each in _variant_list(name, path, whole, encoding)]
+    limits = {name: getattr(chosen, name) for name in (*_LIKE_PLINK, "min_info")}
+    _say_how_dosages_count(genotypes, [flag(name) for name in _LIKE_PLINK if limits[name] is not None])
+    filters = Filters(**lists, **limits)
     left, rows, removals = apply_filters(genotypes, filters, resources.engine)
     for removal in removals:
         log.info("%s", removal)
@@ -99,6 +118,32 @@ def filtered_genotypes(
         return Filtered(left, counts, left)
     by_variant = replace(filters, keep=None, remove=None, mind=None, extract=None)
     return Filtered(left, counts, apply_filters(whole[rows], by_variant, resources.engine)[0])
+
+
+def _variant_list(name: str, path: StrPath, genotypes: Genotypes, encoding: str | None) -> list[str]:
+    ids = read_id_list(path, encoding=encoding)
+    listed = pa.array(ids, pa.string()).unique()
+    known = genotypes.names.filter(pc.is_in(genotypes.names, listed)).unique()
+    if len(known):
+        log.info("%s: %s of its %s IDs name variants.", path, f"{len(known):,}", f"{len(listed):,}")
+    else:
+        log.warning(
+            f"{flag(name)} {path}: no variant matches. It has {a_few(ids, 4) or 'none'}; the genotypes have "
+            f"{a_few(genotypes.names[:4].to_pylist(), 3)}. It takes only IDs, separated by spaces or line "
+            "breaks, and no ranges or other columns."
+        )
+    return ids
+
+
+def _say_how_dosages_count(genotypes: Genotypes, flags: list[str]) -> None:
+    if flags and (genotypes.notes[ROUNDED] or (genotypes.scale > 1 and not genotypes.notes[MIXED_PLOIDY])):
+        log.info(
+            "%s: on dosages, this can keep other samples and variants than PLINK 2 does. Here no dosage is "
+            "missing, and frequencies are of %s. PLINK 2 takes a dosage that is over 0.1 from a whole number "
+            "for a missing call, and its frequencies are of the dosages.",
+            ", ".join(flags),
+            "the dosages" if genotypes.scale > 1 else "the rounded calls",
+        )
 
 
 def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, empty_sites: bool) -> Genotypes:

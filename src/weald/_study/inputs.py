@@ -1,10 +1,12 @@
 """Genotypes, trait, covariates and families, read, filtered, and joined on the samples that have them all."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from weald._errors import InputError, a_few
+from weald._frames.table_file import TableFile
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.source import Samples
@@ -15,7 +17,16 @@ from weald._study.findings import Notes
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes, size_of
 from weald._tasks import Task, task_of
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
-from weald._traits.reading import Covariates, Trait, read_covariates, read_labels, read_trait
+from weald._traits.reading import (
+    Covariates,
+    Trait,
+    columns_named,
+    name_parts,
+    read_covariates,
+    read_labels,
+    read_trait,
+    trait_name,
+)
 from weald._traits.source import SheetSource
 
 
@@ -34,11 +45,12 @@ def read_cohort(
     samples = genotypes.samples
     trait = read_trait(pheno.source(), traits.pheno_name, samples, coding, text)
     filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
+    if trait.unmatched:
+        filtered.append((trait.unmatched, "rows of the trait file were of no sample in use"))
     rows, table = trait.rows, None
     if covar is not None:
-        covariates = read_covariates(
-            covar.source(), traits.covar_name, traits.covar_categorical, samples, text
-        )
+        names = traits.covar_name or (traits.covar_categorical if traits.covar is None else ())
+        covariates = read_covariates(covar.source(), names, traits.covar_categorical, samples, text)
         rows = having_covariates(rows, covariates, samples, covar, "left out")
         table = covariates.table.take(np.searchsorted(covariates.rows, rows))
         filtered.append((len(trait.rows) - len(rows), "samples lacked a covariate"))
@@ -79,14 +91,16 @@ def _sheets(inputs: Any, traits: TraitInput, text: TextOptions) -> tuple[SheetSo
         )
         for_table = "For a table, name the column to predict with --label COLUMN. " if is_table else ""
         raise InputError(f"{for_table}For genotypes, name the trait with --pheno FILE --pheno-name COLUMN.")
-    if traits.covar_categorical and traits.covar is None and not traits.covar_name:
-        raise InputError("--covar-categorical needs covariates. Give --covar or --covar-name.")
-    pheno = SheetSource.of(traits.pheno, "pheno")
-    pheno.require(traits.pheno_name, text.for_table())
-    if traits.covar is None:
-        return pheno, pheno if traits.covar_name else None
-    covar = SheetSource.of(traits.covar, "covar")
-    covar.require(None, text.for_table())
+    pheno, trait = SheetSource.of(traits.pheno, "pheno"), traits.pheno_name
+    pheno.require([trait] if trait else [], lambda file: trait_name(file, trait, text.id_column), text)
+    for name in (text.id_column, None if (traits.families or "").upper() == "FID" else traits.families):
+        if name is not None:
+            pheno.require([name, *filter(None, [trait])], partial(TableFile.find, name=name), text)
+    names = [*traits.covar_name, *traits.covar_categorical]
+    if traits.covar is None and not names:
+        return pheno, None
+    covar = pheno if traits.covar is None else SheetSource.of(traits.covar, "covar")
+    covar.require(name_parts(traits.covar_name or names), lambda file: columns_named(file, names), text)
     return pheno, covar
 
 

@@ -22,7 +22,7 @@ from weald._study.table_input import Labelled, TableInput
 from weald._study.targets import Targets
 from weald._tables import partitioning
 from weald._tables.bins import BinnedTable, Bins
-from weald._tables.columns import check_categories, log_roles, without_empty
+from weald._tables.columns import check_categories, log_roles, warn_of_missing_codes, without_empty
 
 
 def fit_table(
@@ -71,7 +71,9 @@ def _read_whole(source: Any, chosen: TableInput, threads: int) -> tuple[Labelled
         labelled, cells, width = table_input.from_memory(source, chosen)
     else:
         labelled, cells, width = table_input.from_files(source, chosen, threads)
-    return labelled, BinnedTable.of(cells, threads, width)
+    table = BinnedTable.of(cells, threads, width)
+    warn_of_missing_codes(labelled.source, table.bins, cells)
+    return labelled, table
 
 
 def _read_partitions(
@@ -97,6 +99,7 @@ def _read_partitions(
     check_categories(file, roles, tallies)
     log_roles(file.name, file.names, roles, sample.is_text)
     bins = replace(Bins.learn(sample, tallies=tallies), width=table_input.width_of(file))
+    warn_of_missing_codes(file.name, bins, sample)
     assert resources.scratch is not None
     written, checksums = partitioning.write_partitions(
         pieces, bins, count, plan.seed, resources.scratch, engine

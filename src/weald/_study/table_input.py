@@ -22,6 +22,7 @@ from weald._tables.columns import (
     open_files,
     refuse_text_options,
     roles_of,
+    warn_of_spellings,
     with_text,
     without_empty,
 )
@@ -103,6 +104,8 @@ def from_memory(frame: Any, chosen: TableInput) -> tuple[Labelled, ArrowCells, i
         for i in roles.features
     ]
     cells = _kept_cells(columns, names, roles, labelled)
+    for column in np.flatnonzero(cells.is_text).tolist():
+        warn_of_spellings(f"{IN_MEMORY}: {cells.names[column]!r}", filter(None, tally(cells.text(column))))
     log_roles(IN_MEMORY, names, roles, cells.is_text)
     return labelled, cells, 0
 

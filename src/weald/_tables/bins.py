@@ -31,7 +31,8 @@ class Bins:
 
     Any other has the edges from `starts[column]` to the next start, and its first bin has the code
     `lowest[column]`. `missing` and `other` are the codes of missing cells and of unlisted categories.
-    `width` is the number of columns in a training file without a header, and otherwise 0.
+    `width` is the number of columns in a training file without a header, and otherwise 0. `ranges` has
+    each column's least and greatest number, or NaN. A model of version 1 lacks it.
     """
 
     names: Sequence[str]
@@ -42,17 +43,19 @@ class Bins:
     missing: np.ndarray
     other: np.ndarray
     width: int = 0
+    ranges: np.ndarray | None = None
 
     @classmethod
     def learn(cls, cells: Cells, threads: int = 1, tallies: Mapping[int, Tally] | None = None) -> Self:
         """The order of the rows has no effect. Give `tallies` where `cells` is a sample of the table."""
         count = len(cells.names)
-        sizes = np.zeros(count, np.int64)
+        sizes, ranges = np.zeros(count, np.int64), np.full((count, 2), np.nan)
         lowest, missing, other = (np.zeros(count, np.uint8) for _ in range(3))
 
         def learn_numbers(columns: np.ndarray) -> np.ndarray:
             ordered = cells.numbers(columns)
             ordered.sort(axis=1)
+            ranges[columns, 0], ranges[columns, 1] = ordered[:, 0], np.fmax.reduce(ordered, axis=1)
             edges, found = np.empty((len(columns), MOST_EDGES)), np.empty(len(columns), np.int64)
             medians = np.empty(len(columns), np.uint8)
             find_edges(ordered, edges, found, medians)
@@ -67,7 +70,14 @@ class Bins:
             categories[column], missing[column], other[column] = _learn_categories(counts)
         starts = np.append(0, sizes.cumsum())
         return cls(
-            list(cells.names), categories, np.concatenate([[], *edges]), starts, lowest, missing, other
+            list(cells.names),
+            categories,
+            np.concatenate([[], *edges]),
+            starts,
+            lowest,
+            missing,
+            other,
+            ranges=ranges,
         )
 
     def encode(self, cells: Cells, threads: int = 1, used: np.ndarray | None = None) -> np.ndarray:
@@ -106,6 +116,8 @@ class Bins:
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         categories = [self.categories.get(column) for column in range(len(self.names))]
         arrays = {name: np.asarray(getattr(self, name), dtype) for name, dtype in _DTYPES.items()}
+        if self.ranges is not None:
+            arrays["ranges"] = np.asarray(self.ranges, "<f8")
         return {"names": list(self.names), "categories": categories, "width": self.width}, arrays
 
     @classmethod
@@ -123,7 +135,13 @@ class Bins:
                 raise ValueError(f"the array {name!r} is absent or of the wrong kind")
         if not isinstance(width := meta.get("width"), int):
             raise ValueError("the table's width is not a number")
-        bins = cls(names, categories, **{name: np.array(arrays[name]) for name in _DTYPES}, width=width)
+        if (ranges := arrays.get("ranges")) is not None and (ranges.dtype, ranges.shape) != (
+            "<f8",
+            (len(names), 2),
+        ):
+            raise ValueError("the columns' ranges disagree with the columns")
+        coding = {name: np.array(arrays[name]) for name in _DTYPES}
+        bins = cls(names, categories, **coding, width=width, ranges=ranges)
         sizes = np.diff(bins.starts)
         if {len(sizes), len(bins.lowest), len(bins.missing), len(bins.other)} != {len(names)} or not names:
             raise ValueError("the bins disagree with the columns")

@@ -1,8 +1,8 @@
 """A table file's columns: which is the label, which the IDs, and which hold numbers or categories."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald._frames.in_memory import Cells
 from weald._frames.kinds import convert
 from weald._frames.options import NA_VALUES, gather_options, na_spellings
 from weald._frames.storage import find_parts
@@ -20,7 +21,9 @@ from weald._frames.text.head import ID_NAMES, plain_name
 from weald._frames.text.layout import find_column
 from weald._frames.text.parsing import parse
 from weald._log import log
-from weald._tables.bins import Tally
+from weald._missing_codes import CODES, code_advice, suspect_codes
+from weald._spelling import loose_label
+from weald._tables.bins import Bins, Tally
 from weald._tables.descriptor import CATEGORY, LABEL, NUMBER, parse_descriptor
 
 _MISSING = (*NA_VALUES, "?", ".", "NaN", "nan", "NULL")
@@ -166,8 +169,34 @@ def check_categories(file: TableFile, roles: Roles, tallies: Mapping[int, Tally]
         elif roles.text is None and _mostly(_LIKE_A_NUMBER, counts) and not all(map(str.isdigit, cells)):
             for batch in file.batches():
                 numeric(batch.table[column], file.layout.decimal, partial(batch.place, column=column))
-        if twice := [cell for cell, count in Counter(map(str.casefold, cells)).items() if count > 1]:
-            log.warning("%s has %s in several letter cases, which count as different.", where, a_few(twice))
+        warn_of_spellings(where, cells)
+
+
+def warn_of_spellings(where: str, categories: Iterable[str]) -> None:
+    spellings = defaultdict(list)
+    for category in categories:
+        spellings[loose_label(category)].append(category)
+    if alike := [" and ".join(map(repr, group[:3])) for group in spellings.values() if len(group) > 1]:
+        log.warning(
+            "%s has %s, which differ only in letter case or spacing but count as different categories.",
+            where,
+            "; ".join(alike[:3]),
+        )
+
+
+def warn_of_missing_codes(source: str, bins: Bins, cells: Cells) -> None:
+    """Name the columns of numbers that seem to hold a code for missing."""
+    assert bins.ranges is not None
+    columns = np.flatnonzero(np.isin(bins.ranges, CODES).any(axis=1))
+    step = max(1, (1 << 20) // cells.rows)
+    blocks = (cells.numbers(columns[start : start + step]) for start in range(0, len(columns), step))
+    codes = np.concatenate([[], *map(suspect_codes, blocks)])
+    for code, count in Counter(codes[~np.isnan(codes)].tolist()).most_common(3):
+        names = a_few(bins.names[column] for column in columns[codes == code])
+        log.warning(
+            f"{source}: {code:.10g} stands apart from the other values in {count:,} of the columns "
+            f"({names}), and is used as it is. {code_advice(code)}"
+        )
 
 
 def _mostly(pattern: re.Pattern[str], counts: Tally) -> bool:

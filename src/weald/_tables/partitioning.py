@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from weald._files import cannot_write
 from weald._forest.spec import Features
 from weald._frames.in_memory import ArrayCells, ArrowCells
 from weald._frames.schema import known_text, types_of
@@ -160,8 +161,11 @@ def _write_partitions(
         checksums += codes @ draw(0, rows)
         for partition in np.unique(partition_of).tolist():
             written[str(partition)] = path = f"{folder}/{partition}"
-            with open(path, "ab") as file:
-                file.write(codes.T[partition_of == partition].tobytes())
+            try:
+                with open(path, "ab") as file:
+                    file.write(codes.T[partition_of == partition].tobytes())
+            except OSError as error:
+                raise cannot_write(path, "the table's partitions", error) from None
     return [(written, checksums)]
 
 

@@ -10,6 +10,7 @@ from weald._traits.values import Column
 
 CODINGS = {"12": "1 is a control, 2 a case and 0 missing", "01": "0 is a control and 1 a case"}
 
+_MANY_CLASSES = 20
 _CASES = frozenset(
     {
         "case",
@@ -91,7 +92,17 @@ def class_order(column: Column, counts: Counter[str], case_label: str | None) ->
         ", ..." if len(order) > 30 else ""
     )
     log.info("Task: classification of %r, %s samples: %s.", column.name, f"{counts.total():,}", shown)
-    if lone := [label for label in order if counts[label] == 1]:
+    if column.is_numeric and len(order) > _MANY_CLASSES:
+        log.warning(
+            f"{source} has {len(order):,} classes, all numbers, so it looks like a measurement. "
+            "If it is one, use --task regression."
+        )
+    elif len(order) > max(_MANY_CLASSES, counts.total() / 3):
+        log.warning(
+            f"{source} has {len(order):,} classes among {counts.total():,} samples, which is too few of each "
+            "to learn from. Check the column, or merge classes."
+        )
+    elif lone := [label for label in order if counts[label] == 1]:
         log.warning(
             "Only one sample is in the class %s. If that means missing, give --na-value.", a_few(lone)
         )

@@ -1,5 +1,7 @@
 """Lists of samples and of variant IDs, as PLINK's --keep and --extract take them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from weald._errors import InputError, a_few
@@ -9,7 +11,7 @@ from weald._frames.text.head import ID_NAMES, extent, plain_name
 from weald._frames.writing import ESCAPED
 from weald._genotypes.source import Samples
 from weald._log import log
-from weald._traits.sheet import SampleIndex
+from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 
 def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = None) -> np.ndarray:
@@ -17,40 +19,85 @@ def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = N
     texts = _texts(path, encoding)
     name, rows = texts[0][0], [row for text in texts for row in _rows(*text)]
     index, mask = SampleIndex(samples), np.zeros(len(samples.ids), bool)
-    header = [plain_name(cell) for cell in rows[0]] if rows else []
-    own = next((header.index(known) for known in ID_NAMES if known in header), None)
-    if own is not None and index.find(None, rows[0][own]) == -1:
-        family = header.index("fid") if "fid" in header else None
-        keys = [
-            (None if family is None else row[family], row[own])
-            for row in rows[1:]
-            if len(row) > max(own, family or 0)
-        ]
-    else:
-        # Without a header, the reading that finds the most samples is the one meant. PLINK's comes first.
-        readings: list[list[tuple[str | None, str]]] = [
-            [(row[0], row[1]) if len(row) > 1 else (None, row[0]) for row in rows],
-            [(None, " ".join(row)) for row in rows],
-            [(None, row[0]) for row in rows],
-        ]
-        if len(rows) == 1 and len(rows[0]) > 2 and all(index.find(None, cell) >= 0 for cell in rows[0]):
-            readings.append([(None, cell) for cell in rows[0]])
-        keys = max(readings, key=lambda keys: len({index.find(*key) for key in keys} - {-1}))
+    keys = _by_header(rows, index)
+    keys = _without_header(name, rows, samples, index) if keys is None else keys
     found = np.array([index.find(*key) for key in keys], np.intp)
-    if (found < -1).any():
+    if (found == SHARED).any():
         raise InputError(
             f"{name}: several families of the genotypes have a sample {keys[int(found.argmin())][1]!r}. "
             "List samples by FID and IID."
         )
     mask[found[found >= 0]] = True
-    if keys and not mask.any():
-        listed = a_few(" ".join(filter(None, key)) for key in keys)
-        log.warning(
-            "%s: no sample matches. It has %s; the genotypes have %s.", name, listed, index.examples(True)
-        )
-    else:
-        log.info("%s: %s of its %s samples are genotyped.", name, f"{(found >= 0).sum():,}", f"{len(keys):,}")
+    unmatched = [key for key, at in zip(keys, found.tolist(), strict=True) if at == ABSENT]
+    cause = index.near_misses(unmatched, set(found.tolist()))
+    if not mask.any():
+        listed = a_few(map(spelt, keys)) or "none"
+        sides = f"It has {listed}; the genotypes have {index.examples(True)}."
+        log.warning("%s: no sample matches. %s", name, f"{sides} {cause}".rstrip())
+        return mask
+    log.info("%s: %s of its %s samples are genotyped.", name, f"{(found >= 0).sum():,}", f"{len(keys):,}")
+    if cause:
+        log.warning("%s: some of its samples match no ID. %s", name, cause)
     return mask
+
+
+def _by_header(rows: list[list[str]], index: SampleIndex) -> list[Key] | None:
+    header = [plain_name(cell) for cell in rows[0]] if rows else []
+    own = next((header.index(known) for known in ID_NAMES if known in header), None)
+    if own is None or index.has(rows[0][own]):
+        return None
+    family = header.index("fid") if "fid" in header else None
+    return [
+        (None if family is None else row[family], row[own])
+        for row in rows[1:]
+        if len(row) > max(own, family or 0)
+    ]
+
+
+def _without_header(name: str, rows: list[list[str]], samples: Samples, index: SampleIndex) -> list[Key]:
+    """PLINK's rule is that a line of several fields starts with FID and IID.
+
+    It holds wherever the genotypes' families bear it out. Otherwise a reading is used only if no other
+    finds different samples. How many each one finds is no evidence: numbers match by chance.
+    """
+
+    def matches(keys: Sequence[Key]) -> frozenset[int]:
+        return frozenset(index.find(*key) for key in keys) - {ABSENT}
+
+    pairs: list[Key] = [(row[0], row[1]) if len(row) > 1 else (None, row[0]) for row in rows]
+    if index.has_families and matches([key for key in pairs if key[0] is not None]):
+        return pairs
+    if len(rows) == 1 and len(set(rows[0])) > 2 and all(map(index.has, rows[0])):
+        return [(None, cell) for cell in rows[0]]
+    firsts: list[Key] = [(None, row[0]) for row in rows]
+    readings: dict[str, list[Key]] = {
+        "FID and IID": pairs,
+        "one ID with spaces": [(None, " ".join(row)) for row in rows],
+    }
+    if len(set(firsts)) == len(firsts) or not matches(pairs):
+        readings["an ID and then notes"] = firsts
+    # A line of one field reads the same in every way, so it is no evidence for any.
+    fitting = {
+        how: keys
+        for how, keys in readings.items()
+        if matches([key for key, row in zip(keys, rows, strict=True) if len(row) > 1])
+    }
+    if not fitting:
+        return pairs
+    families = {
+        family for family, own in zip(samples.families or (), samples.ids, strict=False) if family != own
+    }
+    by_chance = list(fitting) == ["an ID and then notes"] and any(
+        index.has(row[0]) and len(row) > 1 and (row[0].isdigit() or row[0] in families) for row in rows
+    )
+    if by_chance or len(set(map(matches, fitting.values()))) > 1:
+        line = " ".join(next(row for row in rows if len(row) > 1))
+        ways = " or ".join(["FID and IID", *fitting] if by_chance else fitting)
+        raise InputError(
+            f"{name}: a line such as {line!r} could be {ways}, which give different samples. Add a header: "
+            "`FID IID`, or `IID` over the column of IDs. Put quotes around an ID with spaces."
+        )
+    return next(iter(fitting.values()))
 
 
 def read_id_list(path: Source, *, encoding: str | None = None) -> list[str]:

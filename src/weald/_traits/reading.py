@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,22 +16,26 @@ from weald._genotypes.source import Samples
 from weald._log import log
 from weald._tasks import Task, task_of
 from weald._traits.classes import class_order, with_coding
+from weald._traits.id_columns import id_columns
 from weald._traits.options import TextOptions, TraitCoding
-from weald._traits.sheet import Sheet, id_columns, join, open_sheet
-from weald._traits.values import Column, check_numbers, labels_of, read_column
+from weald._traits.sheet import Sheet, join, open_sheet
+from weald._traits.values import Column, check_numbers, labels_of, read_column, warn_of_missing_code
 
-_SENTINELS = (-99, -999, -9999, -99999)
 _NOT_DATA = ("fid", "sid", "pat", "mat")
 
 
 @dataclass(frozen=True)
 class Trait:
-    """Values for the samples `rows`, which ascend: float64, or int32 indices into `labels` for classes."""
+    """Values for the samples `rows`, which ascend: float64, or int32 indices into `labels` for classes.
+
+    `unmatched` counts the file's rows that are of no genotyped sample.
+    """
 
     rows: np.ndarray
     values: np.ndarray
     labels: list[str] | None
     name: str
+    unmatched: int = 0
 
     @property
     def task(self) -> Task:
@@ -51,10 +55,10 @@ def read_trait(
 ) -> Trait:
     """One column, for the samples that have a value in it. `name` may be None if there is only one."""
     file = open_sheet(path, [name] if name else [], samples, **text.for_table())
-    name = file.names[file.find(name)] if name else _only_trait(file, text.id_column)
+    name = trait_name(file, name, text.id_column)
     sheet = join(file, [name], samples, text.id_column)
     log.info("%s.", sheet.summary)
-    return trait_of(sheet, name, how, text)
+    return replace(trait_of(sheet, name, how, text), unmatched=sheet.unmatched)
 
 
 def trait_of(sheet: Sheet, name: str, how: TraitCoding, reading: TextOptions) -> Trait:
@@ -73,6 +77,7 @@ def trait_of(sheet: Sheet, name: str, how: TraitCoding, reading: TextOptions) ->
         )
     if absent := len(sheet.rows) - len(labels):
         log.info("%r is missing for %s samples, which are left out.", name, f"{absent:,}")
+    warn_of_missing_code(column)
     rows = sheet.rows[column.positions]
     if task == "regression" or (task is None and column.is_numeric and len(counts) > 2):
         return _measured(column, rows, case_label)
@@ -85,13 +90,6 @@ def _measured(column: Column, rows: np.ndarray, case_label: str | None) -> Trait
     if case_label is not None:
         raise InputError(f"--case-label needs a trait of two classes, and {column.name!r} is a measurement.")
     values = column.numbers
-    if (lowest := values.min()) in _SENTINELS and values[values > lowest].min() >= 0:
-        log.warning(
-            "%s: %g is the only negative value. If it means missing, give --na-value=%g.",
-            column.place(int(values.argmin())),
-            lowest,
-            lowest,
-        )
     log.info(
         "Task: regression on %r, %s samples, from %g to %g.",
         column.name,
@@ -109,7 +107,10 @@ def _data_columns(file: TableFile, id_column: str | None) -> list[str]:
     ]
 
 
-def _only_trait(file: TableFile, id_column: str | None) -> str:
+def trait_name(file: TableFile, name: str | None, id_column: str | None) -> str:
+    """The column that `name` means, or the only one that could be the trait."""
+    if name:
+        return file.names[file.find(name)]
     names = _data_columns(file, id_column)
     if "PAT" in file.names and "SEX" in names:
         names.remove("SEX")
@@ -128,10 +129,9 @@ def read_covariates(
     A name may also be a list, "age,sex", or a range, "PC1-PC4". Columns of numbers are float64 unless
     named in `as_categories`, which adds any that `names` lacks.
     """
-    wanted = [part for name in names for part in re.split(r"[,\s-]+", name)]
-    file = open_sheet(path, wanted, samples, **text.for_table())
-    chosen = _expanded(file, names) if names else _data_columns(file, text.id_column)
-    categorical = _expanded(file, as_categories)
+    file = open_sheet(path, name_parts(names), samples, **text.for_table())
+    chosen = columns_named(file, names) if names else _data_columns(file, text.id_column)
+    categorical = columns_named(file, as_categories)
     chosen += [name for name in categorical if name not in chosen]
     if not chosen:
         raise InputError(f"{file.name}: there are no covariates, only {a_few(file.names)}.")
@@ -149,13 +149,19 @@ def read_covariates(
         if column.name not in categorical:
             check_numbers(column, text, f"--covar-categorical {column.name!r}")
         kept = column.where(complete[column.positions])
+        warn_of_missing_code(kept)
         is_number = column.is_numeric and column.name not in categorical
         arrays.append(pa.array(kept.numbers if is_number else labels_of(kept, text.label_case)))
     log.info("%s; %s have every covariate.", sheet.summary, f"{complete.sum():,}")
     return Covariates(sheet.rows[complete], pa.table(arrays, names=chosen))
 
 
-def _expanded(file: TableFile, names: Sequence[str]) -> list[str]:
+def name_parts(names: Sequence[str]) -> list[str]:
+    """The words in lists and ranges of columns."""
+    return [part for name in names for part in re.split(r"[,\s-]+", name)]
+
+
+def columns_named(file: TableFile, names: Sequence[str]) -> list[str]:
     """The columns meant. A name that is a column's is never taken for a list or a range."""
     known = set(map(plain_name, file.names))
     columns: list[int] = []
@@ -180,4 +186,5 @@ def read_labels(path: Source, name: str, samples: Samples, text: TextOptions) ->
     name = file.names[file.find(name)]
     sheet = join(file, [name], samples, text.id_column)
     column = read_column(sheet, name, TextOptions(na_values=text.na_values, minus_nine="value"))
+    warn_of_missing_code(column)
     return dict(zip(sheet.rows[column.positions].tolist(), column.cells, strict=True))

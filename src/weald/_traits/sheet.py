@@ -14,17 +14,22 @@ from weald._frames.options import gather_options
 from weald._frames.storage import Source, find_parts
 from weald._frames.table_file import TableFile, lay_out
 from weald._frames.text.cells import SPACES
-from weald._frames.text.head import ID_NAMES, plain_name
+from weald._frames.text.head import plain_name
 from weald._genotypes.source import Samples
 from weald._log import log
+from weald._spelling import spreadsheet_damage
+from weald._traits.id_columns import check_no_rival, count_samples, first_rows, id_columns
+from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 _FAM_NAMES = ("FID", "IID", "PAT", "MAT", "SEX")
-_SHARED = -2
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Some columns' text for the samples `rows`, which ascend. `origins` are their rows in the file."""
+    """Some columns' text for the samples `rows`, which ascend. `origins` are their rows in the file.
+
+    `unmatched` counts the file's rows that are of no genotyped sample.
+    """
 
     file: TableFile
     rows: np.ndarray
@@ -32,41 +37,11 @@ class Sheet:
     columns: dict[str, list[str | None]]
     na_values: tuple[str, ...]
     summary: str
+    unmatched: int = 0
 
     def place(self, name: str, position: int) -> str:
         """The file, line and column of a value, for a message."""
         return place_of(self.file, int(self.origins[position]), self.file.names.index(name))
-
-
-class SampleIndex:
-    """Finds samples by whole ID, or by family and individual ID."""
-
-    def __init__(self, samples: Samples) -> None:
-        self._samples = samples
-        self._by_id: dict[str, int] = {}
-        for index, name in enumerate(samples.ids):
-            self._by_id[name] = _SHARED if name in self._by_id else index
-        self._by_pair = {
-            pair: i for i, pair in enumerate(zip(samples.families or (), samples.ids, strict=False))
-        }
-        self.has_families = samples.families is not None and set(samples.families) != {"0"}
-
-    def find(self, family: str | None, name: str) -> int:
-        """The sample's index, -1 if there is none, or less if several families have that ID."""
-        if family is None:
-            return self._by_id.get(name, -1)
-        if self.has_families and (family, name) in self._by_pair:
-            return self._by_pair[family, name]
-        if self.has_families and family != "0":
-            return -1
-        # PLINK writes a sample to a VCF as FID_IID.
-        return self._by_id.get(name, self._by_id.get(f"{family}_{name}", -1))
-
-    def examples(self, with_families: bool) -> str:
-        samples = self._samples
-        if with_families and self.has_families:
-            return a_few(map(" ".join, self._by_pair))
-        return a_few(samples.ids)
 
 
 def open_sheet(
@@ -83,6 +58,11 @@ def open_sheet(
     file = lay_out(name, parts, settled)
     if settled.delimiter is None and re.match(r"(?i)#?FID\s+IID\b", file.names[0]):
         file = lay_out(name, parts, replace(settled, delimiter=SPACES))
+    if len(file.names) == 1:
+        raise InputError(
+            f"{name}: it has only one column, and needs a column of sample IDs beside the values. Rows are "
+            "never paired with samples by their order. If it has more columns, give --delimiter."
+        )
     if settled.header is None and file.layout.header and samples and set(file.names[:2]) & set(samples.ids):
         if not _has_columns(file, wanted):
             file = lay_out(name, parts, replace(settled, header=False))
@@ -97,12 +77,6 @@ def _has_columns(file: TableFile, wanted: Sequence[str]) -> bool:
     return bool(wanted) and set(map(plain_name, wanted)) <= set(map(plain_name, file.names))
 
 
-def _first_rows(file: TableFile) -> list[list[str | None]]:
-    """The first rows of the first few columns, column by column."""
-    batch = next(file.batches(), None)
-    return [column[:1000].to_pylist() for column in batch.table.columns[:50]] if batch else []
-
-
 def _with_plink_names(file: TableFile, wanted: Sequence[str]) -> TableFile:
     if any(re.fullmatch(r"C\d+", name) for name in wanted):
         return file
@@ -113,45 +87,11 @@ def _with_plink_names(file: TableFile, wanted: Sequence[str]) -> TableFile:
 
 
 def _is_fam(file: TableFile) -> bool:
-    if len(file.names) < 6 or not (columns := _first_rows(file)):
+    if len(file.names) < 6 or not (columns := first_rows(file)):
         return False
     _, ids, fathers, mothers, sexes, *_ = map(set, columns)
     is_pedigree = fathers | mothers <= ids | {"0"} and sexes <= {"0", "1", "2", "-9", None}
     return file.name.removesuffix(".gz").endswith((".fam", ".psam")) or (len(columns) == 6 and is_pedigree)
-
-
-def id_columns(file: TableFile, id_column: str | None) -> tuple[int | None, int]:
-    """The columns of the family ID, if any, and of the sample ID."""
-    names = [plain_name(name) for name in file.names]
-    if id_column is not None:
-        own = file.find(id_column)
-    else:
-        named = [names.index(name) for name in ID_NAMES if name in names]
-        own = named[0] if named else _first_filled(file)
-    return (names.index("fid") if "fid" in names and names[own] == "iid" else None), own
-
-
-def _first_filled(file: TableFile) -> int:
-    """A table need not start in a spreadsheet's first column."""
-    columns = _first_rows(file) if 0 in file.layout.unnamed else []
-    return next((index for index, cells in enumerate(columns) if any(cells)), 0)
-
-
-def _check_not_row_numbers(file: TableFile, own: int, index: SampleIndex) -> None:
-    """R and pandas number the rows in a column without a name, and such numbers can pass for IDs."""
-    columns = _first_rows(file)
-    if not all(cell and cell.isdigit() for cell in columns[own]):
-        return
-    for at, cells in enumerate(columns):
-        if at != own and len(set(cells)) == len(cells) < 2 * _matches(cells, index):
-            raise InputError(
-                f"{file.name}: the sample IDs could be column {file.names[at]!r}, or the numbers in column "
-                f"{own + 1}, which has no name. Give --id-column {file.names[at]!r} or {file.names[own]!r}."
-            )
-
-
-def _matches(cells: list[str | None], index: SampleIndex) -> int:
-    return sum(index.find(None, cell) != -1 for cell in set(cells) if cell)
 
 
 def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None) -> Sheet:
@@ -169,25 +109,35 @@ def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str
     families = text[family] if family is not None else [None] * len(text[own])
     keys = {row: key for row, key in enumerate(zip(families, text[own], strict=True)) if key[1]}
     index = SampleIndex(samples)
-    found = {row: at for row, (fid, iid) in keys.items() if (at := index.find(fid, iid or "")) != -1}
+    found = {row: at for row, key in keys.items() if (at := index.find(*key)) != ABSENT}
     if not found:
         raise _nothing_in_common(file, own, list(keys.values()), index)
-    if id_column is None and own in file.layout.unnamed:
-        _check_not_row_numbers(file, own, index)
+    if id_column is None:
+        check_no_rival(file, own, wanted.values(), index)
     _check_unique(
         file, own, {row: key for row, key in keys.items() if row in found or key[1] not in na_values}, found
     )
-    _warn_of_near_misses(
-        file, [key for row, key in keys.items() if row not in found], samples, set(found.values())
-    )
+    unmatched, matched = [key for row, key in keys.items() if row not in found], set(found.values())
+    if cause := index.near_misses(unmatched, matched):
+        log.warning("%s: some samples are left out because no ID matches theirs. %s", file.name, cause)
     origins = np.array(sorted(found, key=found.__getitem__))
     by = "FID and IID" if family is not None and index.has_families else repr(file.names[own])
     summary = (
         f"{file.name}: {len(found):,} of its {len(keys):,} samples matched the {len(samples.ids):,} genotyped"
+        f", by {by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
     )
-    summary += f", by {by}"
     columns = {name: [text[column][row] for row in origins.tolist()] for name, column in wanted.items()}
-    return Sheet(file, np.array(sorted(found.values())), origins, columns, na_values, summary)
+    rows = np.array(sorted(matched))
+    return Sheet(file, rows, origins, columns, na_values, summary, len(text[own]) - len(found))
+
+
+def _left_out(unmatched: Sequence[Key], unlisted: Sequence[str], unnamed: int) -> str:
+    groups = [
+        f"not genotyped: {a_few(map(spelt, unmatched), 3)}" if unmatched else "",
+        f"not in the file: {a_few(unlisted, 3)}" if unlisted else "",
+        f"rows without an ID: {unnamed:,}" if unnamed else "",
+    ]
+    return f" ({'; '.join(filter(None, groups))})" if any(groups) else ""
 
 
 def place_of(file: TableFile, row: int, column: int) -> str:
@@ -206,52 +156,38 @@ def _read_text(file: TableFile, columns: set[int]) -> dict[int, list[Any]]:
     return text
 
 
-def _check_unique(file: TableFile, own: int, keys: dict[int, tuple[Any, Any]], found: dict[int, int]) -> None:
+def _check_unique(file: TableFile, own: int, keys: dict[int, Key], found: dict[int, int]) -> None:
     seen: dict[object, int] = {}
     for row, key in keys.items():
-        if found.get(row) == _SHARED:
+        if found.get(row) == SHARED:
             raise InputError(
                 f"{place_of(file, row, own)}: several families of the genotypes have a sample {key[1]!r}. "
                 "Give the file columns FID and IID."
             )
         if (earlier := seen.setdefault(found.get(row, key), row)) != row:
+            remedy = (row not in found and spreadsheet_damage([key[1]])) or (
+                "The file has several rows a sample. If they are replicates, give --replicates to use their "
+                "mean, or --environment COLUMN to fit the trials out first. If the IDs are in another "
+                "column, give --id-column."
+            )
             raise InputError(
                 f"{place_of(file, row, own)}: duplicate sample ID {key[1]!r}, also at "
-                f"{place_of(file, earlier, own)}. Keep one row for each sample, or give --id-column."
+                f"{place_of(file, earlier, own)}. {remedy}"
             )
 
 
-def _warn_of_near_misses(
-    file: TableFile, keys: list[tuple[Any, Any]], samples: Samples, found: set[int]
-) -> None:
-    """A spreadsheet that drops leading zeros loses some samples, and the rest still match."""
-    left = {name.casefold().lstrip("0"): name for at, name in enumerate(samples.ids) if at not in found}
-    if near := [key for key in keys if key[1].casefold().lstrip("0") in left]:
-        log.warning(
-            "%s: %s samples are left out whose IDs differ from genotyped ones only in FID, letter case or "
-            "leading zeros, such as %r beside %r.",
-            file.name,
-            f"{len(near):,}",
-            " ".join(filter(None, near[0])),
-            left[near[0][1].casefold().lstrip("0")],
-        )
-
-
-def _nothing_in_common(
-    file: TableFile, own: int, keys: list[tuple[Any, Any]], index: SampleIndex
-) -> InputError:
+def _nothing_in_common(file: TableFile, own: int, keys: list[Key], index: SampleIndex) -> InputError:
     if not keys:
         return InputError(f"{file.name}: there are no sample IDs in column {file.names[own]!r}.")
-    columns = zip(file.names, _first_rows(file), strict=False)
-    matches = Counter({name: _matches(cells, index) for name, cells in columns})
+    columns = zip(file.names, first_rows(file), strict=False)
+    matches = Counter({name: count_samples(cells, index) for name, cells in columns})
     best, count = matches.most_common(1)[0]
-    remedy = "IDs are compared as text, so 007 is not 7. If they are in another column, give --id-column."
-    if matches[file.names[own]]:
-        remedy = "The IIDs match but the FIDs do not. Correct the FID column, or remove it."
-    elif count:
+    remedy = index.near_misses(keys, ()) or (
+        "IDs are compared as text, so 007 is not 7. If they are in another column, give --id-column."
+    )
+    if count and not matches[file.names[own]]:
         remedy = f"Column {best!r} holds such IDs: try --id-column {best!r}."
     return InputError(
         f"{file.name}: no samples in common with the genotypes. Column {file.names[own]!r} has "
-        f"{a_few(' '.join(filter(None, key)) for key in keys)}; the genotypes have "
-        f"{index.examples(keys[0][0] is not None)}. {remedy}"
+        f"{a_few(map(spelt, keys))}; the genotypes have {index.examples(keys[0][0] is not None)}. {remedy}"
     )

@@ -2,10 +2,9 @@
 
 import io
 import os
-import re
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +14,10 @@ import pyarrow.csv
 from weald._errors import InputError
 from weald._frames.frame import Frame
 from weald._frames.storage import Source
+from weald._frames.table_file import TableFile
+from weald._frames.text.head import ID_NAMES, plain_name
+from weald._log import muted
+from weald._traits.options import TextOptions
 from weald._traits.sheet import open_sheet
 
 _PANDAS_INDEX = "__index_level_0__"
@@ -42,11 +45,24 @@ class SheetSource:
         stream.name = self.name
         return stream
 
-    def require(self, column: str | None, text_options: Mapping[str, Any]) -> None:
-        """Fail unless the file opens and has the column. PLINK's default names can only be judged later."""
-        file = open_sheet(self.source(), [column] if column else [], **text_options)
-        if column and not re.fullmatch(r"(?i)PHENO\d+|SEX|C\d+", column):
-            file.find(column)
+    def require(self, wanted: Sequence[str], check: Callable[[TableFile], object], text: TextOptions) -> None:
+        """Fail unless the file opens and passes `check`, which looks for the columns `wanted`.
+
+        A first row of words may still prove to be a sample's, once the genotypes are known. So unless it
+        is plainly a header, the file passes if it would do so without one.
+        """
+        with muted():  # the file is opened again to be read, and speaks then
+            file = open_sheet(self.source(), wanted, **text.for_table())
+            try:
+                check(file)
+            except InputError as error:
+                is_sure = file.layout.numeric or set(map(plain_name, file.names)) & set(ID_NAMES)
+                if text.header is not None or is_sure or not file.layout.header:
+                    raise
+                try:
+                    check(open_sheet(self.source(), wanted, **replace(text, header=False).for_table()))
+                except InputError:
+                    raise error from None
 
 
 def _as_csv(frame: Any, option: str) -> bytes:

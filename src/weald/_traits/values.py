@@ -12,6 +12,8 @@ from weald._errors import InputError
 from weald._frames.kinds import convert, guess_decimal
 from weald._frames.text.head import plain_name
 from weald._log import log
+from weald._missing_codes import CODES, code_advice, suspect_codes
+from weald._spelling import loose_label
 from weald._traits.options import TextOptions
 from weald._traits.sheet import Sheet
 
@@ -92,6 +94,22 @@ def _without_minus_nine(column: Column, choice: str | None) -> Column:
     return column.where(~nines)
 
 
+def warn_of_missing_code(column: Column) -> None:
+    """Name a number that is more likely a code for missing than one of the column's values."""
+    if not len(column.cells):
+        return
+    if column.is_numeric:
+        code = float(suspect_codes(column.numbers[None])[0])
+    else:  # the one number among labels
+        numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
+        code = float(numbers[0]) if len(numbers) == 1 and numbers[0] in CODES else np.nan
+    if (cells := column.numbers == code).any():
+        log.warning(
+            f"{column.place(int(cells.argmax()))}: {code:.10g} stands apart from the other values, in "
+            f"{cells.sum():,} of {len(cells):,} samples, and is used as it is. {code_advice(code)}"
+        )
+
+
 def _check_thousands(column: Column) -> None:
     """1.200 beside 950 is more likely twelve hundred than a number a thousandth the size of the others."""
     marked = [at for at, cell in enumerate(column.cells) if "." in cell or "," in cell]
@@ -161,16 +179,12 @@ def labels_of(column: Column, label_case: str | None) -> list[str]:
     counts = Counter(cells)
     spelling: dict[str, str] = {}
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
-        usual = spelling.setdefault(_loosely(label), label)
+        usual = spelling.setdefault(loose_label(label), label)
         if usual != label and label_case is None:
             raise InputError(
                 f"{column.place(cells.index(label))}: {label!r} differs from {usual!r} only in letter "
                 "case, spacing or a full stop. Give --label-case merge if they are the same, "
                 "or --label-case keep if not."
             )
-    usual_of = {label: spelling[_loosely(label)] for label in counts}
+    usual_of = {label: spelling[loose_label(label)] for label in counts}
     return [usual_of[cell] for cell in cells]
-
-
-def _loosely(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")

@@ -21,7 +21,16 @@ from weald.records._paths import local_file
 from weald.records._reader import Reader, require_contig
 from weald.records._regions import Region
 
-HTSLIB_ERRORS = (OSError, ValueError, KeyError, IndexError, OverflowError, NotImplementedError, MemoryError)
+HTSLIB_ERRORS = (
+    OSError,
+    ValueError,
+    KeyError,
+    IndexError,
+    OverflowError,
+    NotImplementedError,
+    MemoryError,
+    AssertionError,
+)
 LAST_POSITION = 2**31 - 1  # that pysam can query
 _INDEX_SLACK = 3600  # seconds: copying a folder can leave an index a little older than its file
 _hooks = threading.RLock()

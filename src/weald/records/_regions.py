@@ -1,7 +1,7 @@
 """Regions as people type them: 1-based and inclusive, as in bcftools and samtools."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from weald._errors import InputError
@@ -63,3 +63,8 @@ def parse_regions(text: str, contigs: Container[str] = ()) -> list[Region]:
 
 def _without_braces(name: str) -> str:
     return name[1:-1] if name.startswith("{") and name.endswith("}") else name
+
+
+def join_regions(lists: Iterable[str]) -> str | None:
+    """Several lists of regions as one. The space keeps a comma from passing for a mark of thousands."""
+    return ", ".join(lists) or None

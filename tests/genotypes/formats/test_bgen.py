@@ -67,10 +67,20 @@ def test_decoding_equals_exact_fractions(shape, switches, seed):
     (ploidies, alleles, bits), (phased, ref_last, dosages) = shape, switches
     block, counts = random_block(np.random.default_rng(seed), ploidies, alleles, phased, bits)
     ref = alleles - 1 if ref_last else 0
-    codes, scale, _ = layout_2_codes(block, len(ploidies), alleles, ref, dosages)
-    assert scale == ({1: 100, 2: 100, 6: 25}.get(max(ploidies), 50) if dosages else max(ploidies) > 2)
+    codes, scale, _, top, _ = layout_2_codes(block, len(ploidies), alleles, ref, dosages)
+    own = [max(ploidy, 2) for ploidy in ploidies]
+    is_whole = not (dosages or any(top % ploidy for ploidy in own))
+    assert (top, scale) == (max(own), top > 2 if is_whole else {2: 100, 6: 25}.get(top, 50))
+
+    def code(count, ploidy):
+        count = count if dosages else int(count + Fraction(1, 2))
+        return int(count * Fraction(top * max(scale, 1), ploidy) + Fraction(1, 2))
+
     assert codes.tolist() == [
-        [255 if copies is None else int(copies[allele] * max(scale, 1) + Fraction(1, 2)) for copies in counts]
+        [
+            255 if copies is None else code(copies[allele], ploidy)
+            for copies, ploidy in zip(counts, own, strict=True)
+        ]
         for allele in range(alleles)
         if allele != ref
     ]
@@ -97,9 +107,10 @@ def test_complex_samples_equal_their_vcf(shared_data, bits):
         fields = line.split("\t")
         calls = [field.split(":")[0].replace("|", "/").split("/") for field in fields[9:]]
         for alt in range(1, fields[4].count(",") + 2):
-            expected.append([call.count(str(alt)) * (2 if len(call) == 1 else 1) for call in calls])
+            expected.append([4 * call.count(str(alt)) / len(call) for call in calls])
     genotypes = read_genotypes(folder / f"complex{bits}.bgen")
-    assert (genotypes.scale, genotypes.to_numpy().T.tolist()) == (1, expected)
+    assert (genotypes.scale, genotypes.ploidy) == (50, 4)
+    np.testing.assert_allclose(genotypes.to_numpy().T, expected, atol=0.0101)
 
 
 def test_haplotypes_equal_their_haps_file(shared_data):

@@ -155,6 +155,8 @@ def extent(cells: list[str]) -> int:
 
 def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> int:
     """How many rows come before the table: blank rows, comments, and short rows above a header."""
+    if (tagged := _after_tassel_tags(rows)) is not None:
+        return tagged
     start, usual = 0, _usual_length([row.cells for row in rows if row.cells])
     last = max(index for index, row in enumerate(rows) if row.cells and not row.cells[0].startswith(META))
     while start < last and _is_comment(rows[start].cells, usual):
@@ -186,6 +188,15 @@ def title_length(rows: list[Row], na_values: tuple[str, ...], spaced: bool) -> i
         return header if set_apart or short else start
     are_words = not any(name in na_values or NUMBER.fullmatch(name) for name in names[1:])
     return header if set_apart and are_words and has_header(names, below, na_values) else start
+
+
+def _after_tassel_tags(rows: list[Row]) -> int | None:
+    """TASSEL 5 writes `<Phenotype>`, then the kind of each column, and then their names."""
+    filled = [index for index, row in enumerate(rows) if any(row.cells)][:3]
+    if len(filled) < 3 or rows[filled[0]].cells[0].casefold() != "<phenotype>":
+        return None
+    kinds = {cell.casefold() for cell in rows[filled[1]].cells}
+    return filled[2] if kinds <= {"taxa", "data", "covariate", "factor", ""} else None
 
 
 def _later_header(rows: list[Row], start: int, count: int, na_values: tuple[str, ...]) -> int | None:
@@ -235,6 +246,8 @@ def has_header(first: list[str], below: list[list[str]], na_values: tuple[str, .
         return False
     if _is_plainly_header(first, below, na_values):
         return True
+    if below and all(len(cells) > 2 and cells[0] == cells[1] != "" for cells in (first, below[0])):
+        return False  # a FID that repeats the IID, as the names of columns cannot
     columns = [(name, _column(below, index, na_values)) for index, name in enumerate(first[:200])]
     numbered = [(name, values) for name, values in columns if NUMBER.fullmatch(name)]
     if not numbered:

@@ -3,18 +3,25 @@
 Each round multiplies a thin block of vectors by the samples' relationship matrix, which is never formed.
 """
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from weald._blas import one_blas_thread
 from weald._errors import InputError
+from weald._files import StrPath
 from weald._genetics.linkage import places
 from weald._genetics.pca.loadings import Loadings
+from weald._genetics.pca.room import choose_room
 from weald._genetics.pca.stripes import MIN_MAF, STRIPE, Mapper, StripeRange, add
+from weald._genetics.pca.tall import TallMatrix
 from weald._genotypes.cohort import Genotypes
 from weald._random import draw, stream
 from weald.imru import Continue, Done, Engine, Job
@@ -57,18 +64,24 @@ def random_block(rows: int, columns: int) -> np.ndarray:
 class _Lanczos:
     """`basis` has orthonormal columns, and `images` holds their products with the relationship matrix."""
 
-    def __init__(self, samples: int, count: int, scale: int, unit: float, rounds: int) -> None:
-        self._count, self._scale, self._unit = count, max(scale, 1), unit
-        self._basis = np.linalg.qr(random_block(samples, min(samples, count + _EXTRA_COLUMNS)))[0]
-        self._images = np.empty((samples, 0))
+    def __init__(
+        self, samples: int, count: int, scale: int, unit: float, rounds: int, file: IO[bytes] | None
+    ) -> None:
+        self._samples, self._count, self._scale, self._unit = samples, count, max(scale, 1), unit
+        self._basis, self._images = TallMatrix(samples, file), TallMatrix(samples, file)
         self._rounds_left = rounds
         self._eigenvalues: np.ndarray | None = None
 
     def start(self) -> Continue:
-        return Continue({"basis": self._basis.astype(np.float32), "last": False})
+        columns = min(self._samples, self._count + _EXTRA_COLUMNS)
+        return self._with(np.linalg.qr(random_block(self._samples, columns))[0])
+
+    def _with(self, block: np.ndarray) -> Continue:
+        self._basis.add(block)
+        return Continue({"basis": block.astype(np.float32), "last": False})
 
     def update(self, reduced: dict[str, Any]) -> Continue | Done:
-        product = reduced["product"] * self._unit
+        product = reduced.pop("product") * self._unit
         if self._eigenvalues is not None:
             return Done(self._components(product, self._eigenvalues, reduced))
         if reduced["variants"] < self._count:
@@ -76,23 +89,31 @@ class _Lanczos:
                 f"{self._count} components were asked for, but only {reduced['variants']} variants are "
                 f"unlinked and have a minor allele frequency of {MIN_MAF} or more. Lower --pcs."
             )
-        self._images = np.hstack([self._images, product])
+        self._images.add(product.copy())
         self._rounds_left -= 1
-        values, vectors = np.linalg.eigh(self._basis.T @ self._images)
+        values, vectors = np.linalg.eigh(
+            reduce(np.add, (basis.T @ images for basis, images in self._pairs()))
+        )
         values, vectors = values[::-1][: self._count], vectors[:, ::-1][:, : self._count]
-        estimates = self._basis @ vectors
-        residuals = np.linalg.norm(self._images @ vectors - estimates * values, axis=0)
-        settled = (residuals <= _TOLERANCE * values + _NOISE * values[0]).all()
-        block = self._next_block(product, values[0])
-        if settled or not self._rounds_left or not block.size:
-            return self._last_round(values, estimates)
-        self._basis = np.hstack([self._basis, block])
-        return Continue({"basis": block.astype(np.float32), "last": False})
+        squares = sum(
+            ((images @ vectors - basis @ vectors * values) ** 2).sum(axis=0)
+            for basis, images in self._pairs()
+        )
+        settled = (np.sqrt(squares) <= _TOLERANCE * values + _NOISE * values[0]).all()
+        if not settled and self._rounds_left and (block := self._next_block(product, values[0])).size:
+            return self._with(block)
+        return self._last_round(values, np.vstack([basis @ vectors for _, basis in self._basis.stripes()]))
+
+    def _pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for (_, basis), (_, images) in zip(self._basis.stripes(), self._images.stripes(), strict=True):
+            yield basis, images
 
     def _next_block(self, product: np.ndarray, largest: float) -> np.ndarray:
-        """The directions in `product` that the basis lacks."""
+        """The directions in `product` that the basis lacks. It overwrites `product`."""
         for _ in range(2):
-            product = product - self._basis @ (self._basis.T @ product)
+            known = reduce(np.add, (basis.T @ product[rows] for rows, basis in self._basis.stripes()))
+            for rows, basis in self._basis.stripes():
+                product[rows] -= basis @ known
         directions, lengths, _ = np.linalg.svd(product, full_matrices=False)
         return directions[:, lengths > _NOISE * largest / 10]
 
@@ -135,10 +156,12 @@ def principal_components(
     memory: int | None = None,
     r2: float = PRUNE_R2,
     rounds: int = MOST_ROUNDS,
+    scratch: StrPath | None = None,
 ) -> Components:
     """The first `count` components of the common autosomal variants, pruned for linkage above `r2`.
 
     The engine, `partitions` and `memory` (bytes that one process may use) change no bit of the result.
+    What does not fit waits in a temporary file in `scratch`. Too little `memory` even so is refused.
     """
     samples, variants = genotypes.shape
     if count >= samples:
@@ -151,17 +174,18 @@ def principal_components(
     place = np.where(autosomal(genotypes), places(genotypes.variants), -1)
     stripes = -(-variants // STRIPE)
     quota = -(-MOST_VARIANTS // stripes)
-    held = min(variants, MOST_VARIANTS) * samples // (1 if genotypes.scale else 4)
-    resident = memory is None or held <= memory // 2 * (engine.workers if engine.remote else 1)
+    parts = min(stripes, partitions or engine.workers)
+    parts, resident, spills = choose_room(
+        genotypes, count + _EXTRA_COLUMNS, rounds, stripes * quota, parts, engine, memory
+    )
     # No sum can exceed the trace, which is at most 2 for each call.
     unit = 2.0 ** ((samples * variants).bit_length() - 60)
-    parts = min(stripes, partitions or engine.workers)
     edges = [part * stripes // parts * STRIPE for part in range(parts + 1)]
     shares = [
         StripeRange(genotypes, a, place[a:b], float(r2), quota, resident, unit) for a, b in pairwise(edges)
     ]
-    with one_blas_thread():
-        update = _Lanczos(samples, count, genotypes.scale, unit, rounds)
+    with one_blas_thread(), TemporaryFile(dir=scratch) if spills else nullcontext() as file:
+        update = _Lanczos(samples, count, genotypes.scale, unit, rounds, file)
         job = Job(
             name="components",
             partitions=shares,

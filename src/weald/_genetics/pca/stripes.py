@@ -18,7 +18,7 @@ from weald._jit import kernel
 STRIPE = 8192
 MIN_MAF = 0.01
 WINDOW = 500_000
-_READ = 512  # variants read and pruned at a time
+READ = 512  # variants read and pruned at a time
 _MEMORY = 256  # kept variants that a later read is still compared with
 _BLOCK_CELLS = 1 << 18
 
@@ -72,7 +72,7 @@ class _Stripe:
         stop = min(offset + STRIPE, len(share.places))
         self._recent = planes(share.genotypes.calls(0, 0), share.genotypes)
         self._recent_places = np.empty(0, np.int64)
-        reads = [self._prune(start, min(start + _READ, stop)) for start in range(offset, stop, _READ)]
+        reads = [self._prune(start, min(start + READ, stop)) for start in range(offset, stop, READ)]
         del self._recent
         variants, means, frequencies, calls = map(np.concatenate, zip(*reads, strict=True))
         count = min(len(variants), share.quota)
@@ -145,11 +145,13 @@ class Mapper:
         lanes, unit = 1 if self._share.genotypes.scale else 4, self._share.unit
         padded = np.pad(message["basis"].astype(np.float32), ((0, -samples % lanes), (0, 0)))
         basis = np.ascontiguousarray(padded.reshape(-1, lanes, columns).swapaxes(0, 1))
+        del padded
         total, squares, loadings = np.zeros(basis.shape, np.int64), 0, []
         with one_blas_thread():
             for stripe in self._stripes:
                 product, weights, stripe_squares = stripe.multiply(basis, message["last"])
-                total += np.rint(product.astype(float) / unit).astype(np.int64).reshape(basis.shape)
+                for lane, values in zip(total, product.reshape(basis.shape), strict=True):
+                    lane += np.rint(values.astype(float) / unit).astype(np.int64)
                 squares += round(stripe_squares / unit)
                 if message["last"]:
                     loadings.append((stripe.variants, stripe.means, weights * stripe.factors[:, None]))

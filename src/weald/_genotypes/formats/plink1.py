@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError
-from weald._genotypes.formats.sidecars import companion, read_sample_table, read_variant_table
+from weald._genotypes.formats.sidecars import companion, read_sample_table, read_variant_table, with_quality
 from weald._genotypes.packing import from_plink, pack, row_bytes
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.source import Samples
@@ -25,6 +25,7 @@ class _ByVariant:
     count: int
     scale: int = 0
     ceiling: int = 2
+    states_ploidy: bool = True
 
     def fill(self, start: int, out: np.ndarray) -> None:
         self.file.check()
@@ -91,4 +92,5 @@ class PlinkReader(RandomAccessReader):
 
     def read_variants(self) -> pa.Table:
         self._bim.check()
-        return read_variant_table(self._bim.path)
+        records = read_variant_table(self._bim.path)
+        return with_quality(records, np.zeros(len(records), np.int64))

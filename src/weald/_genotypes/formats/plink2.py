@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError
-from weald._genotypes.formats.sidecars import companion, read_sample_table, read_variant_table
+from weald._genotypes.formats.sidecars import companion, read_sample_table, read_variant_table, with_quality
 from weald._genotypes.packing import dosage_scale, pack
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.source import MISSING_CODE, ROUNDED, VARIANTS, Samples
@@ -65,9 +65,12 @@ def _one_row_an_alt(records: pa.Table) -> tuple[pa.Table, np.ndarray]:
     alleles = pc.split_pattern(records["alt"], ",")
     alts = pc.list_value_length(alleles).to_numpy().astype(np.int64)
     if alts.max(initial=1) == 1:
-        return records, alts
-    sites = records.drop_columns("alt").take(np.repeat(np.arange(len(alts)), alts))
-    return pa.Table.from_arrays([*sites.columns, pc.list_flatten(alleles)], schema=VARIANTS), alts
+        return with_quality(records, np.zeros(len(alts), np.int64)), alts
+    owners = np.repeat(np.arange(len(alts)), alts)
+    variants = records.take(owners).set_column(
+        VARIANTS.get_field_index("alt"), "alt", pc.list_flatten(alleles)
+    )
+    return with_quality(variants, np.arange(len(owners)) - (alts.cumsum() - alts)[owners]), alts
 
 
 def _dosed_records(pgen: Stamp, records: int, samples: int) -> int:
@@ -114,7 +117,7 @@ def _scan_index(file: Any, records: int, layout: int) -> tuple[int, int]:
 class _Records:
     """The whole .pgen as one piece. Each thread borrows a reader, since opening one reads the whole index."""
 
-    ceiling = 2
+    ceiling, states_ploidy = 2, True
 
     def __init__(self, file: Stamp, samples: int, alts: np.ndarray, dosed: bool, scale: int) -> None:
         self._file, self._samples, self._records, self._dosed = file, samples, len(alts), dosed

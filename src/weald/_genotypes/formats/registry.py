@@ -4,7 +4,7 @@ A reader is imported only when a file needs it, so `--help` can use the table.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -17,12 +17,17 @@ STORE_INDEX = "index.weald"
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept, as one row."""
+    """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept, as one row.
+
+    `memory` and `scratch` change no call, so they are left out of the text that identifies an import.
+    """
 
     dosages: bool = False
     bgen_sample: StrPath | None = None
     bgen_ref: Literal["first", "last"] | None = None
     empty_sites: bool = False
+    memory: int | None = field(default=None, repr=False)
+    scratch: StrPath | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in (None, "first", "last"):
@@ -78,7 +83,11 @@ def _is_store(path: str, head: bytes) -> bool:
 _PGEN = _is_plink(0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
 _BGEN_OPTIONS = ("dosages", "bgen_sample", "bgen_ref", "empty_sites")
 VCF = Format(
-    "VCF, BCF", _is_vcf, "formats.vcf.source:open_vcf", suffixes=(".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
+    "VCF, BCF",
+    _is_vcf,
+    "formats.vcf.source:open_vcf",
+    ("dosages", "empty_sites", "memory"),
+    (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf"),
 )
 TFRECORDS = Format("TFRecords of variants", _is_tfrecords, "formats.tfrecords:open_tfrecords")
 FORMATS = (

@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError
+from weald._genotypes.formats.quality import declared_keys, quality_key, quality_of, quality_text
 from weald._genotypes.random_access import join_variants
-from weald._genotypes.source import VARIANTS, Samples
+from weald._genotypes.source import QUALITY, VARIANTS, Samples
 from weald._opening import explained, open_bytes, read_lines
 
 _BATCH_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 28
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
+_SPACES_ADVICE = " If names have spaces in them, separate the fields by tabs, or use underscores."
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX")
 _SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
 
@@ -44,7 +46,7 @@ def read_sample_table(path: str) -> Samples:
     """Read a .fam or a .psam."""
     rows = text_rows(path)
     columns: tuple[str, ...] = _FAM
-    if rows and _is_typed_header(rows[0][1]):
+    if rows and is_typed_header(rows[0][1]):
         del rows[0]
     while rows and rows[0][1][0].startswith("#"):
         fields = rows.pop(0)[1]
@@ -56,15 +58,31 @@ def read_sample_table(path: str) -> Samples:
     width = max(len(columns), len(rows[0][1]) if rows else 0)
     for number, fields in rows:
         if len(fields) != width:
+            advice = _SPACES_ADVICE if max(width, len(fields)) > len(_FAM) + 1 else ""
             raise InputError(
                 f"{path}, line {number}: expected {width} fields, separated by tabs or spaces, "
-                f"and found {len(fields)}."
+                f"and found {len(fields)}.{advice}"
             )
     table = {name: [fields[at] for _, fields in rows] for at, name in enumerate(columns)}
+    if columns is _FAM and width > len(_FAM) + 1 and _has_split_names(table):
+        raise InputError(
+            f"{path}, line {rows[0][0]}: it has {width} fields, and a .fam has six.{_SPACES_ADVICE}"
+        )
     return Samples(table["IID"], table.get("FID"), sex_codes(table["SEX"]) if "SEX" in table else None)
 
 
-def _is_typed_header(fields: list[str]) -> bool:
+def _has_split_names(table: dict[str, list[str]]) -> bool:
+    """Further fields may be further traits, as GEMMA has them. Then the first five still make sense."""
+    people = list(zip(table["FID"], table["IID"], strict=True))
+    sexes = {text.lower().removesuffix(".0") for text in table["SEX"]}
+    return (
+        len(set(people)) < len(people)
+        or people == list(zip(table["PAT"], table["MAT"], strict=True))
+        or not sexes <= {*_SEXES, "0", "-9", "na", "u", "."}
+    )
+
+
+def is_typed_header(fields: list[str]) -> bool:
     """Column names that R or a spreadsheet put above a .fam, which would shift every sample by one."""
     names = [field.upper() for field in fields]
     is_named = len(names) >= len(_FAM) and names[_FAM.index("SEX")] in ("SEX", "GENDER", "V5", "X5")
@@ -75,20 +93,43 @@ def sex_codes(texts: list[str]) -> list[int]:
     return [_SEXES.get(text.lower().removesuffix(".0"), 0) for text in texts]
 
 
-def read_variant_table(path: str) -> pa.Table:
-    """Read a .bim or a .pvar, plain or compressed. A row's `alt` may list several alleles."""
+def read_variant_table(path: str, usual: tuple[str, ...] = _BIM) -> pa.Table:
+    """Read a .bim or a .pvar, plain or compressed. A row's `alt` may list several alleles.
+
+    Without a header the fields are the `usual` ones, of which CM may be left out. Give the table to
+    `with_quality`, since it may have a column for that.
+    """
     tables, columns, seen = [], None, 0
+    declared: list[str] = []
     with explained(path):
         for lines in _line_batches(path):
             skipped = pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#"))
             if columns is None:
                 columns = _header(path, lines)
+                declared += declared_keys("\n".join(lines.filter(skipped).to_pylist()))
             numbers = np.flatnonzero(~skipped.to_numpy(zero_copy_only=False)) + seen + 1
             if len(numbers):
-                tables.append(_variant_rows(path, lines.filter(pc.invert(skipped)), numbers, columns or _BIM))
+                rows = lines.filter(pc.invert(skipped))
+                columns = columns or _unnamed_columns(rows[0].as_py().split(), usual)
+                tables.append(_variant_rows(path, rows, numbers, columns, quality_key(declared)))
             seen += len(lines)
     pa.default_memory_pool().release_unused()
     return join_variants(tables)
+
+
+def _unnamed_columns(first: list[str], usual: tuple[str, ...]) -> tuple[str, ...]:
+    """A line that is one field short lacks CM, unless a position then stands where an allele should."""
+    alleles = first[usual.index("POS") :]
+    lacks_cm = len(first) == len(usual) - 1 and not any(text.isdigit() and len(text) > 1 for text in alleles)
+    return tuple(name for name in usual if not (lacks_cm and name == "CM"))
+
+
+def with_quality(variants: pa.Table, alts: np.ndarray) -> pa.Table:
+    """Turn the text of any quality into numbers. `alts` says which ALT allele of its record each row is."""
+    if QUALITY.name not in variants.column_names:
+        return variants
+    values = quality_of(variants[QUALITY.name].combine_chunks(), alts)
+    return variants.drop_columns(QUALITY.name).append_column(QUALITY, pa.array(values))
 
 
 def _line_batches(path: str) -> Iterator[pa.Array]:
@@ -125,7 +166,9 @@ def _header(path: str, lines: pa.Array) -> tuple[str, ...] | None:
     return columns[: columns.index("INFO") + 1] if "INFO" in columns[5:] else columns
 
 
-def _variant_rows(path: str, lines: pa.Array, numbers: np.ndarray, columns: tuple[str, ...]) -> pa.Table:
+def _variant_rows(
+    path: str, lines: pa.Array, numbers: np.ndarray, columns: tuple[str, ...], key: str | None
+) -> pa.Table:
     # INFO alone may hold spaces.
     fields = pc.ascii_split_whitespace(lines, max_splits=len(columns) - (columns[-1] == "INFO"))
     wrong = np.diff(fields.offsets.to_numpy()) != len(columns)
@@ -136,7 +179,8 @@ def _variant_rows(path: str, lines: pa.Array, numbers: np.ndarray, columns: tupl
             f"spaces, and found {len(lines[at].as_py().split())}."
         )
     chrom, pos, ids, ref, alt = (
-        pc.list_element(fields, columns.index(name.upper())) for name in VARIANTS.names
+        pc.list_element(fields, columns.index(name)) if name in columns else pa.nulls(len(lines), pa.string())
+        for name in map(str.upper, VARIANTS.names)
     )
     at = pc.index(pc.match_substring_regex(pos, "^-?[0-9]{1,18}$"), False).as_py()
     if at >= 0:
@@ -144,4 +188,9 @@ def _variant_rows(path: str, lines: pa.Array, numbers: np.ndarray, columns: tupl
             f"{path}, line {numbers[at]}: the position {pos[at].as_py()!r} is not a whole number."
         )
     ids = pc.if_else(pc.equal(ids, "."), None, ids)
-    return pa.Table.from_arrays([chrom, pos.cast(pa.int64()), ids, ref, alt], schema=VARIANTS)
+    table = pa.Table.from_arrays([chrom, pos.cast(pa.int64()), ids, ref, alt], schema=VARIANTS)
+    if key is None or "INFO" not in columns:
+        return table
+    return table.append_column(
+        QUALITY.name, quality_text(pc.list_element(fields, columns.index("INFO")), key)
+    )

@@ -6,16 +6,16 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError
-from weald._files import StrPath
+from weald._files import StrPath, locked
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import UNFINISHED, open_files
 from weald._genotypes.formats.registry import STORE_INDEX, ReadOptions
@@ -23,9 +23,9 @@ from weald._genotypes.joining import warn_of_overlap
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.parsing import RECEIPT, Parser, tidy
 from weald._genotypes.random_access import RandomAccessReader
-from weald._genotypes.reading import check_variants, has_alt
+from weald._genotypes.reading import check_variants, has_alt, without_negative_positions
 from weald._genotypes.regions import Regions
-from weald._genotypes.source import NO_ALT_STORED, Chunk, Samples, StreamingReader
+from weald._genotypes.source import NO_ALT_STORED, QUALITY, UNSTATED, Chunk, Samples, StreamingReader
 from weald._genotypes.store.layout import TEMPORARY, StoreReader
 from weald._log import log
 from weald._version import __version__
@@ -117,8 +117,13 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
         raise InputError(
             f"{store.parent}: cannot write there ({error.strerror}). Create the folder, or choose another."
         ) from None
-    with inputs:
-        _lock(inputs, store)
+    with inputs, ExitStack() as stack:
+        try:
+            stack.enter_context(locked(draft / _INPUTS))
+        except (BlockingIOError, FileNotFoundError):
+            raise InputError(
+                f"{store}: another import is writing it. Wait, or choose another name."
+            ) from None
         inputs.seek(0)
         if not resume or inputs.read() != key:
             for path in draft.glob("[0-9]*"):
@@ -133,17 +138,6 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
         except InputError:
             shutil.rmtree(draft, ignore_errors=True)
             raise
-
-
-def _lock(inputs: TextIO, store: Path) -> None:
-    try:
-        import fcntl
-
-        fcntl.flock(inputs, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"{store}: another import is writing it. Wait, or choose another name.") from None
-    except (ImportError, OSError):  # Windows and some cluster file systems have no such locks
-        pass
 
 
 def _publish(draft: Path, store: Path) -> None:
@@ -182,7 +176,7 @@ class _Streamed:
     def of(cls, path: str, reader: RandomAccessReader) -> "_Streamed":
         if isinstance(reader, StoreReader):
             return cls(path, *(Genotypes([StoreReader(path, empty=empty)]) for empty in (False, True)))
-        every = Genotypes([reader])
+        every = without_negative_positions(Genotypes([reader]))
         usable = has_alt(every)
         return cls(path, every.select(variants=usable), every.select(variants=~usable))
 
@@ -194,17 +188,21 @@ class _Streamed:
         parts = []
         for empty, genotypes in ((False, self.genotypes), (True, self.empty_sites)):
             variants, step = genotypes.variants, _rows_in(genotypes, _PART_BYTES)
+            if (quality := genotypes.quality()) is not None:
+                variants = variants.append_column(QUALITY, pa.array(quality))
             parts += [_Range(empty, at, variants[at : at + step]) for at in range(0, len(variants), step)]
         return parts
 
     def read(self, part: _Range) -> Iterator[Chunk]:
         genotypes = self.empty_sites if part.empty else self.genotypes
         step = _rows_in(genotypes, _CHUNK_BYTES)
+        ploidy = genotypes.ploidy if genotypes.ploidy in genotypes.stated_ploidies else UNSTATED
         for offset in range(0, len(part.variants), step):
             start, table = part.start + offset, part.variants[offset : offset + step]
             notes = Counter() if start or part.empty else genotypes.notes.copy()
             del notes[NO_ALT_STORED]  # a store counts them as it opens
-            yield Chunk(table, genotypes.calls(start, start + len(table)), genotypes.scale, notes, part.empty)
+            calls = genotypes.calls(start, start + len(table))
+            yield Chunk(table, calls, genotypes.scale, notes, part.empty, ploidy)
 
 
 def _rows_in(genotypes: Genotypes, size: int) -> int:

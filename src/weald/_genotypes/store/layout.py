@@ -20,11 +20,11 @@ from weald import _archive
 from weald._errors import InputError
 from weald._genotypes.formats.registry import STORE_INDEX
 from weald._genotypes.packing import ceiling, row_bytes
-from weald._genotypes.random_access import RandomAccessReader
-from weald._genotypes.source import NO_ALT_STORED, ROUNDED, VARIANTS, Chunk, Samples
+from weald._genotypes.random_access import RandomAccessReader, join_variants
+from weald._genotypes.source import NO_ALT_STORED, QUALITY, ROUNDED, UNSTATED, VARIANTS, Chunk, Samples
 from weald._genotypes.store.checksummed import CheckedFile, CheckedWriter
 
-VERSION = 1
+VERSION = 2
 TEMPORARY = ".tmp"
 
 _KIND = "genotype store"
@@ -32,7 +32,10 @@ _KIND = "genotype store"
 
 @dataclass
 class Part:
-    """What the index says of one part. A run is a count of variants, their scale and their ceiling."""
+    """What the index says of one part. With `has_quality`, its variants have the column `QUALITY`.
+
+    A run is a count of variants, their scale, their ceiling, and their ploidy or `UNSTATED`.
+    """
 
     number: int
     source: int
@@ -43,6 +46,7 @@ class Part:
     runs: list[list[int]] = field(default_factory=list)
     first: tuple[str, int] | None = None
     notes: dict[str, int] = field(default_factory=dict)
+    has_quality: bool = False
 
     def files(self, folder: str) -> tuple[CheckedFile, CheckedFile]:
         stem = os.path.join(folder, f"{self.number:06d}{'-empty' if self.empty else ''}")
@@ -54,10 +58,12 @@ class Part:
         if not len(chunk.calls):
             return
         self.first = self.first or (chunk.variants["chrom"][0].as_py(), chunk.variants["pos"][0].as_py())
-        if not self.runs or self.runs[-1][1] != chunk.scale:
-            self.runs.append([0, chunk.scale, 0])
-        count, scale, highest = self.runs[-1]
-        self.runs[-1] = [count + len(chunk.calls), scale, max(highest, ceiling(chunk.calls, scale))]
+        self.has_quality = QUALITY.name in chunk.variants.column_names
+        if not self.runs or self.runs[-1][1::2] != [chunk.scale, chunk.ploidy]:
+            self.runs.append([0, chunk.scale, 0, chunk.ploidy])
+        count, scale, highest, ploidy = self.runs[-1]
+        highest = max(highest, ceiling(chunk.calls, scale, ploidy))
+        self.runs[-1] = [count + len(chunk.calls), scale, highest, ploidy]
 
 
 class _PartWriter:
@@ -74,7 +80,7 @@ class _PartWriter:
     def write(self, chunk: Chunk) -> None:
         self.part.add(chunk)
         self._calls.write(chunk.calls.reshape(-1).data)
-        for batch in chunk.variants.to_batches():
+        for batch in chunk.variants.to_batches() if len(chunk.calls) else ():
             message = batch.serialize()
             self._variants.write(len(message).to_bytes(8, "little") + message.to_pybytes())
 
@@ -110,8 +116,10 @@ def write_index(folder: str, samples: Samples, parts: Sequence[Part]) -> None:
 
 
 def _read_index(folder: str) -> tuple[Samples, list[Part]]:
-    _, meta, _ = _archive.load(Path(folder, STORE_INDEX), _KIND, VERSION)
+    version, meta, _ = _archive.load(Path(folder, STORE_INDEX), _KIND, VERSION)
     try:
+        for part in meta["parts"] if version == 1 else ():  # which knew only the highest value of a run
+            part["runs"] = [[*run, UNSTATED] for run in part["runs"]]
         return Samples(meta["ids"], meta["families"], meta["sexes"]), [Part(**part) for part in meta["parts"]]
     except (KeyError, TypeError):
         raise _damaged(os.path.join(folder, STORE_INDEX)) from None
@@ -131,6 +139,7 @@ class _StoredPiece:
     count: int
     scale: int
     ceiling: int
+    states_ploidy: bool
 
     def fill(self, start: int, out: np.ndarray) -> None:
         out[:] = self.file.read(self.offset + start * out.shape[1], out.size).reshape(out.shape)
@@ -151,13 +160,13 @@ class StoreReader(RandomAccessReader):
         self.files = [os.path.join(self._folder, STORE_INDEX)]
         self.notes = sum((Counter(part.notes) for part in parts), +Counter({NO_ALT_STORED: hidden}))
         self.pieces = [piece for part in parts for piece in self._pieces(part)]
-        self._variant_files = [part.files(self._folder)[1] for part in parts]
+        self._variant_files = [(part.files(self._folder)[1], part.has_quality) for part in parts]
 
     def _pieces(self, part: Part) -> list[_StoredPiece]:
         calls, variants = part.files(self._folder)
         pieces, offset = [], 0
-        for count, scale, highest in part.runs:
-            pieces.append(_StoredPiece(calls, offset, count, scale, highest))
+        for count, scale, highest, ploidy in part.runs:
+            pieces.append(_StoredPiece(calls, offset, count, scale, highest, ploidy != UNSTATED))
             offset += count * row_bytes(len(self.samples.ids), scale)
         if not calls.is_whole() or offset != calls.size:
             raise _damaged(calls.path)
@@ -169,14 +178,14 @@ class StoreReader(RandomAccessReader):
         return _read_index(self._folder)[0]
 
     def read_variants(self) -> pa.Table:
-        batches = []
-        for file in self._variant_files:
-            data = file.read(0, file.size)
+        tables = []
+        for file, has_quality in self._variant_files:
+            data, schema = file.read(0, file.size), VARIANTS.append(QUALITY) if has_quality else VARIANTS
             while len(data):
                 end = 8 + int(data[:8].view("<u8")[0])
-                batches.append(pa.ipc.read_record_batch(pa.py_buffer(data[8:end]), VARIANTS))
+                tables.append(pa.table(pa.ipc.read_record_batch(pa.py_buffer(data[8:end]), schema)))
                 data = data[end:]
-        return pa.Table.from_batches(batches, VARIANTS)
+        return join_variants(tables)
 
 
 def open_store(path: str, dosages: bool, empty_sites: bool) -> StoreReader:

@@ -69,7 +69,7 @@ def _record(rng, samples):
     keys = rng.choice(FORMATS)
     ploidies, absent = rng.choice([[2], [2], [2], [1, 2], [1], [4], [1, 2, 3, 6]]), rng.choice([0, 0.2])
     columns = [_column(rng, keys.split(":"), len(alts), rng.choice(ploidies), absent) for _ in range(samples)]
-    site = [rng.choice(["1", "chr2A", "007"]), str(rng.randrange(10 ** rng.randint(1, 9)))]
+    site = [rng.choice(["1", "chr2A", "007", "X"]), str(rng.randrange(10 ** rng.randint(1, 9)))]
     site += [rng.choice([".", "rs1", ".x;y"]), rng.choice(["A", "ACGT" * 20]), ",".join(alts) or "."]
     site += [rng.choice([".", "9.5"]), rng.choice([".", "PASS", "q10"]), rng.choice([".", "AF=0.5"])]
     return "\t".join([*site, keys, *columns]) + "\n"

@@ -18,6 +18,7 @@ META = """\
 ##contig=<ID=1>
 ##contig=<ID=chr2A>
 ##contig=<ID=007>
+##contig=<ID=X>
 ##FILTER=<ID=q10,Description="Low quality">
 ##INFO=<ID=AF,Number=A,Type=Float,Description="Frequency">
 ##INFO=<ID=END,Number=1,Type=Integer,Description="End">

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from paths import DOCS
 
 from weald._genotypes.formats.vcf import parsing as vcf_parsing
-from weald._genotypes.formats.vcf.rows import HALF_CALLS, NO_CALLS
+from weald._genotypes.formats.vcf.rows import NO_CALLS
 from weald._genotypes.formats.vcf.source import open_vcf
-from weald._genotypes.source import NO_ALT, ROUNDED
+from weald._genotypes.reading import read_genotypes
+from weald._genotypes.source import HALF_CALLS, MIXED_PLOIDY, NO_ALT, ROUNDED
 
 _ = None
 CASES = {
@@ -31,7 +32,13 @@ CASES = {
     "more fields": (line("0/1:3,4:7 1/1:.:. ./. 1:0,9", keys="GT:AD:DP"), [[1, 2, _, 2]], {}),
     "GT second": (line("7:0/1 7:1/1 7 7:0/0", keys="DP:GT"), [[1, 2, _, 0]], {}),
     "tetraploid": (line("0/0/1/1 1/1/1/1 0/0/0/1 0/./1/1"), [[2, 4, 1, _]], {HALF_CALLS: 1}),
-    "mixed ploidy": (line("1/1/1/1/1/0 0/1 1 ./././."), [[5, 1, 2, _]], {}),
+    "mixed ploidy": (line("1/1/1/1/1/0 0/1 1 ./././."), [[5, 3, 6, _]], {MIXED_PLOIDY: 1}),
+    "ploidies that do not divide": (line("1/1/1/0 0/0/1 1/1 ./."), [[3, 1.34, 4, _]], {MIXED_PLOIDY: 1}),
+    "mixed, with DS": (
+        line("0/0/0/1:1.2 0/1:1.2 ./.:0.6 ./././.:0.6", keys="GT:DS"),
+        [[1, 2, 2, 1]],
+        {MIXED_PLOIDY: 1, ROUNDED: 1},
+    ),
     "DS alone": (line("0.49 0.5 1.5 .", keys="DS"), [[0, 1, 2, _]], {ROUNDED: 1}),
     "DS on some": (line("0/0:0.9 0/1 1/1:. 0/.:2.001", keys="GT:DS"), [[1, 1, 2, 2]], {ROUNDED: 1}),
     "DS on none": (line("0/0:. 0/1 1/1:. ./.", keys="GT:DS"), [[0, 1, 2, _]], {}),
@@ -44,7 +51,15 @@ CASES = {
 }
 KEPT = {
     "diploid": (line("0/0:0.126 0/1 1/1:2.001 ./.:1e-05", keys="GT:DS"), [[0.13, 1, 2, 0]], 100),
-    "haploid": (line("0:0.1 1:0.9 1 .:0.4", keys="GT:DS"), [[0.2, 1.8, 2, 0.4]], 100),
+    "haploid": (line("0:0.1 1:0.9 1 .:0.4", keys="GT:DS"), [[0.2, 1.8, 2, 0.8]], 100),
+    "withheld on X": (line(".:0.4 ./.:0.4 0/1:1.1 .:1", keys="GT:DS", chrom="X"), [[0.8, 0.4, 1.1, 2]], 100),
+    "one dot for a diploid": (line(".:0.4 ./.:0.4 0/1:1.1 .:1", keys="GT:DS"), [[0.4, 0.4, 1.1, 1]], 100),
+    "one dot, and too high": (
+        line(".:0.4 1:1 0/1:1 .:1.5", keys="GT:DS", chrom="X"),
+        [[0.4, 2, 1, 1.5]],
+        100,
+    ),
+    "two dots for a tetraploid": (line("0/0/0/1:1 ./.:1.5 ./.:3 .:1", keys="GT:DS"), [[1, 1.5, 3, 1]], 50),
     "two ALTs": (line("0.5,1.25 . 0,. 2,0", "C,G", "DS"), [[0.5, _, 0, 2], [1.25, _, _, 0]], 100),
     "tetraploid": (line("1/1/1/0:3.1 0/0/0/0:0.02 1/1/1/1 ./././.", keys="GT:DS"), [[3.1, 0.02, 4, _]], 50),
     "no DS": (line("0/0 0/1 1/1 ./."), [[0, 1, 2, _]], 0),
@@ -102,10 +117,9 @@ def test_sites_keep_their_text_and_their_order(write):
     ]
 
 
-def test_diploid_records_among_polyploid_ones_do_not_split_the_chunk(write):
-    path = write((line("0/1 ./. 1/1 0/0") + line("1/1/1/0 0/0/0/0 . .")) * 50)
-    assert scales(path) == [1]
-    assert [row for _site, row in read(path)[0]] == [[1, _, 2, 0], [3, 0, _, _]] * 50
+def test_diploid_records_among_polyploid_ones_are_scaled_to_them(write):
+    genotypes = read_genotypes(write((line("0/1 0/0 1/1 0/0") + line("1/1/1/0 0/0/0/0 1 0/1")) * 2))
+    assert genotypes.to_numpy().T.tolist() == [[2, 0, 4, 0], [3, 0, 4, 2]] * 2
 
 
 def test_more_alleles_than_the_kernels_take(write):

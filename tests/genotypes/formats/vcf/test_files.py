@@ -177,7 +177,7 @@ def test_bcf_damage_names_the_record(path, capfd):
     two, three = (plain_bcf(header(3) + GOOD * count, path.parent) for count in (2, 3))
     for size in range(len(two) + 1, len(three)):
         assert "record 3: the file is truncated" in refusal(path, bgzf(three[:size]), batch_bytes=1)
-    assert "record 3: the record claims over 1 GiB" in refusal(path, two + b"\xff" * 8)
+    assert "record 3: the record is over 1 GiB" in refusal(path, two + b"\xff" * 8)
     assert "record 3: sample 's2' has allele 3" in refusal(path, three[:-1] + b"\x08")
     assert "record 3: htslib cannot" in refusal(path, three[: len(two) + 8] + b"\x09" + three[len(two) + 9 :])
     assert "record 3: the BGZF block" in refusal(path, block(two) + b"junk" + bgzf(three[len(two) :]))
@@ -194,7 +194,7 @@ def test_both_readers_refuse_a_format_key_in_bcf_info(path):
 
 def test_limits_of_size(path, monkeypatch):
     monkeypatch.setattr(vcf_batches, "LONGEST_RECORD", 1000)
-    assert f"line {FIRST_LINE + 1}: the line is over" in refusal(path, header(3) + GOOD + b"1" * 2000)
+    assert f"line {FIRST_LINE + 1}: the record is over" in refusal(path, header(3) + GOOD + b"1" * 2000)
     monkeypatch.setattr(vcf_header, "LARGEST_HEADER", 100)
     assert "the header is over" in refusal(path, TEXT)
 

@@ -1,7 +1,7 @@
 """From a BGEN variant's probabilities to each sample's expected count of each allele."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,32 @@ _PLOIDY = 0x3F
 _HEAD = struct.Struct("<IHBB")
 
 
-def layout_1_codes(data: bytes, samples: int, ref: int, dosages: bool) -> tuple[np.ndarray, int, bool]:
-    """As `layout_2_codes`. Three probabilities of zero mean a missing call."""
+class Decoded(NamedTuple):
+    """A row of codes for each allele but REF, a byte each. At scale 0 they are diploid calls.
+
+    `fractions` says whether any count is not whole, and `mixed` whether some were scaled up to `ploidy`.
+    """
+
+    codes: np.ndarray
+    scale: int
+    fractions: bool
+    ploidy: int = 2
+    mixed: bool = False
+
+
+def layout_1_codes(data: bytes, samples: int, ref: int, dosages: bool) -> Decoded:
+    """Three probabilities of zero mean a missing call."""
     if len(data) != 6 * samples:
         raise ValueError("its probabilities have the wrong length")
     chances = np.frombuffer(data, "<u2").reshape(samples, 3).astype(np.int64)
     copies, total = chances[:, 1] + 2 * chances[:, 0 if ref else 2], chances.sum(axis=1)
     scale, divisor = dosage_scale(2) if dosages else 0, np.maximum(total, 1)
     codes = np.where(total > 0, (2 * copies * max(scale, 1) + total) // (2 * divisor), MISSING_CODE)
-    return codes.astype(np.uint8)[None], scale, bool((copies % divisor).any())
+    return Decoded(codes.astype(np.uint8)[None], scale, bool((copies % divisor).any()))
 
 
-def layout_2_codes(
-    data: bytes, samples: int, alleles: int, ref: int, dosages: bool
-) -> tuple[np.ndarray, int, bool]:
-    """A row of codes for each allele but `ref`, their scale, and whether any count is not whole.
-
-    At scale 0 the codes are calls, still a byte each. Raises ValueError for data that make no sense.
-    """
+def layout_2_codes(data: bytes, samples: int, alleles: int, ref: int, dosages: bool) -> Decoded:
+    """Raises ValueError for data that make no sense."""
     if len(data) < _HEAD.size + samples + 2 or alleles * samples > 64 * len(data):
         raise ValueError("its probabilities are cut short")
     stated_samples, stated_alleles, lowest, highest = _HEAD.unpack_from(data)
@@ -40,12 +48,15 @@ def layout_2_codes(
         raise ValueError("its probabilities are for another number of samples or alleles")
     if phased > 1 or not 1 <= bits <= 32 or not lowest <= highest <= _PLOIDY:
         raise ValueError("its phasing, bit depth or ploidy is not one that BGEN allows")
-    scale = dosage_scale(max(highest, 2)) if dosages else int(highest > 2)
+    top, array = max(highest, 2), np.frombuffer(data, np.uint8)
+    ploidies = set(array[_HEAD.size :][:samples] & _PLOIDY) - {0} if lowest < top > 2 else {top}
+    is_whole = not any(top % max(ploidy, 2) for ploidy in ploidies)
+    scale = int(top > 2) if is_whole and not dosages else dosage_scale(top)
     codes = np.empty((alleles - 1, samples), np.uint8)
-    status = _decode(np.frombuffer(data, np.uint8), lowest, highest, ref, max(scale, 1), codes)
+    status = _decode(array, lowest, highest, ref, max(scale, 1), dosages, codes)
     if status < 0:
         raise ValueError("its probabilities do not fit its ploidies, or add up to more than 1")
-    return codes, scale, bool(status)
+    return Decoded(codes, scale, bool(status), top, ploidies != {top})
 
 
 @inline
@@ -114,7 +125,9 @@ def _unphased(packed: Any, index: int, bits: int, genotype: np.ndarray, copies: 
 
 
 @kernel
-def _decode(data: np.ndarray, lowest: int, highest: int, ref: int, scale: int, codes: np.ndarray) -> int:
+def _decode(
+    data: np.ndarray, lowest: int, highest: int, ref: int, scale: int, dosages: bool, codes: np.ndarray
+) -> int:
     """Gives 1 if any count is not whole, 0 if all are, and -1 if the data are at fault."""
     alleles, samples = len(codes) + 1, codes.shape[1]
     flags, packed = data[8 : 8 + samples], data[10 + samples :]
@@ -140,6 +153,7 @@ def _decode(data: np.ndarray, lowest: int, highest: int, ref: int, scale: int, c
             if flags[sample] & _MISSING or not ploidy:
                 codes[row, sample] = MISSING_CODE
             else:
-                codes[row, sample] = np.int64(count * scale + 0.5)
+                step = max(highest, 2) * scale / (2 if ploidy == 1 else int(ploidy))
+                codes[row, sample] = np.int64((count if dosages else np.floor(count + 0.5)) * step + 0.5)
                 fractions |= count != np.int64(count)
     return fractions if (index * bits + 7) >> 3 == len(packed) else -1

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, BinaryIO, NamedTuple
 
 import deflate
@@ -16,7 +17,7 @@ from weald._files import StrPath
 from weald._genotypes.formats.bgen.dosages import layout_1_codes, layout_2_codes
 from weald._genotypes.formats.bgen.header import Header, read_header
 from weald._genotypes.packing import pack
-from weald._genotypes.source import NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
+from weald._genotypes.source import MIXED_PLOIDY, NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
 from weald._log import log
 
 _PART_CALLS = 1 << 26
@@ -38,6 +39,7 @@ class _Variant(NamedTuple):
     codes: np.ndarray
     scale: int
     empty: bool
+    ploidy: int
 
 
 class _Cursor:
@@ -142,14 +144,20 @@ class Bgen:
             return []
         data, samples = self._expanded(stored, len(alleles)), self.header.samples
         if self.header.layout == 1:
-            codes, scale, fractions = layout_1_codes(data, samples, ref, self.dosages)
+            codes, scale, fractions, ploidy, mixed = layout_1_codes(data, samples, ref, self.dosages)
         else:
-            codes, scale, fractions = layout_2_codes(data, samples, len(alleles), ref, self.dosages)
+            codes, scale, fractions, ploidy, mixed = layout_2_codes(
+                data, samples, len(alleles), ref, self.dosages
+            )
         if fractions and not self.dosages:
             notes[ROUNDED] += 1
+        if mixed:
+            notes[MIXED_PLOIDY] += 1
         name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
         start = (site.chrom.decode(), site.pos, name, alleles[ref])
-        return [_Variant((*start, alts[at]), codes[at], scale, alts[at] in PLACEHOLDERS) for at in kept]
+        return [
+            _Variant((*start, alts[at]), codes[at], scale, alts[at] in PLACEHOLDERS, ploidy) for at in kept
+        ]
 
     def _expanded(self, stored: bytes, alleles: int) -> bytes:
         if not self.header.compression:
@@ -169,10 +177,12 @@ class Bgen:
 
 def _chunks(variants: list[_Variant], notes: Counter[str]) -> Iterator[Chunk]:
     variants = sorted(variants, key=lambda variant: variant.empty)
-    for (scale, empty), run in groupby(variants, lambda variant: (variant.scale, variant.empty)):
+    for (scale, empty, ploidy), run in groupby(variants, attrgetter("scale", "empty", "ploidy")):
         rows, codes, *_ = zip(*run, strict=True)
         table = pa.table([list(column) for column in zip(*rows, strict=True)], schema=VARIANTS)
-        yield Chunk(table, np.stack(codes) if scale else pack(np.stack(codes)), scale, empty=empty)
+        yield Chunk(
+            table, np.stack(codes) if scale else pack(np.stack(codes)), scale, empty=empty, ploidy=ploidy
+        )
     if notes:
         yield Chunk(VARIANTS.empty_table(), np.empty((0, 0), np.uint8), 0, notes)
 

@@ -13,8 +13,11 @@ from weald._genotypes.formats.vcf.header import COLUMNS, Header
 from weald._genotypes.formats.vcf.index import Span, merged
 from weald._genotypes.formats.vcf.vectors import word
 from weald._jit import kernel_no_alloc
+from weald._memory import advise_size, format_size
 
 LONGEST_RECORD = 1 << 30
+_USUAL_RECORD = 8 << 20  # a longer one is measured before it is held
+_RECORD_COPIES = 3  # that reading holds at worst
 PADDING = 256  # kernels load whole vectors, so they read this far past a batch's end
 _BEFORE_LINE = 1 << 17  # bytes of BGZF that surely hold the block with the newline before a line
 _LENGTHS = struct.Struct("<II")
@@ -98,18 +101,19 @@ def _text_parts(header: Header, start: int, stop: int, part_bytes: int) -> list[
     return list(map(Part, cuts[:-1], cuts[1:]))
 
 
-def text_batches(container: Container, header: Header, part: Part, batch_bytes: int) -> Iterator[Batch]:
+def text_batches(
+    container: Container, header: Header, part: Part, batch_bytes: int, memory: int | None = None
+) -> Iterator[Batch]:
     """The part's lines, each with its newline."""
-    buffer, whole = _Buffer(2 * batch_bytes), 0
+    buffer, whole, measured = _Buffer(2 * batch_bytes), 0, False
     for skipped, piece in _owned_text(container, header, part):
         buffer.offset += skipped
         if last := piece.rfind(b"\n") + 1:
             whole = buffer.size + last
         buffer.append(piece)
-        if buffer.size - whole > LONGEST_RECORD:
-            raise RecordError(
-                buffer.offset + whole, "the line is over 1 GiB long, so it is probably damaged."
-            )
+        if buffer.size - whole > min(_USUAL_RECORD, LONGEST_RECORD) and not measured:
+            _check_length(*_longest_line(container, header, part), memory)
+            measured = True
         if buffer.size >= batch_bytes:
             yield from buffer.release(whole)
             whole = 0
@@ -117,6 +121,34 @@ def text_batches(container: Container, header: Header, part: Part, batch_bytes: 
         _check_unended(buffer.data[whole : buffer.size].tobytes(), buffer.offset + whole)
         buffer.append(b"\n")
     yield from buffer.release(buffer.size)
+
+
+def _longest_line(container: Container, header: Header, part: Part) -> tuple[int, int]:
+    """The offset and the length of the part's longest line, found without holding it."""
+    offset = start = 0
+    longest = (0, 0)
+    for skipped, piece in _owned_text(container, header, part):
+        offset, start = offset + skipped, start + skipped
+        first = piece.find(b"\n")
+        longest = max(longest, (offset + (len(piece) if first < 0 else first) - start, start))
+        if longest[0] > LONGEST_RECORD:
+            break
+        if first >= 0:  # the lines that lie wholly in one piece are short
+            start = offset + piece.rfind(b"\n") + 1
+        offset += len(piece)
+    longest = max(longest, (offset - start, start))
+    return longest[1], longest[0]
+
+
+def _check_length(offset: int, length: int, memory: int | None) -> None:
+    if length > LONGEST_RECORD:
+        raise RecordError(offset, "the record is over 1 GiB long, so it is probably damaged.")
+    if memory is not None and length > _USUAL_RECORD and _RECORD_COPIES * length > memory:
+        raise RecordError(
+            offset,
+            f"the record is {format_size(length)} long, which is more than the memory has room for. Unless "
+            f"it is damaged, raise --memory by {advise_size(3 * (_RECORD_COPIES * length - memory))}.",
+        )
 
 
 def _owned_text(container: Container, header: Header, part: Part) -> Iterator[tuple[int, bytes | bytearray]]:
@@ -154,7 +186,9 @@ def _check_unended(line: bytes, offset: int) -> None:
         )
 
 
-def binary_batches(container: Container, part: Part, batch_bytes: int) -> Iterator[Batch]:
+def binary_batches(
+    container: Container, part: Part, batch_bytes: int, memory: int | None = None
+) -> Iterator[Batch]:
     """A BCF file's records. Memory is taken as bytes arrive, never on the word of a length field."""
     buffer = _Buffer(2 * batch_bytes)
     for place, piece in container.pieces(part.start):
@@ -165,18 +199,17 @@ def binary_batches(container: Container, part: Part, batch_bytes: int) -> Iterat
         buffer.offset += skipped
         buffer.append(piece[skipped:] if skipped else piece)
         if buffer.size >= batch_bytes:
-            yield from buffer.release(_whole_records(buffer))
-    yield from buffer.release(_whole_records(buffer))
+            yield from buffer.release(_whole_records(buffer, memory))
+    yield from buffer.release(_whole_records(buffer, None))
     if buffer.size:
         raise RecordError(
             buffer.offset, "the file is truncated inside this record. Copy or download it again."
         )
 
 
-def _whole_records(buffer: _Buffer) -> int:
+def _whole_records(buffer: _Buffer, memory: int | None) -> int:
     at, length = _pass_records(buffer.data, buffer.size)
-    if length > LONGEST_RECORD:
-        raise RecordError(buffer.offset + at, "the record claims over 1 GiB, so it is probably damaged.")
+    _check_length(buffer.offset + at, length, memory)
     return at
 
 

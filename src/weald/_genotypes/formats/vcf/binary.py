@@ -9,7 +9,7 @@ from weald._genotypes.formats.vcf.rows import HIGHEST_COUNT
 from weald._genotypes.formats.vcf.vectors import byte, put_byte, real, word
 from weald._jit import device_function, inline, kernel_no_alloc
 
-FILTER_KEY, INFO_KEY, FORMAT_KEY, GT_KEY, DS_KEY = 1, 2, 4, 8, 16  # a name may have several roles
+FILTER_KEY, INFO_KEY, FORMAT_KEY, GT_KEY, DS_KEY, QUALITY_KEY = 1, 2, 4, 8, 16, 32  # a name may have several
 _NULL, _INT8, _INT32, _FLOAT, _CHAR = 0, 1, 3, 5, 7
 _TYPE_BYTES = np.array([0, 1, 2, 4, 0, 4, 0, 1, *[0] * 8])
 _FLOAT_END = 0x7F800002
@@ -107,9 +107,12 @@ def _describe_site(data: np.ndarray, record: Any, end: int, keys: np.ndarray, al
             return False
     for _ in range(infos):
         key_kind, length, start, at = _typed(data, at, end, once)
-        if kind < 0 or length != 1 or not _role(data, start, key_kind, keys) & INFO_KEY:
+        role = _role(data, start, key_kind, keys)
+        if kind < 0 or length != 1 or not role & INFO_KEY:
             return False
         kind, length, start, at = _typed(data, at, end, once)
+        if role & QUALITY_KEY and kind == _FLOAT:
+            record.info, record.info_end = start, at
     return kind >= 0 and at == end
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from weald._genotypes.formats.vcf.rows import DOSAGE_SCALES, DOSAGE_SLACK, HIGHEST_COUNT
 from weald._genotypes.formats.vcf.vectors import LANES, binary_calls, byte, put_byte, text_calls
-from weald._genotypes.source import MISSING_CODE
+from weald._genotypes.source import MISSING_CODE, UNSTATED
 from weald._jit import device_function, inline
 from weald._kernels.vectors import count_ones
 
@@ -27,7 +27,8 @@ RECORD = np.dtype(
             *("gt", "ds"),  # -1 if absent, else a place in FORMAT (text) or where the values begin (BCF)
             *("calls", "fields", "kinds"),  # text: the first sample, FORMAT's length, 2 bits of type a field
             *("gt_type", "gt_width", "ds_width"),  # BCF
-            *("scale", "half_calls", "rounded"),
+            *("info", "info_end"),  # text: the column. BCF: the floats that give the quality of imputation
+            *("may_be_haploid", "scale", "ploidy", "mixed", "half_calls", "rounded"),
         )
     ]
 )
@@ -61,6 +62,7 @@ def call_cells(cells: np.ndarray, at: int, record: Any, codes: np.ndarray, sampl
                 half_calls += found
             sample += LANES
         record.half_calls = half_calls
+    record.ploidy = 2
     return True
 
 
@@ -91,25 +93,38 @@ def count_allele(record: Any, codes: np.ndarray, samples: int, sample: int, alle
 
 @device_function
 def settle(record: Any, codes: np.ndarray, ploidies: np.ndarray, doses: np.ndarray, keep: bool) -> bool:
-    """Turn counts and dosages into codes. `ploidies` has each sample's alleles, then how many are called."""
+    """Turn counts and dosages into codes. `ploidies` has each sample's alleles, then how many are called.
+
+    `htslib._codes` has the same rules in plain Python.
+    """
     samples = len(ploidies) // 2
     top, dosed = np.int64(2), np.bool_(False)  # literals would have their callee compiled thrice
+    shown, belied, highest = 0, 0, 0.0  # a bit for each ploidy that a call has, or that a dosage exceeds
     for sample in range(samples):
-        top = max(top, byte(ploidies, 2 * sample))
+        ploidy = byte(ploidies, 2 * sample)
+        top = max(top, ploidy)
+        shown |= _bit(ploidy) if byte(ploidies, 2 * sample + 1) else 0
     for alt in range(record.alts if record.ds >= 0 else 0):
         for sample in range(samples):
-            dose = np.float64(doses[alt * samples + sample])
-            haploid = byte(ploidies, 2 * sample) == 1 and byte(ploidies, 2 * sample + 1) == 1
-            if dose < -DOSAGE_SLACK or dose > (1 if haploid else HIGHEST_COUNT) + DOSAGE_SLACK:
+            dose, ploidy = np.float64(doses[alt * samples + sample]), byte(ploidies, 2 * sample)
+            if dose < -DOSAGE_SLACK or dose > HIGHEST_COUNT + DOSAGE_SLACK:
                 return False
+            if dose - DOSAGE_SLACK > ploidy:
+                if byte(ploidies, 2 * sample + 1):
+                    return False
+                belied |= _bit(ploidy)
             dosed |= dose == dose
-            if haploid:
-                doses[alt * samples + sample] = 2.0 if dose > 1 else 2 * dose
-            while dose - DOSAGE_SLACK > top:
-                top += 1
+            highest = dose if dose > highest else highest
+    record.ploidy = top if shown or top > 2 or not dosed else UNSTATED
+    while highest - DOSAGE_SLACK > top:
+        if record.ploidy != UNSTATED:
+            return False
+        top += 1
+    trusted = (shown | (_bit(1) if record.may_be_haploid and record.gt >= 0 else 0)) & ~belied
+    whole = _settle_ploidies(record, ploidies, top, trusted)
     record.scale = top > 2
     record.rounded = dosed and not keep
-    if dosed and keep:
+    if (dosed and keep) or not whole:
         for scale in DOSAGE_SCALES:
             record.scale = scale
             if top * scale <= HIGHEST_COUNT:
@@ -119,20 +134,41 @@ def settle(record: Any, codes: np.ndarray, ploidies: np.ndarray, doses: np.ndarr
 
 
 @inline
+def _bit(ploidy: int) -> int:
+    return 1 << min(ploidy, 62)
+
+
+@inline
+def _settle_ploidies(record: Any, ploidies: np.ndarray, top: int, trusted: int) -> bool:
+    """A withheld call keeps its number of dots only if that is `trusted`. Say if all then divide `top`."""
+    whole = True
+    for sample in range(len(ploidies) // 2):
+        ploidy = byte(ploidies, 2 * sample)
+        if not byte(ploidies, 2 * sample + 1) and not trusted & _bit(ploidy):
+            put_byte(ploidies, 2 * sample, top)
+        elif top > 2 and ploidy != top:
+            record.mixed = 1
+            whole &= top % max(ploidy, 2) == 0
+    return whole
+
+
+@inline
 def _write_codes(
     record: Any, codes: np.ndarray, ploidies: np.ndarray, doses: np.ndarray, top: int, dosed: bool
 ) -> None:
-    samples, unit, half_calls = len(ploidies) // 2, max(record.scale, 1), 0
+    samples, full, half_calls = len(ploidies) // 2, top * max(record.scale, 1), 0
     for sample in range(samples):
         ploidy, called = byte(ploidies, 2 * sample), byte(ploidies, 2 * sample + 1)
-        half = 0 < called < ploidy
+        half, doubling = 0 < called < ploidy, 2 if ploidy == 1 else 1
+        step = full / (ploidy * doubling)
         for alt in range(record.alts):
             cell = (record.row + alt) * samples + sample
             dose = np.float64(doses[alt * samples + sample]) if dosed else np.nan
             if dose == dose:
-                code, half = int((top if dose > top else dose if dose > 0 else 0.0) * unit + 0.5), False
+                copies, half = doubling * (ploidy if dose > ploidy else dose if dose > 0 else 0.0), False
+                code = int((float(int(copies + 0.5)) if record.rounded else copies) * step + 0.5)
             elif called == ploidy:
-                code = byte(codes, cell) * unit * (2 if ploidy == 1 else 1)
+                code = int(doubling * byte(codes, cell) * step + 0.5)
             else:
                 code = MISSING_CODE
             put_byte(codes, cell, code)

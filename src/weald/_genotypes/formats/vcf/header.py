@@ -14,10 +14,16 @@ from typing import Any
 import pysam
 
 from weald._errors import InputError, a_few
+from weald._genotypes.formats.quality import declared_keys, quality_key
 from weald._genotypes.formats.vcf.bgzf import Container, DamageError
+from weald.records._htslib import HTSLIB_ERRORS
 
 LARGEST_HEADER = 1 << 28
 COLUMNS = (b"#CHROM", b"POS", b"ID", b"REF", b"ALT", b"QUAL", b"FILTER", b"INFO", b"FORMAT")
+QUOTES = (
+    "the line has quotes around a column, as a spreadsheet or R adds them. A spreadsheet also turns calls "
+    "such as 1/1 into dates, so go back to the original VCF, or write it again without quotes."
+)
 _BCF_MAGIC = b"BCF\2\2"
 _BCF_TEXT = len(_BCF_MAGIC) + 4
 _TEXT_MAGIC = b"##fileformat=VCF"
@@ -38,6 +44,7 @@ class Header:
     `size` counts the uncompressed bytes before the first record, and those lie before byte `end` of the
     file. `preamble` is what htslib must be given before any of the records. `formats` has each FORMAT
     key's type; `keys` and `contigs` relate names to the numbers that stand for them in BCF.
+    `quality_key` is the INFO key that gives the quality of imputation.
     """
 
     binary: bool
@@ -50,6 +57,7 @@ class Header:
     infos: list[str]
     keys: dict[str, int]
     contigs: dict[int, str]
+    quality_key: str | None
 
 
 @contextmanager
@@ -85,9 +93,10 @@ def read_header(container: Container) -> Header:
             keys = {name: entry.id for table in tables for name, entry in table.items()}
             filters, infos = list(parsed.filters), list(parsed.info)
             contigs = {entry.id: name for name, entry in parsed.contigs.items()}
-    except (OSError, ValueError, KeyError):
+    except HTSLIB_ERRORS:
         raise InputError(f"{path}: htslib cannot parse the header. Check its ## lines.") from None
-    return Header(binary, len(content), end, samples, preamble, formats, filters, infos, keys, contigs)
+    key = quality_key(declared_keys(text.decode("latin-1")))
+    return Header(binary, len(content), end, samples, preamble, formats, filters, infos, keys, contigs, key)
 
 
 def _header_bytes(container: Container) -> tuple[bytes, int]:
@@ -118,6 +127,8 @@ def _header_size(path: str, content: bytearray) -> int:
     elif _TEXT_MAGIC in content[:1024] and _opening(content).startswith(_TEXT_MAGIC):
         last = _LAST_LINE.search(content)
         size = (content.find(b"\n", last.end()) + 1 if last else 0) or len(content) + 1
+    elif _opening(content).startswith(b'"' + _TEXT_MAGIC):
+        raise InputError(f"{path}, line 1: {QUOTES}")
     elif b"\n" in content.lstrip() or len(content) > 1024:
         raise InputError(
             f"{path}, line 1: this is neither BCF 2.2 nor VCF, which is UTF-8 text that begins with "
@@ -138,6 +149,8 @@ def _samples(path: str, text: bytes) -> list[str]:
     number = text.count(b"\n") + 1
     place = f"{path}, line {number:,}"
     columns = text.rpartition(b"\n")[2].split(b"\t")
+    if columns[0].startswith(b'"'):
+        raise InputError(f"{place}: {QUOTES}")
     if tuple(columns[: len(COLUMNS)]) not in (COLUMNS, COLUMNS[:-1]):
         names = b" ".join(COLUMNS).decode()
         raise InputError(f"{place}: after the ## lines must come {names} and the samples, separated by tabs.")

@@ -14,13 +14,27 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import a_few
+from weald._genotypes.formats.quality import quality_of, quality_text
 from weald._genotypes.formats.vcf import rows
 from weald._genotypes.formats.vcf.batches import RecordError
-from weald._genotypes.formats.vcf.header import COLUMNS, Header, htslib_reading
-from weald._genotypes.source import MISSING_CODE, NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS
+from weald._genotypes.formats.vcf.header import COLUMNS, QUOTES, Header, htslib_reading
+from weald._genotypes.regions import may_be_haploid
+from weald._genotypes.source import (
+    HALF_CALLS,
+    MISSING_CODE,
+    MIXED_PLOIDY,
+    NO_ALT,
+    PLACEHOLDERS,
+    QUALITY,
+    ROUNDED,
+    UNSTATED,
+    VARIANTS,
+)
+from weald.records._htslib import HTSLIB_ERRORS
 
 _DS_IGNORED = "records read from GT because DS does not have one value for each ALT"
 _GENOTYPE = re.compile(r"[/|]?(\d+|\.)([/|](\d+|\.))*")
+_LIKE_A_DATE = re.compile(rb"(?i)jan|feb|^\d{4}-\d\d-\d\d")
 _EMPTY_VALUE = re.compile(rb"(?<![^:,\t])(?![^:,\t])")
 _EMPTY_AFTER_GT = re.compile(rb"(?<=[:,])(?![^:,\t])")
 Alleles = tuple[int | None, ...]
@@ -34,7 +48,7 @@ def read_records(
     header: Header, records: Sequence[tuple[int, bytes]], dosages: bool, empty_sites: bool = False
 ) -> rows.Rows:
     """Parse records, each given after its offset. A line of text comes without its line end."""
-    offsets, sites, scales = [], [], []
+    offsets, sites, kinds, qualities = [], [], [], []
     codes, notes = [np.empty((0, len(header.samples)), np.uint8)], Counter[str]()
     content = [raw if header.binary else _line_for_htslib(raw) for _, raw in records]
     with htslib_reading([header.preamble, *content]) as file:
@@ -49,22 +63,35 @@ def read_records(
                 if not alts or not {"GT", "DS"} & set(record.format):
                     notes[rows.NO_CALLS if alts else NO_ALT] += 1
                     continue
-                counts, scale = _codes(record, header.samples, dosages, notes)
+                qualities += _qualities(header, record, raw, [row for row, _ in alts])
+                counts, *kind = _codes(record, header.samples, dosages, notes)
                 name = None if record.id in (None, "", ".") else record.id
                 sites += [(record.chrom, record.pos, name, record.ref, alt) for _, alt in alts]
             except _UnusableError as error:
                 raise RecordError(offset, str(error)) from None
-            except (OSError, ValueError, KeyError, TypeError, StopIteration):
+            except (*HTSLIB_ERRORS, TypeError, StopIteration):
                 raise RecordError(offset, _diagnosis(header, raw)) from None
             codes.append(counts[[row for row, _ in alts]])
             offsets += [offset] * len(alts)
-            scales += [scale] * len(alts)
+            kinds += [kind] * len(alts)
     variants = pa.Table.from_pylist(
         [dict(zip(VARIANTS.names, site, strict=True)) for site in sites], VARIANTS
     )
-    return rows.Rows(
-        np.array(offsets, np.int64), variants, np.concatenate(codes), np.array(scales, np.int64), notes
-    )
+    if header.quality_key:
+        variants = variants.append_column(QUALITY, pa.array(qualities, QUALITY.type))
+    scales, ploidies = np.array(kinds, np.int64).reshape(-1, 2).T
+    return rows.Rows(np.array(offsets, np.int64), variants, np.concatenate(codes), scales, ploidies, notes)
+
+
+def _qualities(header: Header, record: Any, raw: bytes, alts: list[int]) -> list[float]:
+    """The quality of imputation of some of a record's ALT alleles."""
+    if header.quality_key is None:
+        return []
+    if header.binary:
+        text = pa.array([",".join(map(str, _numbers(record.info.get(header.quality_key))))])
+    else:
+        text = quality_text(pa.array([raw.split(b"\t", 8)[7].decode("latin-1")]), header.quality_key)
+    return quality_of(text.take([0] * len(alts)), np.array(alts)).tolist()
 
 
 def _alts(record: Any) -> Sequence[str]:
@@ -112,6 +139,8 @@ def _diagnosis(header: Header, raw: bytes) -> str:
     if header.binary:
         return "htslib cannot decode the record, so the file is damaged. Write it again."
     columns = raw.split(b"\t")
+    if any(column.startswith(b'"') for column in columns):
+        return QUOTES
     keys = columns[len(COLUMNS) - 1].decode(errors="replace").split(":")
     if len(set(keys)) < len(keys):
         return "FORMAT names a field twice. Mend the line."
@@ -121,7 +150,12 @@ def _diagnosis(header: Header, raw: bytes) -> str:
             return f"sample {sample!r} has {len(fields)} fields, but FORMAT names {len(keys)}. Mend the line."
         for key, field in zip(keys, fields, strict=False):
             if key == "GT" and not _GENOTYPE.fullmatch(field.decode(errors="replace")):
-                return f"sample {sample!r} has the genotype {_shown(field)}. Write it as 0/1, 1|1 or ./."
+                remedy = (
+                    "A spreadsheet seems to have turned calls into dates. Go back to the original VCF"
+                    if _LIKE_A_DATE.search(field)
+                    else "Write it as 0/1, 1|1 or ./"
+                )
+                return f"sample {sample!r} has the genotype {_shown(field)}. {remedy}."
             kind = header.formats.get(key)
             if kind in ("Integer", "Float") and not _is_numbers(field, int if kind == "Integer" else float):
                 return (
@@ -138,8 +172,13 @@ def _is_numbers(field: bytes, kind: type) -> bool:
     return True
 
 
-def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) -> tuple[np.ndarray, int]:
-    """A row of codes for each ALT, and their scale."""
+def _codes(
+    record: Any, samples: list[str], dosages: bool, notes: Counter[str]
+) -> tuple[np.ndarray, int, int]:
+    """A row of codes for each ALT, their scale, and the record's ploidy.
+
+    Every sample's count is scaled from its own ploidy to the record's highest.
+    """
     alts = len(_alts(record))
     genotypes = _genotypes(record, len(samples))
     counts = np.full((alts, len(samples)), np.nan)
@@ -155,23 +194,53 @@ def _codes(record: Any, samples: list[str], dosages: bool, notes: Counter[str]) 
                 f"sample {samples[sample]!r} is above the highest ploidy, {rows.HIGHEST_COUNT}."
             )
         if len(called) == len(alleles):
-            counts[:, sample] = [
-                called.count(alt + 1) * (2 if len(called) == 1 else 1) for alt in range(alts)
-            ]
-    doses = _doses(record, genotypes, samples, notes)
+            counts[:, sample] = [called.count(alt + 1) for alt in range(alts)]
+    doses = _doses(record, samples, notes)
     given = ~np.isnan(doses)
-    notes[rows.HALF_CALLS] += sum(
+    notes[HALF_CALLS] += sum(
         None in alleles and any(allele is not None for allele in alleles) and not dosed
         for alleles, dosed in zip(genotypes, given.any(axis=0).tolist(), strict=True)
     )
-    top = max(2, *map(len, genotypes), math.ceil(doses[given].max(initial=0) - rows.DOSAGE_SLACK))
-    scale = int(top > 2)
-    if given.any() and dosages:
-        scale = next(scale for scale in rows.DOSAGE_SCALES if top * scale <= rows.HIGHEST_COUNT)
-    elif given.any():
+    ploidies, top, is_stated = _ploidies(record, genotypes, doses, samples)
+    notes[MIXED_PLOIDY] += bool(top > 2 and (ploidies != top).any())
+    doubling = np.where(ploidies == 1, 2, 1)
+    copies = doubling * np.where(given, doses.clip(0, ploidies), counts)
+    if given.any() and not dosages:
+        copies = np.floor(copies + 0.5)
         notes[ROUNDED] += 1
-    values = np.floor(np.where(given, doses.clip(0, top), counts) * max(scale, 1) + 0.5)
-    return np.nan_to_num(values, nan=MISSING_CODE).astype(np.uint8), scale
+    scale = int(top > 2)
+    if (given.any() and dosages) or (top % (ploidies * doubling)).any():
+        scale = next(scale for scale in rows.DOSAGE_SCALES if top * scale <= rows.HIGHEST_COUNT)
+    values = np.floor(copies * (top * max(scale, 1) / (ploidies * doubling)) + 0.5)
+    return np.nan_to_num(values, nan=MISSING_CODE).astype(np.uint8), scale, top if is_stated else UNSTATED
+
+
+def _ploidies(
+    record: Any, genotypes: list[Alleles], doses: np.ndarray, samples: list[str]
+) -> tuple[np.ndarray, int, bool]:
+    """Each sample's ploidy, the record's highest, and whether the calls gave that or only the dosages.
+
+    A withheld call should have a dot for each allele, but many programs write `.` or `./.` for any. So
+    its dots count only if another call has that ploidy, or the contig can be haploid, and no dosage of
+    such a call is too high for it. Otherwise it has the record's highest.
+    """
+    lengths = np.array([len(alleles) for alleles in genotypes])
+    is_called = np.array([any(allele is not None for allele in alleles) for alleles in genotypes])
+    needed = np.ceil(np.nan_to_num(doses).max(axis=0) - rows.DOSAGE_SLACK).astype(np.int64)
+    top = max(2, int(lengths.max()))
+    is_stated = bool(is_called.any() or top > 2 or np.isnan(doses).all())
+    top = top if is_stated else max(top, int(needed.max()))
+    trusted = {*lengths[is_called], *([1] if "GT" in record.format and may_be_haploid(record.chrom) else [])}
+    trusted -= set(lengths[needed > lengths])
+    ploidies = np.where(is_called | np.isin(lengths, list(trusted)), lengths, top)
+    if (needed > ploidies).any():
+        at = int((needed > ploidies).argmax())
+        raise _UnusableError(
+            f"sample {samples[at]!r} has the dosage {np.nanmax(doses[:, at]):g}, but its call shows a ploidy "
+            f"of {ploidies[at]}. Write a missing dosage as a dot. If it is GT that is wrong, remove that "
+            "with `bcftools annotate -x FORMAT/GT`."
+        )
+    return ploidies, top, is_stated
 
 
 def _genotypes(record: Any, samples: int) -> list[Alleles]:
@@ -192,12 +261,12 @@ def _alleles(text: str) -> Alleles:
     return tuple(int(part) if part.isdigit() else None for part in re.split("[/|]", text.lstrip("/|")))
 
 
-def _doses(record: Any, genotypes: list[Alleles], samples: list[str], notes: Counter[str]) -> np.ndarray:
-    """DS for each ALT and sample, NaN where there is none. A haploid's is doubled, as its call is."""
+def _doses(record: Any, samples: list[str], notes: Counter[str]) -> np.ndarray:
+    """DS for each ALT and sample, NaN where there is none."""
     doses = np.full((len(_alts(record)), len(samples)), np.nan)
     if "DS" not in record.format:
         return doses
-    for sample, alleles in enumerate(genotypes):
+    for sample in range(len(samples)):
         values = _numbers(record.samples[sample]["DS"])
         if all(map(math.isnan, values)):
             continue
@@ -209,15 +278,13 @@ def _doses(record: Any, genotypes: list[Alleles], samples: list[str], notes: Cou
                 f"sample {samples[sample]!r} has {len(values)} DS values, but ALT lists {len(doses)}. "
                 "DS needs one for each ALT allele."
             )
-        haploid = len(alleles) == 1 and alleles[0] is not None
-        highest = 1 if haploid else rows.HIGHEST_COUNT
         for value in values:
-            if value < -rows.DOSAGE_SLACK or value > highest + rows.DOSAGE_SLACK:
+            if value < -rows.DOSAGE_SLACK or value > rows.HIGHEST_COUNT + rows.DOSAGE_SLACK:
                 raise _UnusableError(
                     f"sample {samples[sample]!r} has the dosage {value:g}. DS runs from 0 to the sample's "
                     "ploidy, and a missing one is written as a dot."
                 )
-        doses[:, sample] = [2 * min(value, 1) if haploid else value for value in values]
+        doses[:, sample] = values
     return doses
 
 

@@ -6,17 +6,20 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from weald._genotypes.formats.quality import quality_of, quality_text
 from weald._genotypes.formats.vcf import binary as vcf_binary
 from weald._genotypes.formats.vcf import text as vcf_text
-from weald._genotypes.formats.vcf.batches import Batch
+from weald._genotypes.formats.vcf.batches import Batch, RecordError
 from weald._genotypes.formats.vcf.calls import DECLINED, DONE, MOST_ALTS, QUICK, RECORD, THOROUGH
 from weald._genotypes.formats.vcf.fields import FLOAT, INTEGER, TEXT, UNSUPPORTED
-from weald._genotypes.formats.vcf.header import Header
+from weald._genotypes.formats.vcf.header import QUOTES, Header
 from weald._genotypes.formats.vcf.htslib import read_records
-from weald._genotypes.formats.vcf.rows import HALF_CALLS, NO_CALLS, Rows
+from weald._genotypes.formats.vcf.rows import NO_CALLS, Rows
 from weald._genotypes.formats.vcf.vectors import LANES
-from weald._genotypes.source import NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS
+from weald._genotypes.regions import may_be_haploid
+from weald._genotypes.source import HALF_CALLS, MIXED_PLOIDY, NO_ALT, PLACEHOLDERS, QUALITY, ROUNDED, VARIANTS
 
 _CELLS = 1 << 22  # calls in a chunk, give or take a record
 _MOST_ROWS = 1 << 14
@@ -45,6 +48,10 @@ class Parser(ABC):
     @abstractmethod
     def _contigs(self, data: np.ndarray, records: np.ndarray) -> pa.Array: ...
 
+    @abstractmethod
+    def _quality(self, data: np.ndarray, records: np.ndarray, alts: np.ndarray) -> np.ndarray:
+        """The quality of imputation of one ALT allele of each record. A record may be given repeatedly."""
+
     def parse(self, batch: Batch) -> Iterator[Rows]:
         at = 0
         while at < batch.size:
@@ -58,6 +65,9 @@ class Parser(ABC):
             ]
             if declined:
                 parsed = parsed.merged(read_records(self.header, declined, self.dosages, self.empty_sites))
+            for column in (parsed.variants[name] for name in ("chrom", "id", "ref", "alt")):
+                if (quoted := pc.index(pc.starts_with(column, '"'), True).as_py()) >= 0:
+                    raise RecordError(int(parsed.offsets[quoted]), QUOTES)
             yield parsed
 
     def _codes(self, data: np.ndarray, records: np.ndarray, rows: int) -> np.ndarray:
@@ -66,6 +76,10 @@ class Parser(ABC):
         if (records["state"] == QUICK).any():
             self._quick(data, records, codes)
         if len(left := records[records["state"] == THOROUGH]):
+            if (dosed := (records["state"] == THOROUGH) & (records["ds"] >= 0)).any():
+                contigs = self._contigs(data, records[dosed]).dictionary_encode()
+                marks = np.array([may_be_haploid(name) for name in contigs.dictionary.to_pylist()])
+                records["may_be_haploid"][dosed] = marks[contigs.indices.to_numpy()]
             doses = np.empty(left["alts"][left["ds"] >= 0].max(initial=0) * self.samples, np.float32)
             self._thorough(data, records, codes, np.empty(2 * self.samples, np.uint8), doses, self.dosages)
         return codes[:-LANES].reshape(rows, self.samples)
@@ -85,6 +99,7 @@ class Parser(ABC):
             NO_CALLS: done & has_alt & ~used,
             HALF_CALLS: records["half_calls"] * used,
             ROUNDED: records["rounded"] * used,
+            MIXED_PLOIDY: records["mixed"] * used,
         }
         kept = alleles & used[owners]
         sites, alts = records[owners[kept]], alts[kept]
@@ -96,11 +111,16 @@ class Parser(ABC):
             _strings(data, sites["ref"], sites["ref_end"]),
             _strings(data, alts["start"], alts["end"]),
         ]
+        variants = pa.Table.from_arrays(columns, schema=VARIANTS)
+        if self.header.quality_key:
+            quality = self._quality(data, sites, np.flatnonzero(kept) - sites["row"])
+            variants = variants.append_column(QUALITY, pa.array(quality))
         return Rows(
             batch.offset + sites["start"],
-            pa.Table.from_arrays(columns, schema=VARIANTS),
+            variants,
             codes if kept.all() else codes[kept],
             sites["scale"],
+            sites["ploidy"],
             Counter({note: int(counts.sum()) for note, counts in notes.items()}),
         )
 
@@ -130,6 +150,10 @@ class TextParser(Parser):
     def _contigs(self, data: np.ndarray, records: np.ndarray) -> pa.Array:
         return _strings(data, records["chrom"], records["chrom_end"])
 
+    def _quality(self, data: np.ndarray, records: np.ndarray, alts: np.ndarray) -> np.ndarray:
+        infos = _strings(data, records["info"], records["info_end"])
+        return quality_of(quality_text(infos, self.header.quality_key or ""), alts)
+
 
 class BinaryParser(Parser):
     def __init__(self, header: Header, dosages: bool, empty_sites: bool) -> None:
@@ -141,6 +165,7 @@ class BinaryParser(Parser):
             (vcf_binary.FORMAT_KEY, header.formats),
             (vcf_binary.GT_KEY, header.keys.keys() & {"GT"}),
             (vcf_binary.DS_KEY, header.keys.keys() & {"DS"}),
+            (vcf_binary.QUALITY_KEY, header.keys.keys() & {header.quality_key or ""}),
         ]:
             self.keys[[header.keys[key] for key in keys]] |= role
         numbers = sorted(header.contigs)
@@ -165,6 +190,13 @@ class BinaryParser(Parser):
     def _contigs(self, data: np.ndarray, records: np.ndarray) -> pa.Array:
         places = np.searchsorted(self.numbers, records["chrom"])
         return _strings(self.names, self.bounds[places], self.bounds[places + 1])
+
+    def _quality(self, data: np.ndarray, records: np.ndarray, alts: np.ndarray) -> np.ndarray:
+        counts = (records["info_end"] - records["info"]) // 4
+        places = np.where(counts == 1, 0, alts)
+        starts = np.where(places < counts, records["info"] + 4 * places, 0)
+        values = data[starts[:, None] + np.arange(4)].view("<f4")[:, 0]
+        return np.where(places < counts, values, np.float32(np.nan))
 
 
 def _are_placeholders(data: np.ndarray, spans: np.ndarray) -> np.ndarray:

@@ -18,12 +18,11 @@ DOSAGE_SLACK = 0.05  # imputation programs round, and print dosages such as 2.00
 DOSAGE_SCALES = (100, 50, 25, 10, 1)  # a record takes the first at which its highest count fits a byte
 
 NO_CALLS = "records skipped for having neither GT nor DS"
-HALF_CALLS = "half-calls read as missing"
 
 
 @dataclass(frozen=True)
 class Rows:
-    """For each variant: where its record begins, its site, a code for each sample, and their scale.
+    """For each variant: where its record begins, its site, a code for each sample, their scale and ploidy.
 
     A scale is as in `Chunk`, except that at scale 0 the codes are not yet packed.
     """
@@ -32,6 +31,7 @@ class Rows:
     variants: pa.Table
     codes: np.ndarray
     scales: np.ndarray
+    ploidies: np.ndarray
     notes: Counter[str]
 
     def merged(self, other: "Rows") -> "Rows":
@@ -43,6 +43,7 @@ class Rows:
             pa.concat_tables([self.variants, other.variants]).take(order),
             np.concatenate([self.codes, other.codes])[order],
             np.concatenate([self.scales, other.scales])[order],
+            np.concatenate([self.ploidies, other.ploidies])[order],
             self.notes + other.notes,
         )
 
@@ -57,22 +58,28 @@ class Rows:
 
     def _only(self, kept: np.ndarray, notes: Counter[str]) -> "Rows":
         variants = self.variants.filter(pa.array(kept))
-        return Rows(self.offsets[kept], variants, self.codes[kept], self.scales[kept], notes)
+        return Rows(
+            self.offsets[kept], variants, self.codes[kept], self.scales[kept], self.ploidies[kept], notes
+        )
 
     def _runs(self) -> Iterator[Chunk]:
-        """A chunk for each run of one scale. Diploid calls fit any scale exactly, so they end no run."""
-        if not self.scales.any():
-            packed = np.empty((len(self.codes), (self.codes.shape[1] + 3) // 4), np.uint8)
-            _pack(self.codes, packed)
-            yield Chunk(self.variants, packed, 0, +self.notes)
-            return
+        """A chunk for each run of one ploidy and scale. Whole calls fit any scale, so they end no run."""
         scaled = np.flatnonzero(self.scales)
-        changes = scaled[1:][np.diff(self.scales[scaled]) != 0].tolist()
-        for start, stop in pairwise([0, *changes, len(self.scales)]):
+        changes = {
+            *scaled[1:][np.diff(self.scales[scaled]) != 0],
+            *np.flatnonzero(np.diff(self.ploidies)) + 1,
+        }
+        for start, stop in pairwise([0, *sorted(changes), len(self.scales)]):
             codes, scales = self.codes[start:stop], self.scales[start:stop]
-            scale, calls = int(scales.max()), codes[scales == 0]
-            codes[scales == 0] = np.where(calls == MISSING_CODE, calls, calls * np.uint8(scale))
-            yield Chunk(self.variants[start:stop], codes, scale, Counter() if start else +self.notes)
+            if scale := int(scales.max(initial=0)):
+                calls = codes[scales == 0]
+                codes[scales == 0] = np.where(calls == MISSING_CODE, calls, calls * np.uint8(scale))
+            else:
+                packed = np.empty((len(codes), (codes.shape[1] + 3) // 4), np.uint8)
+                _pack(codes, packed)
+                codes = packed
+            notes, ploidy = Counter() if start else +self.notes, int(self.ploidies[start:stop].max(initial=0))
+            yield Chunk(self.variants[start:stop], codes, scale, notes, ploidy=ploidy)
 
 
 @kernel_no_alloc

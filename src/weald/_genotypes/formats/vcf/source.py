@@ -21,7 +21,10 @@ _BATCH = 4 << 20
 
 @dataclass(frozen=True)
 class VcfSource:
-    """A reader whose parts span `part_bytes` of the file, parsed `batch_bytes` of content at a time."""
+    """A reader whose parts span `part_bytes` of the file, parsed `batch_bytes` of content at a time.
+
+    A record that would not fit in `memory` is refused.
+    """
 
     container: Container
     header: Header
@@ -29,6 +32,7 @@ class VcfSource:
     part_bytes: int
     batch_bytes: int = _BATCH
     empty_sites: bool = False
+    memory: int | None = None
 
     @property
     def path(self) -> str:
@@ -62,12 +66,16 @@ class VcfSource:
 
     def _batches(self, part: batches.Part) -> Iterator[batches.Batch]:
         if self.header.binary:
-            return batches.binary_batches(self.container, part, self.batch_bytes)
-        return batches.text_batches(self.container, self.header, part, self.batch_bytes)
+            return batches.binary_batches(self.container, part, self.batch_bytes, self.memory)
+        return batches.text_batches(self.container, self.header, part, self.batch_bytes, self.memory)
 
 
-def open_vcf(path: StrPath, *, dosages: bool = False, empty_sites: bool = False) -> VcfSource:
+def open_vcf(
+    path: StrPath, *, dosages: bool = False, empty_sites: bool = False, memory: int | None = None
+) -> VcfSource:
     """Read the header of a VCF or BCF file. With `dosages`, DS is kept rather than rounded to calls."""
     container = Container.open(os.path.abspath(path))
     part_bytes = _PLAIN_PART if container.compression == "none" else _COMPRESSED_PART
-    return VcfSource(container, read_header(container), dosages, part_bytes, empty_sites=empty_sites)
+    return VcfSource(
+        container, read_header(container), dosages, part_bytes, empty_sites=empty_sites, memory=memory
+    )

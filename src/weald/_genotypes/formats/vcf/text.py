@@ -105,6 +105,8 @@ def _describe_site(data: np.ndarray, record: Any, alts: np.ndarray) -> bool:
             record.id, record.id_end = start, at
         elif column == 3:
             record.ref, record.ref_end = start, at
+        elif column == 7:
+            record.info, record.info_end = start, at
         while column == 4 and start <= at:
             if record.alts == calls.MOST_ALTS:
                 return False
