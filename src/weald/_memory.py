@@ -1,5 +1,6 @@
 """The memory and the cores that this process may use, and sizes as people write them."""
 
+import ctypes
 import math
 import os
 import re
@@ -44,6 +45,12 @@ def cores() -> int:
                 if quota > 0:
                     count = min(count, math.ceil(quota / period))
     return count
+
+
+def trim() -> None:
+    """Have glibc give freed memory back. It would keep tens of megabytes for each thread that has worked."""
+    with suppress(OSError, AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def parse_size(text: str) -> int:

@@ -57,3 +57,14 @@ def test_an_unusable_gene_file_is_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         read_genes(tmp_path / name, ["1"])
+
+
+@pytest.mark.parametrize("kind", ["transcript", "exon"])
+def test_without_gene_lines_a_gene_spans_the_lines_with_its_id(tmp_path, kind):
+    parts = [(500, 600, "G1"), (90_000, 91_000, "G2"), (100, 200, "G1")]
+    lines = [
+        f'1\tx\t{kind}\t{a}\t{b}\t.\t+\t.\tgene_id "{gene}"; transcript_id "t{a}";\n' for a, b, gene in parts
+    ]
+    (tmp_path / "g.gtf").write_text("".join(lines))
+    genes = read_genes(tmp_path / "g.gtf", ["1"])
+    assert (genes.names["1"], genes.spans["1"].tolist()) == (["G1", "G2"], [[100, 600], [90_000, 91_000]])

@@ -145,9 +145,9 @@ def test_a_table_goes_through_the_same_commands(cli, small, tmp_path):
     assert "--region: only for genotypes" in cli(*predict, "--region", 1)[2]
 
 
-@pytest.mark.parametrize("name", ["genotypes-v1", "adjusted-v1", "table-v1"])
+@pytest.mark.parametrize("name", ["genotypes-v1", "adjusted-v1", "table-v1", "genotypes-v2", "table-v2"])
 def test_stored_models_predict_as_they_did(name):
-    inputs = STORED / ("study.csv" if name == "table-v1" else "study.vcf")
+    inputs = STORED / ("study.csv" if name.startswith("table") else "study.vcf")
     options = {"covar": STORED / "study.csv"} if name == "adjusted-v1" else {}
     rows = weald.load_model(STORED / f"{name}.model").predict(inputs, **options).to_pylist()
     for row, then in zip(rows, read_tsv(STORED / f"{name}.predictions.tsv"), strict=True):

@@ -15,12 +15,12 @@ from weald._genotypes.cohort import variant_names
 from weald._genotypes.source import sample_names
 from weald._log import log, write_log
 from weald._models.data import ModelData
-from weald._models.predicting import Rows, predict_rows
+from weald._models.predicting import Rows, bytes_for_a_sample, predict_rows
 from weald._models.table_files import predict_table
 from weald._runtime.outputs import outputs
-from weald._runtime.resources import Limits, Resources, open_resources
+from weald._runtime.resources import LATER_NEEDS, Limits, Resources, open_resources
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes
-from weald._study.inputs import having_covariates
+from weald._study.inputs import JOIN_BYTES, having_covariates
 from weald._traits.options import TextOptions
 from weald._traits.reading import read_covariates
 from weald._traits.source import SheetSource
@@ -112,12 +112,12 @@ def _predict(model: ModelData, inputs: Any, keywords: Keywords, resources: Resou
         if misplaced := keywords.flags_among(_FOR_GENOTYPES):
             raise InputError(f"{misplaced}: only for genotypes, and this model is of a table.")
         samples, predictions = predict_table(model, inputs, keywords.record(TextOptions), resources)
-    return pa.table({"sample": pa.array(samples, pa.string())} | model.task.columns(predictions))
+    return pa.table({"sample": samples} | model.task.columns(predictions))
 
 
 def _predict_genotypes(
     model: ModelData, inputs: Any, keywords: Keywords, resources: Resources
-) -> tuple[list[str], np.ndarray]:
+) -> tuple[pa.Array, np.ndarray]:
     """The samples' names, and their predictions: NaN for a sample that lacks a covariate."""
     covar, text = keywords.given.get("covar"), keywords.record(TextOptions)
     terms = model.adjustment.terms[: len(model.adjustment.covariates)] if model.adjustment else []
@@ -129,9 +129,12 @@ def _predict_genotypes(
     sheet = SheetSource.of(covar, "covar") if needed else None
     if sheet is not None:
         sheet.require(needed, lambda file: [file.find(name) for name in needed], text)
+    resources.require(LATER_NEEDS, "leave --memory out")
     genotypes = filtered_genotypes(
         inputs, keywords.record(GenotypeInput), resources, text.encoding, empty_sites=True
     ).genotypes
+    each = bytes_for_a_sample(model) + JOIN_BYTES * bool(needed)
+    resources.require(LATER_NEEDS + len(genotypes) * each, "predict fewer samples at a time")
     rows, table = np.arange(len(genotypes)), None
     if sheet is not None:
         categorical = [term.name for term in terms if term.levels]
@@ -143,4 +146,4 @@ def _predict_genotypes(
     found = predict_rows(model, Rows(genotypes[rows], covariates=table), resources)
     predictions = np.full((len(genotypes), found.shape[1]), np.nan)
     predictions[rows] = found
-    return sample_names(genotypes.samples), predictions
+    return pa.array(sample_names(genotypes.samples), pa.string()), predictions

@@ -31,12 +31,14 @@ def command(table: str, as_json: bool, where: EngineFlags, **flags: Any) -> None
     Example:
       weald schema traits.csv
     """
+    from weald._api.schema import schema_within
     from weald._frames.options import NA_VALUES
-    from weald._frames.schema import detect_schema
+    from weald._runtime.resources import Limits
 
     flags["na_values"] = (*NA_VALUES, *flags["na_values"]) if flags["na_values"] else None
     with open_engine(where) as engine:
-        types = detect_schema(table, engine=engine, partitions=where.partitions, **flags)
+        limits = Limits(engine=engine, memory=where.memory, partitions=where.partitions)
+        types = schema_within(table, limits, **flags)
     if as_json:
         click.echo(json.dumps([{"name": name, "type": kind} for name, kind in types.items()], indent=2))
         return

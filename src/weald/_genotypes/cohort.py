@@ -153,9 +153,14 @@ class Genotypes:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, key: Any) -> "Genotypes":
-        """`genotypes[samples]` or `genotypes[samples, variants]`: `select`, as scikit-learn spells it."""
+    def __getitem__(self, key: Any) -> Any:
+        """`genotypes[samples]` or `genotypes[samples, variants]`: `select`, as scikit-learn spells it.
+
+        As in NumPy, one variant's number in place of a list gives an array: its counts.
+        """
         keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) == 2 and isinstance(keys[1], int | np.integer):
+            return self[keys[0], [range(self.shape[1])[keys[1]]]].to_numpy()[:, 0]
         if len(keys) > 2 or any(np.isscalar(key) for key in keys):
             raise TypeError(
                 "Index genotypes with slices, or lists of names, indices or booleans: samples, then variants."
@@ -198,6 +203,10 @@ class Genotypes:
         if copy is False:
             raise ValueError("Genotypes are packed, so they cannot become an array without a copy.")
         return np.asarray(self.to_numpy(), dtype)
+
+    def copy(self) -> np.ndarray:
+        """`to_numpy`. scikit-learn asks for a copy in order to write into it, and genotypes never change."""
+        return self.to_numpy()
 
     def to_pandas(self) -> Any:
         """`to_numpy` as a DataFrame, with its rows and columns named for the samples and variants."""

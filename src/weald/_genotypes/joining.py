@@ -41,8 +41,7 @@ def check_samples(files: Sequence[tuple[str, Samples]]) -> None:
     for path, samples in files:
         if not samples.ids:
             raise InputError(f"{path}: it has no samples, and so no genotypes.")
-        people = Counter(zip(samples.families or samples.ids, samples.ids, strict=True))
-        if repeated := [sample for (_, sample), count in people.items() if count > 1]:
+        if repeated := _repeated(samples):
             raise InputError(f"{path}: duplicate sample IDs: {a_few(repeated)}. Give each sample its own ID.")
         _check_same(*files[0], path, samples.ids)
     with_families = [(path, samples) for path, samples in files if _has_families(samples)]
@@ -52,6 +51,13 @@ def check_samples(files: Sequence[tuple[str, Samples]]) -> None:
                 f"{path} and {with_families[0][0]}: the samples differ in their family IDs. "
                 "All files must list the same samples in the same order."
             )
+
+
+def _repeated(samples: Samples) -> list[str]:
+    if len(set(samples.ids)) == len(samples.ids):  # as nearly always, and without a pair for each sample
+        return []
+    people = Counter(zip(samples.families or samples.ids, samples.ids, strict=True))
+    return [sample for (_, sample), count in people.items() if count > 1]
 
 
 def _has_families(samples: Samples) -> bool:

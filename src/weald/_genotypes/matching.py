@@ -93,7 +93,7 @@ class Match:
         turned = np.where(straight == MISSING_CODE, straight, highest - np.minimum(straight, highest))
         out = np.empty((len(self.rows), genotypes.shape[0]), np.uint8)
         out[:] = commonest[:, None]
-        step = max(1, (1 << 22) // max(1, genotypes.shape[0]))
+        step = max(1, (1 << 19) // max(1, genotypes.shape[0]))
         for table, chosen in ((straight, ~self.swapped), (turned, self.swapped)):
             present = np.flatnonzero(chosen & (self.rows != _ABSENT))
             for block in np.split(present, range(step, len(present), step)):

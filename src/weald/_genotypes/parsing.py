@@ -28,6 +28,7 @@ from weald.imru import Engine
 from weald.imru._once import once
 
 RECEIPT = ".done"
+THREAD_BYTES = 60 << 20  # that a thread takes to parse
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import open_files
 from weald._genotypes.formats.registry import ReadOptions
 from weald._genotypes.joining import file_order, warn_of_overlap
-from weald._genotypes.parsing import Parser
+from weald._genotypes.parsing import THREAD_BYTES, Parser
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.regions import Regions, contigs_of
 from weald._genotypes.source import (
@@ -74,7 +74,10 @@ def read_with_options(
     contigs = []
     if sources:
         with given_or_threads(engine) as running:
-            parser = Parser(list(sources.values()), regions, running)
+            # The calls that are held get `memory`, and the threads that parse get twice that between them.
+            fitting = running.workers if memory is None else max(1, 2 * memory // THREAD_BYTES)
+            partitions = None if running.remote or fitting >= running.workers else fitting
+            parser = Parser(list(sources.values()), regions, running, partitions)
             readers.update(zip(sources, parser.readers(memory, scratch), strict=True))
         contigs = parser.contigs
     order = _in_order(readers) if len(readers) > 1 else readers

@@ -47,6 +47,11 @@ def predict_rows(model: ModelData, rows: Rows, resources: Resources) -> np.ndarr
     return model.adjustment.combine(baseline, _forest_predictions(model, rows, resources))
 
 
+def bytes_for_a_sample(model: ModelData) -> int:
+    """About what a sample's name and predictions take, until they are written."""
+    return 60 + 24 * max(model.task.classes, 1)
+
+
 def _warn_of_other_codings(terms: Sequence[Term], table: pa.Table) -> None:
     """Sex as 0 and 1 after 1 and 2 moves the mean by two spreads. A cohort of one sex moves it by one."""
     for term in terms:

@@ -12,35 +12,44 @@ from weald._frames.in_memory import as_text, is_frame, with_index
 from weald._frames.text.head import plain_name
 from weald._models.column_warnings import Differences
 from weald._models.data import ModelData, needed_features
-from weald._models.predicting import Rows, predict_rows
+from weald._models.predicting import Rows, bytes_for_a_sample, predict_rows
 from weald._runtime.resources import Resources
 from weald._tables.bins import Bins
 from weald._tables.columns import find_ids, open_files, read_batches, refuse_text_options
+from weald._tables.room import room_to_stream
 from weald._traits.options import TextOptions
 
 
 def predict_table(
     model: ModelData, source: Any, text: TextOptions, resources: Resources
-) -> tuple[list[str], np.ndarray]:
+) -> tuple[pa.ChunkedArray, np.ndarray]:
     """The samples' names and their predictions. `source` is a list of paths, or a table in memory."""
     bins, predictions = model.columns, []
     assert bins is not None
-    samples: list[str] = []
+    samples: list[pa.Array] = []
+    done = 0
     differences = Differences(bins, needed_features(model.forests, None))
-    for table in _batches(source, model, bins, text.id_column, text.for_table()):
+    for table in _batches(source, model, bins, text.id_column, text.for_table(), resources):
         cells = differences.cells(table.select(range(len(bins.names))))
         predictions.append(predict_rows(model, Rows(cells=cells), resources))
-        numbers = map(str, range(len(samples) + 1, len(samples) + cells.rows + 1))
+        numbers = pa.chunked_array([np.arange(done + 1, done + cells.rows + 1)])
+        done += cells.rows
         has_ids = table.num_columns > len(bins.names)
-        samples += as_text(table[table.num_columns - 1]).fill_null("NA").to_pylist() if has_ids else numbers
-    if not samples:
+        samples += as_text(table[table.num_columns - 1] if has_ids else numbers).fill_null("NA").chunks
+    if not done:
         raise InputError("The table has no rows to predict.")
     differences.warn()
-    return samples, np.concatenate(predictions)
+    resources.require(done * bytes_for_a_sample(model), "predict fewer rows at a time")
+    return pa.chunked_array(samples, pa.string()), np.concatenate(predictions)
 
 
 def _batches(
-    source: Any, model: ModelData, bins: Bins, id_column: str | None, reading: dict[str, Any]
+    source: Any,
+    model: ModelData,
+    bins: Bins,
+    id_column: str | None,
+    reading: dict[str, Any],
+    resources: Resources,
 ) -> Iterator[pa.Table]:
     """Tables of the model's columns in the model's order, and then of the IDs if there are any."""
     if is_frame(source):
@@ -56,7 +65,7 @@ def _batches(
         reading = {"header": not bins.width} | {
             key: value for key, value in reading.items() if value is not None
         }
-    file = open_files(source, reading)
+    file = room_to_stream(open_files(source, reading), resources, 1)[0]
     wanted = _wanted(file.name, file.names, model, bins, id_column)
     text = {wanted[column] for column in bins.categories}.union(wanted[len(bins.names) :])
     yield from read_batches(file, wanted, text)

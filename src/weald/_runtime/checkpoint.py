@@ -24,6 +24,7 @@ Arrays = Mapping[str, np.ndarray]
 VERSION = 1
 SECONDS_BETWEEN_SAVES = 2.0
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
+LONGEST_WAIT = 15.0  # unless it would then come less often than this
 _START_AFRESH = "Leave out --resume to start afresh."
 
 
@@ -66,6 +67,11 @@ class Checkpoint:
             if time.monotonic() >= self._due:
                 self.save()
 
+    def after_round(self, seconds: float) -> None:
+        """Results come in bursts. After a long round, the end of its burst must not wait for the next."""
+        if seconds >= SECONDS_BETWEEN_SAVES:
+            self.save()
+
     def save(self) -> None:
         if self.folder is None or not self._pending:
             return
@@ -80,7 +86,7 @@ class Checkpoint:
         _archive.save(self.folder / _part_name(self.parts), "checkpoint", VERSION, meta, arrays)
         self.parts, self._pending = self.parts + 1, []
         now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (now - start))
+        self._due = now + max(SECONDS_BETWEEN_SAVES, min(WORK_PER_SAVE * (now - start), LONGEST_WAIT))
 
     def remove(self) -> None:
         """Delete the parts, last first, so that a kill leaves a shorter checkpoint and not a broken one."""

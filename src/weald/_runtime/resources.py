@@ -65,22 +65,33 @@ class Resources:
             return self.memory, "--memory allows"
         return there, "this machine or its cgroup has"
 
+    def require(self, needed: int, remedy: str) -> None:
+        """Refuse a step that needs more bytes than are left. A small one leaves that to a later step."""
+        if needed > _LEAST_FOR_A_STEP and needed > self._room():
+            if workers := self.engine._workers_hold():
+                remedy = "use --engine threads, which needs less"
+            raise too_little_memory(needed + workers, remedy, "at least")
+
     def spare_memory(self) -> int:
         """The bytes that a step may take."""
-        return max(self.memory_limit()[0] - held_memory() - LATER_NEEDS, _LEAST_FOR_A_STEP)
+        return max(self._room() - LATER_NEEDS, _LEAST_FOR_A_STEP)
+
+    def _room(self) -> int:
+        return self.memory_limit()[0] - held_memory() - self.engine._workers_hold()
 
 
-def too_little_memory(needed: int, remedy: str) -> InputError:
+def too_little_memory(needed: int, remedy: str, how: str = "about") -> InputError:
     """The refusal of a step that needs that many bytes beyond what the process holds."""
     total = _memory.advise_size(held_memory() + LATER_NEEDS + needed)
     return InputError(
-        f"This run needs about {total} of memory, which is more than --memory or the machine allows. "
+        f"This run needs {how} {total} of memory, which is more than --memory or the machine allows. "
         f"Give it that much, or {remedy}."
     )
 
 
 def held_memory() -> int:
     pa.default_memory_pool().release_unused()
+    _memory.trim()
     return psutil.Process().memory_info().rss
 
 

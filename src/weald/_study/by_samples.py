@@ -5,9 +5,10 @@ A mapper holds its partition only while it works on it, so no process needs the 
 
 import operator
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from weald._errors import InputError
 from weald._forest.batch import TreeBatch
 from weald._forest.grow.driver import grow
+from weald._forest.grow.sizing import ROUND_SECONDS
 from weald._forest.predicting import predict
 from weald._forest.spec import Features, ForestSpec, Placement, Settings, Target
 from weald._forest.trees import Forest
@@ -140,36 +142,83 @@ def _grow_partitions(
     resources: Resources,
     checkpoint: Checkpoint,
 ) -> list[Any]:
-    """Each partition's arrays. They go in waves, one to a worker, so that a checkpoint can follow each."""
-    engine = resources.engine
-    grown = list(checkpoint.saved(f"one of {len(partitions)} partitions"))
+    """Each partition's arrays. They go in waves, one to a worker.
+
+    With a checkpoint, a wave is grown in short turns, and each turn's trees are saved.
+    """
+    engine, name = resources.engine, f"one of {len(partitions)} partitions"
+    grown = list(checkpoint.saved(name))
     if grown:
         log.info("Kept %d of %d partitions.", len(grown), len(partitions))
     with resources.progress("Growing trees") as report:
-        while wave := list(zip(partitions, specs, strict=True))[len(grown) : len(grown) + engine.workers]:
-            threads = 1 if engine.remote else engine.workers // len(wave)
-            work = partial(_grow_partition, threads, engine.memory or resources.spare_memory() // len(wave))
-            for arrays in once(engine, "grow partitions", wave, work, operator.add, _files(partitions)):
+        while wave := range(len(grown), min(len(grown) + engine.workers, len(partitions))):
+            for arrays in _grow_wave(wave, partitions, specs, resources, checkpoint):
                 grown.append(arrays)
-                checkpoint.add(f"one of {len(partitions)} partitions", arrays)
+                checkpoint.add(name, arrays)
                 sizes = f"{len(arrays['out_of_bag']):,} rows, {len(arrays['sizes']):,} trees"
                 log.info("Partition %d: %s, %.2f s", len(grown), sizes, arrays["seconds"][0])
+            checkpoint.after_round(grown[-1]["seconds"][0])
             report(len(grown), len(partitions))
     seconds = [arrays["seconds"][0] for arrays in grown]
     log.info("The slowest was partition %d, at %.2f s.", np.argmax(seconds) + 1, max(seconds))
     return grown
 
 
-def _grow_partition(
-    threads: int, memory: int, work: tuple[SamplePartition, ForestSpec]
+def _grow_wave(
+    wave: range,
+    partitions: Sequence[SamplePartition],
+    specs: Sequence[ForestSpec],
+    resources: Resources,
+    checkpoint: Checkpoint,
+) -> Iterator[dict[str, np.ndarray]]:
+    engine, names = resources.engine, {k: f"trees of partition {k} of {len(partitions)}" for k in wave}
+    turns = {k: list(checkpoint.saved(names[k])) for k in wave}
+
+    def done(k: int) -> int:
+        return sum(len(turn["sizes"]) for turn in turns[k])
+
+    while left := [k for k in wave if done(k) < specs[k].settings.trees]:
+        threads = 1 if engine.remote else engine.workers // len(left)
+        memory = engine.memory or resources.spare_memory() // len(left)
+        work = partial(_grow_turn, threads, memory, None if checkpoint.folder is None else ROUND_SECONDS)
+        shares = [(partitions[k], replace(specs[k], first_tree=done(k))) for k in left]
+        new = once(engine, "grow partitions", shares, work, operator.add, _files(partitions))
+        for k, turn in zip(left, new, strict=True):
+            turns[k].append(turn)
+        if any(done(k) < specs[k].settings.trees for k in left):
+            for k in left:
+                checkpoint.add(names[k], turns[k][-1])
+            checkpoint.save()
+    for k in wave:
+        whole, seconds = (
+            TreeBatch.join(list(map(TreeBatch.of, turns[k]))),
+            sum(turn["seconds"] for turn in turns[k]),
+        )
+        yield whole.forest.arrays() | {"out_of_bag": whole.out_of_bag(), "seconds": np.asarray(seconds)}
+
+
+def _grow_turn(
+    threads: int, memory: int, seconds: float | None, work: tuple[SamplePartition, ForestSpec]
 ) -> list[dict[str, Any]]:
+    """A partition's next trees: all that are left, or the rounds that begin within half of `seconds`."""
     (partition, spec), start = work, time.perf_counter()
-    with ThreadsEngine(threads) as engine:
+    batches: list[TreeBatch] = []
+
+    def after_round(_: float) -> None:
+        if seconds is not None and time.perf_counter() - start > seconds / 2:
+            raise _TurnOver
+
+    with ThreadsEngine(threads) as engine, suppress(_TurnOver):
         placement = Placement(engine, memory=memory)
-        batches = (trees for _, trees in grow(partition.features(), [spec], placement))
-        grown = reduce(lambda so_far, more: TreeBatch.join([so_far, more]), batches)
-    arrays = grown.forest.arrays() | {"out_of_bag": grown.out_of_bag()}
-    return [arrays | {"seconds": np.array([time.perf_counter() - start])}]
+        for _, trees in grow(
+            partition.features(), [spec], placement, None, None if seconds is None else after_round
+        ):
+            batches = [TreeBatch.join([*batches, trees])]
+    return [batches[0].arrays() | {"seconds": np.array([time.perf_counter() - start])}]
+
+
+class _TurnOver(Exception):
+    pass
 
 
 def _predict_partition(

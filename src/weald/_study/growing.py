@@ -107,7 +107,8 @@ class Grower:
         if specs:
             placement = self.placement(list(islice(specs, held)))
             with self.resources.progress(title) as report:
-                yield from grow(self.features, specs, placement, report)
+                on_round = None if self.checkpoint.folder is None else self.checkpoint.after_round
+                yield from grow(self.features, specs, placement, report, on_round)
 
     def _saved(self, name: str, spec: ForestSpec) -> list[TreeBatch]:
         count = self.features.count * (2 if spec.copies else 1)

@@ -29,6 +29,8 @@ from weald._traits.reading import (
 )
 from weald._traits.source import SheetSource
 
+JOIN_BYTES = 450  # for each sample, while a file is joined to the genotypes
+
 
 def read_cohort(
     inputs: Any,
@@ -43,6 +45,7 @@ def read_cohort(
     read = filtered_genotypes(inputs, chosen, resources, text.encoding, with_background=with_background)
     genotypes, filtered = read.genotypes, read.counts
     samples = genotypes.samples
+    resources.require(len(samples.ids) * JOIN_BYTES, "use fewer samples")
     trait = read_trait(pheno.source(), traits.pheno_name, samples, coding, text)
     filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
     if trait.unmatched:

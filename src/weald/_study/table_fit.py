@@ -23,6 +23,7 @@ from weald._study.targets import Targets
 from weald._tables import partitioning
 from weald._tables.bins import BinnedTable, Bins
 from weald._tables.columns import check_categories, log_roles, warn_of_missing_codes, without_empty
+from weald._tables.room import LABEL_BYTES, room_to_stream
 
 
 def fit_table(
@@ -33,7 +34,7 @@ def fit_table(
         if plan.by_samples:
             labelled, table, partitions = _read_partitions(source, chosen, plan, resources)
         else:
-            labelled, table = _read_whole(source, chosen, resources.threads)
+            labelled, table = _read_whole(source, chosen, resources)
     trait, names = labelled.trait, table.bins.names
     cohort = Cohort(trait=trait.name, task=trait.task, values=trait.values, table=table)
     if plan.by_samples:
@@ -66,12 +67,12 @@ def fit_table(
     return findings, ModelData(trait.name, trait.task, ranking.forests, columns=table.bins)
 
 
-def _read_whole(source: Any, chosen: TableInput, threads: int) -> tuple[Labelled, BinnedTable]:
+def _read_whole(source: Any, chosen: TableInput, resources: Resources) -> tuple[Labelled, BinnedTable]:
     if is_frame(source):
         labelled, cells, width = table_input.from_memory(source, chosen)
     else:
-        labelled, cells, width = table_input.from_files(source, chosen, threads)
-    table = BinnedTable.of(cells, threads, width)
+        labelled, cells, width = table_input.from_files(source, chosen, resources)
+    table = BinnedTable.of(cells, resources.threads, width)
     warn_of_missing_codes(labelled.source, table.bins, cells)
     return labelled, table
 
@@ -84,7 +85,12 @@ def _read_partitions(
         raise InputError("--partition-by samples reads its table from files, and this one is in memory.")
     (file, roles), engine = table_input.open_table_files(sources, chosen), resources.engine
     named = [roles.label] if roles.ids is None else [roles.label, roles.ids]
-    parts, texts, types = partitioning.read_texts(file, named, engine)
+    file, threads = room_to_stream(file, resources, 1 if engine.remote else engine.workers)
+    parts, texts, types = partitioning.read_texts(
+        file, named, engine, engine.workers if engine.remote else threads
+    )
+    survey = partitioning.survey_bytes(len(texts), len(roles.features), len(parts))
+    resources.require(len(texts) * LABEL_BYTES + survey, "use fewer rows or columns")
     labelled = table_input.read_label(file, roles.label, texts.columns, chosen)
     roles = without_empty(file, roles, {i for i in roles.features if types[i] == "UNKNOWN"})
     count = partition_count(resources, plan.trees, len(labelled.samples))

@@ -13,6 +13,7 @@ from weald._frames.frame import read_whole
 from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
 from weald._frames.warnings import warn_of_total_row
+from weald._runtime.resources import Resources
 from weald._tables.bins import tally
 from weald._tables.columns import (
     Roles,
@@ -26,6 +27,7 @@ from weald._tables.columns import (
     with_text,
     without_empty,
 )
+from weald._tables.room import room_to_hold
 from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import Trait, trait_of
 from weald._traits.sheet import Sheet, place_of
@@ -65,9 +67,11 @@ def open_table_files(sources: Sequence[Any], chosen: TableInput) -> tuple[TableF
     return with_text(file, as_written), roles
 
 
-def from_files(sources: Sequence[Any], chosen: TableInput, threads: int) -> tuple[Labelled, ArrowCells, int]:
+def from_files(
+    sources: Sequence[Any], chosen: TableInput, resources: Resources
+) -> tuple[Labelled, ArrowCells, int]:
     file, roles = open_table_files(sources, chosen)
-    table = read_whole(file, threads)
+    table = read_whole(*room_to_hold(file, resources))
     roles = without_empty(file, roles, {i for i in roles.features if pa.types.is_null(table[i].type)})
     named = [table[i].cast(pa.string()) for i in (roles.label, roles.ids) if i is not None]
     labelled = read_label(file, roles.label, named, chosen)

@@ -77,10 +77,10 @@ def assign_partitions(rows: np.ndarray, partitions: int, seed: int) -> np.ndarra
 
 
 def read_texts(
-    file: TableFile, columns: Sequence[int], engine: Engine
+    file: TableFile, columns: Sequence[int], engine: Engine, count: int
 ) -> tuple[list[tuple[TableFile, int]], pa.Table, list[str]]:
-    """The pieces with their numbers of rows, the text of `columns`, and the type of every column."""
-    pieces = file.partitions(engine.workers)
+    """At most `count` pieces with their numbers of rows, the text of `columns`, and each column's type."""
+    pieces = file.partitions(count)
     found = once(engine, "read labels", pieces, partial(_read_texts, columns), operator.add, file.files)
     texts = pa.concat_tables([table for table, _ in found])
     file.check_rows(len(texts))
@@ -98,10 +98,19 @@ def _read_texts(columns: Sequence[int], file: TableFile) -> list[tuple[pa.Table,
     return [(pa.Table.from_batches(batches, schema), kinds)]
 
 
+def _sampled_rows(columns: int) -> int:
+    return min(SAMPLED_ROWS, max(2000, _SAMPLED_CELLS // columns))
+
+
+def survey_bytes(rows: int, columns: int, pieces: int) -> int:
+    """About the most that `survey` holds."""
+    return 8 * columns * (4 * min(rows, _sampled_rows(columns)) + (4 + pieces) * min(rows, _FEW))
+
+
 def survey(pieces: Sequence[FilePiece], seed: int, engine: Engine) -> tuple[ArrayCells, dict[int, Tally]]:
     """A seeded sample of the numbers, with every value of a column that has few, and categories' counts."""
     first, rows = pieces[0], sum(int(piece.kept.sum()) for piece in pieces)
-    share = min(SAMPLED_ROWS, max(2000, _SAMPLED_CELLS // len(first.features))) / rows
+    share = _sampled_rows(len(first.features)) / rows
     found = once(engine, "learn bins", pieces, partial(_survey, seed, share), operator.add, _files(pieces))
     is_text = np.isin(first.features, list(first.text))
     sample = np.hstack([each["sample"] for each in found])

@@ -63,6 +63,10 @@ class Engine(ABC):
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def _workers_hold(self) -> int:
+        """The bytes that other processes take out of this one's limit on memory."""
+        return 0
+
     def _too_little(self, needed: int, driver_needs: int) -> str:
         """What to tell a user whose mappers each need more than `memory`."""
         return (

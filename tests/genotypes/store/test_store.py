@@ -76,6 +76,12 @@ def test_a_store_of_version_1_opens():
     assert sites(STORE)[-1] == (["2", 9, None, "G", "."], [0, 255, 0])
 
 
+def test_a_store_of_version_2_opens():
+    genotypes = read_genotypes(STORED / "store-2")
+    assert genotypes.codes([0, 1]).tolist() == [[0, 2, 255], [1, 0, 2]]  # a diploid, then a tetraploid record
+    assert (genotypes.ploidy, genotypes.quality().tolist()) == (4, [0.5, 0.75])
+
+
 @pytest.mark.parametrize("no_alt", ["0", ".", "<NON_REF>"])
 def test_sites_without_an_alt_are_kept_for_predict_alone(tmp_path, no_alt):
     codes, variants = CODES.copy(), variant_rows(100)

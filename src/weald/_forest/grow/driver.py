@@ -2,7 +2,9 @@
 
 import operator
 import threading
+import time
 import uuid
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -18,7 +20,7 @@ from weald._forest.grow.blocks import Blocks
 from weald._forest.grow.holding import share
 from weald._forest.grow.mappers import Cores, TreesMapper, VariantsMapper, Watch, Work, spec_message
 from weald._forest.grow.members import MAX_SAMPLES
-from weald._forest.grow.sizing import Sizes, choose_sizes
+from weald._forest.grow.sizing import Pace, Sizes, choose_sizes
 from weald._forest.spec import Features, ForestSpec, Placement
 from weald._forest.split.splits import Splits, better
 from weald._log import log
@@ -33,28 +35,34 @@ def grow(
     specs: Sequence[ForestSpec],
     placement: Placement,
     on_progress: Callable[[float, int], None] | None = None,
+    on_round: Callable[[float], None] | None = None,
 ) -> Iterator[tuple[int, TreeBatch]]:
     """Yield a forest's number with its next batch of finished trees, in order, until all are grown.
 
     The forests share their samples and seed. `on_progress` gets the trees done, which may be a fraction,
-    and their total; it may be called from any thread.
+    and their total; it may be called from any thread. `on_round` is for a checkpoint: with it rounds are
+    kept short, and it gets each one's seconds once its trees have been yielded.
     """
     backlog = _Backlog(features, specs)
     progress = _Progress(backlog.trees, on_progress)
     watch = Watch(progress.advance)
     try:
         while backlog.trees:
-            with closing(placement.engine.run(_job(features, backlog, placement, watch))) as results:
+            job, start = _job(features, backlog, placement, watch, on_round is not None), time.monotonic()
+            with closing(placement.engine.run(job)) as results:
                 for batches in results:
                     for number, parts in groupby(batches, operator.itemgetter(0)):
                         grown = TreeBatch.join([TreeBatch.of(arrays) for _, arrays in parts])
                         progress.finish(len(grown.forest))
                         yield number, grown
+                    if on_round is not None:
+                        on_round(time.monotonic() - start)
+                    start = time.monotonic()
     finally:
         watch.stopped = True
 
 
-def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: Watch) -> Job:
+def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: Watch, paced: bool) -> Job:
     """A job that grows the backlog. It ends early if more workers join, for one with more partitions."""
     sizes = choose_sizes(features, backlog.specs[backlog.next_spec], placement)
     log.debug("Growing with %s", sizes)
@@ -62,6 +70,9 @@ def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: W
     def goes_on() -> bool:
         return backlog.trees > 0 and (placement.partitions or placement.engine.workers) <= sizes.partitions
 
+    pace = (
+        Pace(features, backlog.specs[backlog.next_spec], sizes, placement.engine.workers) if paced else None
+    )
     by_trees = sizes.by == "trees"
     lends = sizes.partitions >= placement.engine.workers and not (placement.engine.remote or sizes.streamed)
     work = Work(uuid.uuid4().hex, features, sizes, watch, Cores(placement.engine.workers if lends else 0))
@@ -70,7 +81,7 @@ def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: W
         partitions=range(sizes.partitions),
         load=partial(TreesMapper if by_trees else VariantsMapper, work),
         reduce=operator.add if by_trees else _best_of,
-        update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes, goes_on),
+        update=(_ByTrees if by_trees else _ByVariants)(backlog, sizes, goes_on, pace),
         files=() if features.genotypes is None else features.genotypes.files,
         max_rounds=2**62,
     )
@@ -158,40 +169,52 @@ def _even_part(whole: int, most: int) -> int:
     return -(-whole // -(-whole // most))
 
 
-class _ByTrees:
-    """Each round, every mapper grows its own batches."""
+class _Rounds(ABC):
+    """Hands the backlog out, a batch to a mapper at a time."""
 
-    def __init__(self, backlog: _Backlog, sizes: Sizes, goes_on: Callable[[], bool]) -> None:
-        self._backlog, self._sizes, self._goes_on = backlog, sizes, goes_on
+    def __init__(
+        self, backlog: _Backlog, sizes: Sizes, goes_on: Callable[[], bool], pace: Pace | None
+    ) -> None:
+        self._backlog, self._sizes, self._goes_on, self._pace = backlog, sizes, goes_on, pace
+        self._last: tuple[int, float] | None = None
 
     def start(self) -> Continue:
         return Continue(self._next())
+
+    def _next(self) -> dict[str, Any]:
+        if self._pace is not None and self._last is not None:
+            self._pace.took(self._last[0], time.monotonic() - self._last[1])
+        trees, message = self._take(self._sizes.trees if self._pace is None else self._pace.trees)
+        self._last = trees, time.monotonic()
+        return message
+
+    @abstractmethod
+    def _take(self, most: int) -> tuple[int, dict[str, Any]]:
+        """Give no mapper over `most` trees. The most that one got, and the message to them all."""
+
+
+class _ByTrees(_Rounds):
+    """Each round, every mapper grows its own batches."""
 
     def update(self, reduced: list[Any]) -> Continue | Done:
         return Continue(self._next(), reduced) if self._goes_on() else Done(reduced)
 
-    def _next(self) -> dict[str, Any]:
+    def _take(self, most: int) -> tuple[int, dict[str, Any]]:
         backlog, sizes, parts = self._backlog, self._sizes, self._sizes.partitions
-        if not sizes.same_assignment and backlog.next_span <= sizes.trees < backlog.trees / parts:
+        if not sizes.same_assignment and backlog.next_span <= most < backlog.trees / parts:
             # A span that is cut in two has its blocks laid out twice.
-            batches = [backlog.take(backlog.whole_spans(sizes.trees)) for _ in range(parts)]
+            batches = [backlog.take(backlog.whole_spans(most)) for _ in range(parts)]
         else:
-            trees = _even_part(
-                backlog.next_span if sizes.same_assignment else backlog.trees, parts * sizes.trees
-            )
+            trees = _even_part(backlog.next_span if sizes.same_assignment else backlog.trees, parts * most)
             batches = [backlog.take(len(share(trees, index, parts))) for index in range(parts)]
-        numbers = {number for own in batches for number, _, _ in own}
-        return {"batches": batches, "specs": {str(n): spec_message(backlog.specs[n]) for n in numbers}}
+        specs = {str(n): spec_message(backlog.specs[n]) for n in {n for own in batches for n, _, _ in own}}
+        return max(sum(count for _, _, count in own) for own in batches), {"batches": batches, "specs": specs}
 
 
-class _ByVariants:
+class _ByVariants(_Rounds):
     """Each round is one level of a batch. The driver only passes the winning splits back out."""
 
-    def __init__(self, backlog: _Backlog, sizes: Sizes, goes_on: Callable[[], bool]) -> None:
-        self._backlog, self._sizes, self._goes_on, self._number = backlog, sizes, goes_on, 0
-
-    def start(self) -> Continue:
-        return Continue(self._next())
+    _number = 0
 
     def update(self, reduced: dict[str, Any]) -> Continue | Done:
         if "splits" in reduced:
@@ -199,10 +222,10 @@ class _ByVariants:
         result = [(self._number, reduced["grown"])]
         return Continue(self._next(), result) if self._goes_on() else Done(result)
 
-    def _next(self) -> dict[str, Any]:
+    def _take(self, most: int) -> tuple[int, dict[str, Any]]:
         backlog = self._backlog
-        ((self._number, *trees),) = backlog.take(_even_part(backlog.next_span, self._sizes.trees))
-        return {"spec": spec_message(backlog.specs[self._number]), "trees": trees}
+        ((self._number, *trees),) = backlog.take(_even_part(backlog.next_span, most))
+        return trees[1], {"spec": spec_message(backlog.specs[self._number]), "trees": trees}
 
 
 def _best_of(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,8 @@ _ROUND_WORK = 4 * 10**12  # trees times samples times mtry: about ten minutes of
 _MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**23, 2**18, 8
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_BLOCKS_BYTES = 2**28
+ROUND_SECONDS = 15.0  # the next round may be of a forest that is twice as slow
+_FEWEST, _FEWEST_PACKED, _FEWEST_STREAMED = 4, 24, 64
 
 
 class TooLittleMemory(InputError):
@@ -84,7 +86,7 @@ class _Needs:
             stripe = int(np.diff(blocks.stripes).max()) * unit
         else:
             unit = stripe = min(whole, _PIECE_BYTES)
-            reading, batch = 0, _COLUMN_BATCH_MEMBERS // samples
+            reading, batch = unit, _COLUMN_BATCH_MEMBERS // samples
         tallies = 3 * 8 * samples * (spec.target.classes or 2) * 4  # of out-of-bag votes
         batch = max(1, min(batch, _MOST_TREES, spec.settings.trees))
         return cls(whole, unit, stripe, unit + reading + tallies, _tree_bytes(features, spec), batch)
@@ -141,3 +143,27 @@ def choose_sizes(features: Features, spec: ForestSpec, placement: Placement) -> 
     return Sizes(
         by, partitions, trees, jobs, needs.whole, 0, same_assignment=not (engine.remote or own_assignments)
     )
+
+
+class Pace:
+    """How many trees a mapper grows in a round, so that a checkpoint can follow every `ROUND_SECONDS`.
+
+    The first round's are estimated, and later ones follow the time that the last took. Trees that grow
+    together share their reads, so a batch keeps enough of them to stay within half of its full speed.
+    """
+
+    def __init__(self, features: Features, spec: ForestSpec, sizes: Sizes, workers: int) -> None:
+        classes, is_packed = spec.target.classes, features.packed == features.count
+        fewest = _FEWEST_STREAMED if sizes.streamed else _FEWEST_PACKED if is_packed and classes else _FEWEST
+        self._fewest, self._most = min(fewest, sizes.trees), sizes.trees
+        speed = (6e9 / classes if classes else 6e8) if is_packed else 8e6  # samples times mtry, a second
+        cores = min(workers, sizes.partitions) / (1 if sizes.by == "variants" else sizes.partitions)
+        self._set(ROUND_SECONDS * speed * cores / (len(spec.target.values) * spec.settings.mtry))
+
+    def took(self, trees: int, seconds: float) -> None:
+        """A round that ended early for want of trees says nothing against a larger one."""
+        fitting = trees * ROUND_SECONDS / max(seconds, 1e-3)
+        self._set(fitting if seconds > ROUND_SECONDS else max(self.trees, min(fitting, 4 * self.trees)))
+
+    def _set(self, trees: float) -> None:
+        self.trees: int = min(max(int(trees), self._fewest), self._most)

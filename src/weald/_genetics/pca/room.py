@@ -28,20 +28,20 @@ def choose_room(
     engine: Engine,
     memory: int | None,
 ) -> Room:
-    """`columns` are multiplied in each of the `rounds`, by at most `most_kept` variants, in `parts` or fewer."""
+    """Each of the `rounds` multiplies `columns` by at most `most_kept` variants, in `parts` or fewer."""
     if memory is None:
         return Room(parts, True, False)
     samples, variants = genotypes.shape
     kept, row, block = min(variants, most_kept), row_bytes(samples, genotypes.scale), samples * columns
     width = min(samples, rounds * columns)
-    driver = 48 * block + 32 * min(samples, STRIPE_ROWS) * width + 32 * width**2 + 28 * kept * columns
+    driver = 48 * block + max(24 * (min(samples, STRIPE_ROWS) + width) * width, 16 * kept * columns)
     mapper = max(32 * block + 128 * samples, min(variants, READ) * (2 * row + samples)) + (8 << 20)
     calls, basis = (kept + 2 * min(variants, STRIPE)) * row, 16 * samples * width
     if engine.memory is not None:
         if engine.memory < mapper:
             raise InputError(engine._too_little(mapper, driver + LATER_NEEDS))
         if memory < driver:
-            raise too_little_memory(driver, "lower --pcs")
+            raise too_little_memory(driver + engine._workers_hold(), "lower --pcs")
         share = calls * -(-parts // engine.workers) // parts
         return Room(parts, mapper + share <= engine.memory, driver + basis > memory // 2)
 

@@ -1,6 +1,7 @@
 """The text files that name the samples and variants of a binary one, less the quotes that R adds."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,43 +31,53 @@ def companion(path: str, *suffixes: str) -> str:
     raise InputError(f"{path}: it needs {choices[0].name} in the same folder, and there is no such file.")
 
 
-def text_rows(path: str) -> list[tuple[int, list[str]]]:
+def text_rows(path: str) -> Iterator[tuple[int, list[str]]]:
     """The number and the fields of each line that has any. Spaces separate fields unless tabs do."""
-    with explained(path):
-        lines = [line.replace('"', "") for _, line in read_lines(path)]
-    rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
-    tabbed = [
-        (number, [field.strip() for field in lines[number - 1].strip().split("\t")]) for number, _ in rows
-    ]
-    is_table = len({len(fields) for _, fields in tabbed}) == 1 and all(all(fields) for _, fields in tabbed)
-    return tabbed if is_table and len(tabbed[0][1]) > 2 else rows
+
+    def lines() -> Iterator[tuple[int, str]]:
+        with explained(path):
+            unquoted = ((number, line.replace('"', "").strip()) for number, line in read_lines(path))
+            yield from ((number, line) for number, line in unquoted if line)
+
+    def by_tabs(line: str) -> list[str]:
+        return list(map(str.strip, line.split("\t")))
+
+    widths = {len(fields) if all(fields := by_tabs(line)) else 0 for _, line in lines()}
+    split = by_tabs if len(widths) == 1 and min(widths) > 2 else str.split
+    return ((number, split(line)) for number, line in lines())
 
 
 def read_sample_table(path: str) -> Samples:
     """Read a .fam or a .psam."""
-    rows = text_rows(path)
     columns: tuple[str, ...] = _FAM
-    if rows and is_typed_header(rows[0][1]):
-        del rows[0]
-    while rows and rows[0][1][0].startswith("#"):
-        fields = rows.pop(0)[1]
-        if fields[0].upper() in ("#FID", "#IID"):
-            columns = tuple(field.upper().lstrip("#") for field in fields)
-            break
+    rows = text_rows(path)
+    first = next(rows, None)
+    if first and is_typed_header(first[1]):
+        first = next(rows, None)
+    while first and columns is _FAM and first[1][0].startswith("#"):
+        if first[1][0].upper() in ("#FID", "#IID"):
+            columns = tuple(field.upper().lstrip("#") for field in first[1])
+        first = next(rows, None)
     if "IID" not in columns:
         raise InputError(f"{path}: the header has no IID column.")
-    width = max(len(columns), len(rows[0][1]) if rows else 0)
-    for number, fields in rows:
+    width = max(len(columns), len(first[1]) if first else 0)
+    is_overlong = columns is _FAM and width > len(_FAM) + 1
+    table: dict[str, list[str]] = {
+        name: [] for name in _FAM if name in columns and (is_overlong or name not in ("PAT", "MAT"))
+    }
+    kept = [(values, columns.index(name)) for name, values in table.items()]
+    for number, fields in chain([first] if first else [], rows):
         if len(fields) != width:
             advice = _SPACES_ADVICE if max(width, len(fields)) > len(_FAM) + 1 else ""
             raise InputError(
                 f"{path}, line {number}: expected {width} fields, separated by tabs or spaces, "
                 f"and found {len(fields)}.{advice}"
             )
-    table = {name: [fields[at] for _, fields in rows] for at, name in enumerate(columns)}
-    if columns is _FAM and width > len(_FAM) + 1 and _has_split_names(table):
+        for values, at in kept:
+            values.append(fields[at])
+    if first and is_overlong and _has_split_names(table):
         raise InputError(
-            f"{path}, line {rows[0][0]}: it has {width} fields, and a .fam has six.{_SPACES_ADVICE}"
+            f"{path}, line {first[0]}: it has {width} fields, and a .fam has six.{_SPACES_ADVICE}"
         )
     return Samples(table["IID"], table.get("FID"), sex_codes(table["SEX"]) if "SEX" in table else None)
 

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+import psutil
+
 from weald._errors import InputError
 from weald._memory import advise_size, cores, format_size
 from weald.imru._dask.counters import Counters
@@ -82,6 +84,15 @@ class DaskEngine(Engine):
 
     def close(self) -> None:
         self._stack.close()
+
+    def _workers_hold(self) -> int:
+        from weald.imru._dask.vetting import thread_memory
+
+        return (
+            0
+            if self._memory is None
+            else thread_memory(self._cluster)[1] - psutil.Process().memory_info().rss
+        )
 
     def _too_little(self, needed: int, driver_needs: int) -> str:
         from weald.imru._dask.vetting import thread_memory

@@ -96,7 +96,7 @@ def _beside(path: str, any_prefix: bool) -> Path | None:
 
 
 def _read_sample_file(path: str) -> Samples:
-    rows = text_rows(path)
+    rows = list(text_rows(path))
     if len(rows) < 2 or rows[1][1][0] != "0":
         raise InputError(
             f"{path}: a .sample file starts with a line of column names and a line of their types, "
