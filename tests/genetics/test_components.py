@@ -7,8 +7,10 @@ from structured_cohorts import cohort, is_linked, linked, structured
 from weald._errors import InputError
 from weald._genetics.linkage import planes, prune
 from weald._genetics.pca import components as module
+from weald._genetics.pca import components as pca_components
 from weald._genetics.pca.components import principal_components
 from weald._genetics.pca.loadings import Loadings
+from weald._genetics.pca.room import Room
 from weald._genetics.pca.stripes import STRIPE, WINDOW
 from weald.imru import SequentialEngine, ThreadsEngine
 
@@ -73,14 +75,16 @@ def test_dosages_and_polyploid_calls_keep_their_values(scale, ploidy):
     np.testing.assert_allclose(found.loadings.project([used], scale), found.scores, atol=1e-5)
 
 
-def test_the_bits_do_not_depend_on_where_it_runs():
+def test_the_bits_do_not_depend_on_where_it_runs(monkeypatch):
     genotypes = cohort(structured(70, 2 * STRIPE + 900, missing=0.01)[0])
     runs = [
         components(genotypes, 3),
         components(genotypes, 3, ThreadsEngine(2), partitions=2),
         components(genotypes, 3, ThreadsEngine(3), partitions=9),
-        components(genotypes, 3, memory=1000),
+        components(genotypes, 3, memory=12 << 20),
     ]
+    monkeypatch.setattr(pca_components, "choose_room", lambda *_: Room(2, resident=False, spills=True))
+    runs.append(components(genotypes, 3))
     assert len({run.scores.tobytes() + run.loadings.weights.tobytes() for run in runs}) == 1
 
 

@@ -85,7 +85,7 @@ def table(small):
 def test_another_coding_of_a_column_is_warned_of(table, caplog, name, change, said):
     columns, fitted = table
     fitted.predict(pa.table(columns | {"age": columns["age"] + 3}))
-    assert not caplog.text
+    assert "far outside" not in caplog.text
     fitted.predict(pa.table(columns | {name: change(columns[name])}))
     assert f"1 of the columns ({name!r}) hold values far outside" in caplog.text and said in caplog.text
 

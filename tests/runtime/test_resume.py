@@ -174,7 +174,7 @@ def test_a_later_release_keeps_a_stored_checkpoints_trees(cli, tmp_path, monkeyp
     flags = ["--pheno", STORED / "study.csv", "--pheno-name", "case", "--trees", 120, "--max-depth", 2]
     status, _, err = cli("fit", STORED / "study.vcf", *flags, "--out", tmp_path / "run", "--resume")
     assert status == 0 and "this is 99.0" in err and "Kept 100 of" in err
-    grown = _archive.load(tmp_path / "run.model", "model", 1)[2]
+    grown = _archive.load(tmp_path / "run.model", "model", 2)[2]
     assert len(grown["forest0.sizes"]) == 120 and (grown["forest0.feature"][: len(kept)] == kept).all()
 
 

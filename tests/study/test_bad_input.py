@@ -40,7 +40,7 @@ def refused(fit_command, tmp_path):
         ("--memory 10M", "needs about"),
         ("--pcs 240", "240 samples"),
         ("--covar-name case", "follows from 'case' alone"),
-        ("--covar-categorical site", "needs covariates"),
+        ("--covar-categorical sight", "no column 'sight'"),
         ("--pheno-name height --balance", "--balance is for classes"),
         ("--pheno-name height --criterion gini", "--criterion is for classes"),
         ("--pcs 2 --criterion entropy", "--criterion does not apply"),

@@ -138,7 +138,7 @@ def test_dates_and_mixed_letter_cases_get_a_warning(fit, form):
     table.loc[0, "soil"] = "Clay"
     log = fit(table, "--label", "crop", trees=2)["log"]
     assert "'sown' holds dates" in log
-    assert "'soil' has 'clay' in several letter cases" in log
+    assert re.search("'soil' has '[cC]lay' and '[cC]lay', which differ only in letter case", log)
 
 
 def test_a_label_like_a_formula_stays_text(fit, predict):
@@ -248,7 +248,7 @@ def test_a_sorted_file_does_as_well_as_a_shuffled_one_and_the_error_is_honest(fi
 
 def test_an_interrupted_run_keeps_its_finished_partitions(fit, cli, monkeypatch):
     expected = fit(plots(), *BY_SAMPLES)["forest_digest"]
-    grow_share = by_samples._grow_partition
+    grow_share = by_samples._grow_turn
 
     def interrupted(*arguments):
         if arguments[-1][1].stream == 2:
@@ -256,7 +256,7 @@ def test_an_interrupted_run_keeps_its_finished_partitions(fit, cli, monkeypatch)
         return grow_share(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(by_samples, "_grow_partition", interrupted)
+        patch.setattr(by_samples, "_grow_turn", interrupted)
         assert (
             cli("fit", "t.csv", *BY_SAMPLES, "--trees", 20, "--engine", "sequential", "--out", "t")[0] == 130
         )

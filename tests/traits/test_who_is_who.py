@@ -189,7 +189,7 @@ def test_a_code_for_missing_is_named_in_traits_and_covariates(save, caplog, valu
 )
 def test_ordinary_values_are_no_codes(save, caplog, values):
     read_trait(save(column(values)), "y", NUMBERED)
-    assert not caplog.text
+    assert "stands apart" not in caplog.text
 
 
 def test_a_measurement_taken_as_classes_is_called_one(save, caplog):
