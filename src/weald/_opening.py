@@ -76,7 +76,8 @@ def _only_member(name: StrPath, archive: zipfile.ZipFile) -> IO[bytes]:
     members = [member for member in archive.namelist() if not member.endswith("/") and is_data(member)]
     if len(members) != 1:
         raise InputError(
-            f"{name}: this is a workbook, or an archive of {len(members)} files. Save the table as CSV."
+            f"{name}: this is an archive of {len(members)} files, or a kind of workbook that cannot be read. "
+            "Save the table as CSV or .xlsx."
         )
     try:
         return archive.open(members[0])

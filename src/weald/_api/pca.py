@@ -18,9 +18,10 @@ from weald._log import log, write_log
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes
+from weald._traits.options import TextOptions
 
 _SUFFIXES = ("eigenvec", "eigenval", "loadings.tsv", "log")
-KEYWORDS = {"pcs": None, "prune": None} | fields_of(GenotypeInput, Limits)
+KEYWORDS = {"pcs": None, "prune": None, "sheet": None, "na_values": ()} | fields_of(GenotypeInput, Limits)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,7 +75,9 @@ def pca(
         raise InputError(f"--prune is an r2 above 0 and at most 1, not {prune!r}.")
     command = shell_command("pca", inputs, keywords, out)
     with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
-        genotypes = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources).genotypes
+        genotypes = filtered_genotypes(
+            inputs, keywords.record(GenotypeInput), resources, text=keywords.record(TextOptions)
+        ).genotypes
         memory, partitions = resources.spare_memory(), resources.partitions
         found = principal_components(
             genotypes,

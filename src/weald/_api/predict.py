@@ -12,6 +12,7 @@ from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._genotypes.cohort import variant_names
+from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import sample_names
 from weald._log import log, write_log
 from weald._models.data import ModelData
@@ -130,8 +131,11 @@ def _predict_genotypes(
     if sheet is not None:
         sheet.require(needed, lambda file: [file.find(name) for name in needed], text)
     resources.require(LATER_NEEDS, "leave --memory out")
+    assert model.variants is not None
+    chosen, ids = keywords.record(GenotypeInput), model.variants.table["id"].drop_null()
+    known = KnownNames(markers=frozenset(() if chosen.map is None else ids.to_pylist()))
     genotypes = filtered_genotypes(
-        inputs, keywords.record(GenotypeInput), resources, text.encoding, empty_sites=True
+        inputs, chosen, resources, empty_sites=True, text=text, known=known
     ).genotypes
     each = bytes_for_a_sample(model) + JOIN_BYTES * bool(needed)
     resources.require(LATER_NEEDS + len(genotypes) * each, "predict fewer samples at a time")

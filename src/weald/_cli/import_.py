@@ -7,6 +7,7 @@ import click
 
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import genotype_flags
+from weald._cli.flags.tables import matrix_flags
 from weald._log import log
 from weald._memory import available, cores, format_size
 
@@ -23,12 +24,13 @@ _THREAD_BYTES = 100 << 20
     help="Go on from an interrupted import of the same files, or start afresh. Default: go on.",
 )
 @genotype_flags
+@matrix_flags
 @engine_flags
 def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options: Any) -> None:
     """Parse genotypes once, into a store that opens at once.
 
-    GENOTYPES are VCF, BCF, PLINK .bed or .pgen, BGEN or TFRecord files with the same samples. Every command
-    takes the store in their place.
+    GENOTYPES are VCF, BCF, PLINK .bed, .pgen or .ped, BGEN, HapMap or TFRecord files with the same samples,
+    or matrices of numbers with --map. Every command takes the store in their place.
 
     \b
     Example:

@@ -6,6 +6,7 @@ import click
 
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.tables import matrix_flags
 
 
 @click.command("pca", short_help="Find the principal components of a cohort's ancestry.")
@@ -21,6 +22,7 @@ from weald._cli.flags.genotypes import filter_flags, genotype_flags
 )
 @filter_flags
 @genotype_flags
+@matrix_flags
 @engine_flags
 def command(inputs: tuple[str, ...], where: EngineFlags, **flags: Any) -> None:
     """Find principal components, from the common autosomal variants after pruning for linkage.

@@ -24,8 +24,9 @@ from weald._cli.flags.tables import table_flags
 def command(table: str, as_json: bool, where: EngineFlags, **flags: Any) -> None:
     """Print the names and types of a table's columns.
 
-    TABLE is a file, a folder of parts, a URL, or - for standard input. A column gets the narrowest of
-    BOOLEAN, INT32, INT64, FP64 and STRING that loses none of its values, or UNKNOWN if it has none.
+    TABLE is text, an Excel workbook or Parquet: a file, a folder of parts, a URL, or - for standard input.
+    A column gets the narrowest of BOOLEAN, INT32, INT64, FP64 and STRING that loses none of its values, or
+    UNKNOWN if it has none.
 
     \b
     Example:

@@ -96,6 +96,7 @@ def read_frame(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     skip_rows: int | None = None,
     keep_empty_rows: bool | None = None,
     na_values: str | Sequence[str] | None = None,
@@ -105,8 +106,9 @@ def read_frame(
     schema: str | Sequence[str] | Mapping[str, str] | None = None,
     threads: int | None = None,
 ) -> Frame:
-    """Read delimited text from a file, a folder of parts, a URL, a stream, or "-" for standard input.
+    """Read delimited text, an Excel workbook or Parquet.
 
+    `source` is a file, a folder of parts, a URL, a stream, or "-" for standard input.
     What is left as None comes from the .mtd sidecar if there is one, or else from the file itself.
 
     Args:
@@ -114,6 +116,7 @@ def read_frame(
         delimiter: any text. A space stands for any run of spaces and tabs.
         decimal: "." or ",".
         encoding: such as "cp1252".
+        sheet: the sheet of a workbook that has several.
         skip_rows: the number of lines above the table.
         keep_empty_rows: whether a row of nothing but delimiters is a row of nulls.
         na_values: what stands for a missing cell, besides an empty one. By default NA, N/A, n/a and #N/A.
@@ -129,6 +132,7 @@ def read_frame(
         delimiter=delimiter,
         decimal=decimal,
         encoding=encoding,
+        sheet=sheet,
         skip_rows=skip_rows,
         keep_empty_rows=keep_empty_rows,
         na_values=na_values,

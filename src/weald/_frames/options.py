@@ -38,6 +38,7 @@ class Options:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     skip_rows: int | None = None
     keep_empty_rows: bool | None = None
     na_values: tuple[str, ...] = NA_VALUES
@@ -86,6 +87,8 @@ def _checked(key: str, value: Any) -> Any:
         return _DELIMITER_NAMES.get(value, value)
     if key == "decimal" and value not in (".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {value!r}.")
+    if key == "sheet" and not isinstance(value, str):
+        raise InputError(f"sheet is the name of a sheet, not {value!r}.")
     if key == "skip_rows" and value < 0:
         raise InputError(f"The number of lines to skip cannot be {value}.")
     if key == "na_values":

@@ -9,13 +9,16 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import IO, Any
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._frames.parquet import is_parquet, write_parquet
+from weald._frames.workbooks import is_workbook, write_sheet
 from weald._log import log
 from weald._opening import compression_of, decompressed, explained, is_data
 
@@ -27,12 +30,21 @@ _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 @dataclass(frozen=True)
 class Part:
-    """One file: what messages call it, where it is, and how its bytes become text."""
+    """One file: what messages call it, where it is, and how its bytes become text.
+
+    For a workbook's `sheet`, or a Parquet file with its `types`, it is a temporary copy as text.
+    """
 
     name: str
     location: str
     compression: str | None
     encoding: str
+    sheet: str | None = None
+    types: tuple[str, ...] | None = None
+
+    @property
+    def is_copy(self) -> bool:
+        return self.sheet is not None or self.types is not None
 
     @property
     def seekable(self) -> bool:
@@ -67,23 +79,38 @@ class Part:
         return line
 
 
+class _Wanted(NamedTuple):
+    encoding: str | None
+    sheet: str | None
+
+
 def is_url(location: str) -> bool:
     return "://" in location
 
 
-def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
-    """The name of `source` for messages, and its files in order."""
+def find_parts(source: Source, encoding: str | None, sheet: str | None = None) -> tuple[str, list[Part]]:
+    """The name of `source` for messages, and its files in order. `sheet` is for those that are workbooks."""
+    name, parts = _find_parts(source, _Wanted(encoding, sheet))
+    for part in parts if sheet is not None else ():
+        if part.sheet is not None and part.sheet.strip().casefold() != str(sheet).strip().casefold():
+            log.warning(
+                "%s: there is no sheet %r, so its only sheet, %r, is read.", part.name, sheet, part.sheet
+            )
+    return name, parts
+
+
+def _find_parts(source: Source, wanted: _Wanted) -> tuple[str, list[Part]]:
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None)
         name = name if isinstance(name, str) else "the stream"
-        return name, [_spooled(name, source, encoding)]
+        return name, [_spooled(name, source, wanted)]
     name = os.fspath(source)
     if name == "-":
-        return "standard input", [_spooled("standard input", sys.stdin.buffer, encoding)]
+        return "standard input", [_spooled("standard input", sys.stdin.buffer, wanted)]
     with explained(name):
         if name.startswith(("http://", "https://")):  # Few servers let a reader seek, so download once.
             with _http_errors(name), _file_system(name)[0].open(name, block_size=0) as download:
-                return name, [_spooled(name, download, encoding)]
+                return name, [_spooled(name, download, wanted)]
         if is_url(name):
             places = _places_at_url(name)
         elif os.path.isdir(name):
@@ -93,10 +120,10 @@ def find_parts(source: Source, encoding: str | None) -> tuple[str, list[Part]]:
             places = [(name, os.path.abspath(name))]
         else:
             with open(name, "rb") as pipe:
-                return name, [_spooled(name, pipe, encoding)]
+                return name, [_spooled(name, pipe, wanted)]
     if not places:
         raise InputError(f"{name}: the folder has no data files. Names that start with _ or . are skipped.")
-    return name, [_part(shown, location, encoding) for shown, location in places]
+    return name, [_part(shown, location, wanted) for shown, location in places]
 
 
 def read_sidecar_text(source: Source) -> tuple[str, bytes] | None:
@@ -162,23 +189,49 @@ def _places_at_url(url: str) -> list[tuple[str, str]]:
     return list(zip(urls, urls, strict=True))
 
 
-def _spooled(name: str, stream: IO[Any], encoding: str | None) -> Part:
+def _spooled(name: str, stream: IO[Any], wanted: _Wanted) -> Part:
     """Copy a stream to a file, which can be read twice and by workers, and goes when its `Part` does."""
     with ExitStack() as cleanup:
         with tempfile.NamedTemporaryFile(prefix="weald-", delete=False) as copy:
             cleanup.callback(os.unlink, copy.name)
             while chunk := stream.read(_CHUNK):
                 if isinstance(chunk, str):
-                    chunk, encoding = chunk.encode(), "utf-8"
+                    chunk, wanted = chunk.encode(), wanted._replace(encoding="utf-8")
                 copy.write(chunk)
-        part = _part(name, copy.name, encoding)
+        part = _part(name, copy.name, wanted)
+        if not part.is_copy:
+            weakref.finalize(part, cleanup.pop_all().close)
+    return part
+
+
+@lru_cache(3)  # a file of traits is opened several times, and a workbook is slow to read
+def _copied(name: str, location: str, sheet: str | None, _: object) -> Part:
+    """A workbook or a Parquet file as text. The last argument must change whenever the file does."""
+    with ExitStack() as cleanup:
+        with (
+            _unpacked(name, location, None) as file,
+            tempfile.NamedTemporaryFile(prefix="weald-", delete=False) as copy,
+        ):
+            cleanup.callback(os.unlink, copy.name)
+            head, part = file.read(16), Part(name, copy.name, None, "utf-8")
+            file.seek(0)
+            if is_parquet(head):
+                part = replace(part, types=write_parquet(name, file, copy))
+            else:
+                part = replace(part, sheet=write_sheet(name, file, sheet, copy))
         weakref.finalize(part, cleanup.pop_all().close)
     return part
 
 
-def _part(name: str, location: str, encoding: str | None) -> Part:
+def _part(name: str, location: str, wanted: _Wanted) -> Part:
     with _unpacked(name, location, None) as file:
-        compression = compression_of(file.read(16))
+        head = file.read(16)
+        if is_parquet(head) or is_workbook(head, file):
+            status = None if is_url(location) else os.stat(location)
+            return _copied(
+                name, location, wanted.sheet, (status.st_size, status.st_mtime_ns) if status else object()
+            )
+    compression, encoding = compression_of(head), wanted.encoding
     if encoding is None:
         with _unpacked(name, location, compression) as file:
             encoding = _encoding_of(name, _first_lines(file))

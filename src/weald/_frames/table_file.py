@@ -51,6 +51,14 @@ class TableFile:
         """The index of a column, named in any letter case. An unknown name is an error."""
         return find_column(self.name, self.names, name)
 
+    def place(self, row: int, column: int) -> str:
+        """The file, line and column of a cell, for a message. It reads the file again."""
+        for batch in self.batches():
+            if row < batch.table.num_rows:
+                return batch.place(row, column)
+            row -= batch.table.num_rows
+        return self.name
+
     def partitions(self, count: int) -> list["TableFile"]:
         """At most `count` runs of rows, in order. A compressed file is not divided."""
         if count == 1:
@@ -96,11 +104,22 @@ class TableFile:
 def open_table(source: Source, **options: Any) -> TableFile:
     """Settle how `source` is laid out, from its first lines. The options are those of `read_frame`."""
     settled = gather_options(source, options)
-    return lay_out(*find_parts(source, settled.encoding), settled)
+    return lay_out(*find_parts(source, settled.encoding, settled.sheet), settled)
 
 
 def lay_out(name: str, parts: list[Part], options: Options) -> TableFile:
     """Open parts that have been found already. A stream can be found only once."""
+    if parts[0].is_copy:  # what was said of text is meant for a run's other files
+        options = replace(options, delimiter="\t", decimal=None)
+    if (types := parts[0].types) is not None:
+        options = replace(
+            options,
+            header=True,
+            skip_rows=0,
+            decimal=".",
+            keep_empty_rows=True,
+            schema=options.schema or types,
+        )
     for part in parts:
         head = read_head(part, options.skip_rows or 0)
         if head.text.strip():

@@ -13,7 +13,7 @@ from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import open_files
-from weald._genotypes.formats.registry import ReadOptions
+from weald._genotypes.formats.registry import ReadOptions, as_texts
 from weald._genotypes.joining import file_order, warn_of_overlap
 from weald._genotypes.parsing import THREAD_BYTES, Parser
 from weald._genotypes.random_access import RandomAccessReader
@@ -40,6 +40,9 @@ def read_genotypes(
     dosages: bool = False,
     bgen_sample: StrPath | None = None,
     bgen_ref: Literal["first", "last"] | None = None,
+    map: StrPath | None = None,
+    sheet: str | None = None,
+    na_values: str | Iterable[str] = (),
     engine: Engine | None = None,
     memory: int | None = None,
     scratch: StrPath | None = None,
@@ -48,14 +51,15 @@ def read_genotypes(
 
     `region` is as in bcftools. `dosages` keeps imputed dosages, which are otherwise rounded to calls.
     `bgen_sample` names the samples of BGEN files, and `bgen_ref` says which of their alleles is REF.
+    With `map`, a file or "none", the paths are matrices of numbers. `sheet` and `na_values` are for those,
+    and for HapMap and PED, as for any table.
 
     PLINK files and stores are read on demand. Other formats are parsed now, on `engine` or on all cores.
     If the engine is a cluster, or their calls exceed `memory` bytes, those go to a temporary store in the
     folder `scratch`, which lasts as long as the result.
     """
-    return read_with_options(
-        paths, ReadOptions(dosages, bgen_sample, bgen_ref), region, engine, memory, scratch
-    )
+    options = ReadOptions(dosages, bgen_sample, bgen_ref, map=map, sheet=sheet, na_values=as_texts(na_values))
+    return read_with_options(paths, options, region, engine, memory, scratch)
 
 
 def read_with_options(

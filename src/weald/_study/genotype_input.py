@@ -12,16 +12,18 @@ from weald._errors import InputError, a_few, flag
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.filters import Filters, apply_filters
-from weald._genotypes.formats.registry import ReadOptions
+from weald._genotypes.formats.registry import KnownNames, ReadOptions, as_texts
 from weald._genotypes.reading import in_regions, read_with_options
 from weald._genotypes.regions import Regions, contigs_of
 from weald._genotypes.source import MIXED_PLOIDY, ROUNDED
 from weald._log import log
 from weald._runtime.resources import Resources
 from weald._traits.id_lists import read_id_list, read_sample_list
+from weald._traits.options import TextOptions
 
 Counts = list[tuple[int, str]]
 Lists = StrPath | tuple[StrPath, ...] | None
+_NO_TEXT, _NO_NAMES = TextOptions(), KnownNames()
 _LIKE_PLINK = ("mind", "geno", "hwe", "maf", "mac")
 
 
@@ -46,8 +48,10 @@ class GenotypeInput:
     dosages: bool = False
     bgen_sample: StrPath | None = None
     bgen_ref: Literal["first", "last"] | None = None
+    map: StrPath | None = None
 
     def __post_init__(self) -> None:
+        require_file("map", None if self.map == "none" else self.map)
         for name in ("keep", "remove", "extract", "exclude"):
             for path in self.lists(name):
                 require_file(name, path)
@@ -86,11 +90,24 @@ def filtered_genotypes(
     *,
     empty_sites: bool = False,
     with_background: bool = False,
+    text: TextOptions = _NO_TEXT,
+    known: KnownNames = _NO_NAMES,
 ) -> Filtered:
-    """`inputs` are paths or genotypes."""
+    """`inputs` are paths or genotypes. Of `text`, genotypes take only `sheet` and `na_values`."""
+    options = ReadOptions(
+        chosen.dosages,
+        chosen.bgen_sample,
+        chosen.bgen_ref,
+        empty_sites,
+        chosen.map,
+        text.sheet,
+        as_texts(text.na_values),
+        known,
+    )
+    reading = {"encoding": encoding or text.encoding, "sheet": text.sheet}
     region = chosen.region if with_background and isinstance(inputs, list) else None
     genotypes = whole = _genotypes(
-        inputs, replace(chosen, region=None) if region else chosen, resources, empty_sites
+        inputs, replace(chosen, region=None) if region else chosen, resources, options
     )
     if region:
         regions = Regions(region)
@@ -102,11 +119,11 @@ def filtered_genotypes(
         log.info("%s %s.", f"{count:,}", phrase)
     lists: dict[str, Any] = {}
     for name in ("keep", "remove"):
-        if masks := [read_sample_list(path, whole.samples, encoding=encoding) for path in chosen.lists(name)]:
+        if masks := [read_sample_list(path, whole.samples, **reading) for path in chosen.lists(name)]:
             lists[name] = np.any(masks, axis=0)
     for name in ("extract", "exclude"):
         if paths := chosen.lists(name):
-            lists[name] = [each for path in paths for each in _variant_list(name, path, whole, encoding)]
+            lists[name] = [each for path in paths for each in _variant_list(name, path, whole, reading)]
     limits = {name: getattr(chosen, name) for name in (*_LIKE_PLINK, "min_info")}
     _say_how_dosages_count(genotypes, [flag(name) for name in _LIKE_PLINK if limits[name] is not None])
     filters = Filters(**lists, **limits)
@@ -120,8 +137,8 @@ def filtered_genotypes(
     return Filtered(left, counts, apply_filters(whole[rows], by_variant, resources.engine)[0])
 
 
-def _variant_list(name: str, path: StrPath, genotypes: Genotypes, encoding: str | None) -> list[str]:
-    ids = read_id_list(path, encoding=encoding)
+def _variant_list(name: str, path: StrPath, genotypes: Genotypes, reading: dict[str, Any]) -> list[str]:
+    ids = read_id_list(path, **reading)
     listed = pa.array(ids, pa.string()).unique()
     known = genotypes.names.filter(pc.is_in(genotypes.names, listed)).unique()
     if len(known):
@@ -146,17 +163,16 @@ def _say_how_dosages_count(genotypes: Genotypes, flags: list[str]) -> None:
         )
 
 
-def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, empty_sites: bool) -> Genotypes:
+def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, options: ReadOptions) -> Genotypes:
     if isinstance(inputs, list):
         memory = resources.spare_memory() // 3  # growing holds the calls again, in its own layout
-        options = ReadOptions(chosen.dosages, chosen.bgen_sample, chosen.bgen_ref, empty_sites)
         return read_with_options(inputs, options, chosen.region, resources.engine, memory, resources.scratch)
     if not isinstance(inputs, Genotypes):
         raise InputError(
             f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}."
         )
     if reading := [
-        name for name in ("region", "dosages", "bgen_sample", "bgen_ref") if getattr(chosen, name)
+        name for name in ("region", "dosages", "bgen_sample", "bgen_ref", "map") if getattr(chosen, name)
     ]:
         raise InputError(f"{', '.join(reading)}: these genotypes are already read. Tell `read_genotypes`.")
     return inputs

@@ -9,6 +9,7 @@ from weald._errors import InputError, a_few
 from weald._frames.table_file import TableFile
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
+from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples
 from weald._log import log
 from weald._runtime.resources import Resources
@@ -42,7 +43,10 @@ def read_cohort(
     with_background: bool = False,
 ) -> tuple[Cohort, Notes]:
     pheno, covar = _sheets(inputs, traits, text)
-    read = filtered_genotypes(inputs, chosen, resources, text.encoding, with_background=with_background)
+    known = KnownNames(samples=frozenset() if chosen.map is None else pheno.first_ids(text))
+    read = filtered_genotypes(
+        inputs, chosen, resources, with_background=with_background, text=text, known=known
+    )
     genotypes, filtered = read.genotypes, read.counts
     samples = genotypes.samples
     resources.require(len(samples.ids) * JOIN_BYTES, "use fewer samples")

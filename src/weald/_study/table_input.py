@@ -30,7 +30,7 @@ from weald._tables.columns import (
 from weald._tables.room import room_to_hold
 from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import Trait, trait_of
-from weald._traits.sheet import Sheet, place_of
+from weald._traits.sheet import Sheet
 from weald._traits.source import SheetSource
 
 IN_MEMORY = "the input table"
@@ -80,7 +80,7 @@ def from_files(
         if i in (roles.text or ())
         else table[i]
         if roles.text is None
-        else numeric(table[i], file.layout.decimal, partial(place_of, file, column=i))
+        else numeric(table[i], file.layout.decimal, partial(file.place, column=i))
         for i in roles.features
     ]
     cells = _kept_cells(columns, file.names, roles, labelled)

@@ -48,7 +48,7 @@ def open_files(sources: Any, reading: Mapping[str, Any], descriptor: str | None 
     sources = sources if isinstance(sources, list | tuple) else [sources]
     options = gather_options(sources[0], {**reading, "na_values": None})
     missing = {*_MISSING, *options.na_values, *na_spellings(reading.get("na_values") or ())}
-    found = [find_parts(source, options.encoding) for source in sources]
+    found = [find_parts(source, options.encoding, options.sheet) for source in sources]
     options = replace(
         options, na_values=tuple(sorted(missing)), rows=options.rows if len(found) == 1 else None
     )

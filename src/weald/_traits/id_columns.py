@@ -4,10 +4,9 @@ from collections.abc import Collection, Sequence
 
 from weald._errors import InputError
 from weald._frames.table_file import TableFile
-from weald._frames.text.head import ID_NAMES, plain_name
+from weald._frames.text.head import ID_NAMES, LINE_NAMES, plain_name
 from weald._traits.samples import SampleIndex
 
-_LINE_NAMES = ("genotype", "line", "variety", "cultivar", "clone", "hybrid", "entry", "gid", "name")
 Cells = Sequence[str | None]
 
 
@@ -53,7 +52,7 @@ def _possible_rivals(file: TableFile, own: int, index: SampleIndex) -> Sequence[
     if names[own] == "iid":  # PLINK's rule, which is in doubt only if Weald gave the names
         return () if file.layout.header or index.has_families else range(own)
     if names[own] in ID_NAMES and names[own] != "id":
-        return [at for at, name in enumerate(names) if name in (*ID_NAMES, *_LINE_NAMES)]
+        return [at for at, name in enumerate(names) if name in (*ID_NAMES, *LINE_NAMES)]
     return range(len(names))
 
 

@@ -14,9 +14,11 @@ from weald._log import log
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 
-def read_sample_list(path: Source, samples: Samples, *, encoding: str | None = None) -> np.ndarray:
+def read_sample_list(
+    path: Source, samples: Samples, *, encoding: str | None = None, sheet: str | None = None
+) -> np.ndarray:
     """Which of `samples` a file lists: one ID a line, or FID and IID, with or without a header."""
-    texts = _texts(path, encoding)
+    texts = _texts(path, encoding, sheet)
     name, rows = texts[0][0], [row for text in texts for row in _rows(*text)]
     index, mask = SampleIndex(samples), np.zeros(len(samples.ids), bool)
     keys = _by_header(rows, index)
@@ -100,16 +102,18 @@ def _without_header(name: str, rows: list[list[str]], samples: Samples, index: S
     return next(iter(fitting.values()))
 
 
-def read_id_list(path: Source, *, encoding: str | None = None) -> list[str]:
+def read_id_list(path: Source, *, encoding: str | None = None, sheet: str | None = None) -> list[str]:
     """The IDs in a file, in order, whether lines or spaces separate them."""
     # A spreadsheet leaves delimiters after a row's last cell. Inside an ID, they belong to it.
-    words = [word.rstrip(",;").strip('"') for _, text in _texts(path, encoding) for word in text.split()]
+    words = [
+        word.rstrip(",;").strip('"') for _, text in _texts(path, encoding, sheet) for word in text.split()
+    ]
     return [ESCAPED.sub("", word) for word in words if word]
 
 
-def _texts(path: Source, encoding: str | None) -> list[tuple[str, str]]:
+def _texts(path: Source, encoding: str | None, sheet: str | None) -> list[tuple[str, str]]:
     texts = []
-    for part in find_parts(path, encoding)[1]:
+    for part in find_parts(path, encoding, sheet)[1]:
         with part.open() as file:
             texts.append((part.name, file.read().decode("utf-8-sig")))
         if "\0" in texts[-1][1]:

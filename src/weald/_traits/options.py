@@ -13,6 +13,7 @@ class TextOptions:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     skip_rows: int | None = None
     na_values: Sequence[str] = ()
     id_column: str | None = None
@@ -21,7 +22,7 @@ class TextOptions:
 
     def for_table(self) -> dict[str, Any]:
         """Those that were given, as keyword arguments of `open_table`."""
-        names = ("header", "delimiter", "decimal", "encoding", "skip_rows")
+        names = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows")
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
         return given | ({"na_values": (*NA_VALUES, *self.na_values)} if self.na_values else {})
 

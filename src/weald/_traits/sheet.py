@@ -15,6 +15,7 @@ from weald._frames.storage import Source, find_parts
 from weald._frames.table_file import TableFile, lay_out
 from weald._frames.text.cells import SPACES
 from weald._frames.text.head import plain_name
+from weald._genotypes.formats.sidecars import map_beside
 from weald._genotypes.source import Samples
 from weald._log import log
 from weald._spelling import spreadsheet_damage
@@ -41,7 +42,7 @@ class Sheet:
 
     def place(self, name: str, position: int) -> str:
         """The file, line and column of a value, for a message."""
-        return place_of(self.file, int(self.origins[position]), self.file.names.index(name))
+        return self.file.place(int(self.origins[position]), self.file.names.index(name))
 
 
 def open_sheet(
@@ -52,8 +53,8 @@ def open_sheet(
     A first row that names one of `samples` is not a header.
     """
     settled = gather_options(path, options)
-    name, parts = find_parts(path, settled.encoding)
-    if settled.header is None and name.removesuffix(".gz").endswith(".fam"):
+    name, parts = find_parts(path, settled.encoding, settled.sheet)
+    if settled.header is None and (name.removesuffix(".gz").endswith(".fam") or map_beside(name)):
         settled = replace(settled, header=False)
     file = lay_out(name, parts, settled)
     if settled.delimiter is None and re.match(r"(?i)#?FID\s+IID\b", file.names[0]):
@@ -91,7 +92,11 @@ def _is_fam(file: TableFile) -> bool:
         return False
     _, ids, fathers, mothers, sexes, *_ = map(set, columns)
     is_pedigree = fathers | mothers <= ids | {"0"} and sexes <= {"0", "1", "2", "-9", None}
-    return file.name.removesuffix(".gz").endswith((".fam", ".psam")) or (len(columns) == 6 and is_pedigree)
+    return (
+        file.name.removesuffix(".gz").endswith((".fam", ".psam"))
+        or bool(map_beside(file.name))
+        or (len(columns) == 6 and is_pedigree)
+    )
 
 
 def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None) -> Sheet:
@@ -140,14 +145,6 @@ def _left_out(unmatched: Sequence[Key], unlisted: Sequence[str], unnamed: int) -
     return f" ({'; '.join(filter(None, groups))})" if any(groups) else ""
 
 
-def place_of(file: TableFile, row: int, column: int) -> str:
-    for batch in file.batches():
-        if row < batch.table.num_rows:
-            return batch.place(row, column)
-        row -= batch.table.num_rows
-    return file.name
-
-
 def _read_text(file: TableFile, columns: set[int]) -> dict[int, list[Any]]:
     text: dict[int, list[Any]] = {column: [] for column in columns}
     for batch in file.batches():
@@ -161,7 +158,7 @@ def _check_unique(file: TableFile, own: int, keys: dict[int, Key], found: dict[i
     for row, key in keys.items():
         if found.get(row) == SHARED:
             raise InputError(
-                f"{place_of(file, row, own)}: several families of the genotypes have a sample {key[1]!r}. "
+                f"{file.place(row, own)}: several families of the genotypes have a sample {key[1]!r}. "
                 "Give the file columns FID and IID."
             )
         if (earlier := seen.setdefault(found.get(row, key), row)) != row:
@@ -171,8 +168,8 @@ def _check_unique(file: TableFile, own: int, keys: dict[int, Key], found: dict[i
                 "column, give --id-column."
             )
             raise InputError(
-                f"{place_of(file, row, own)}: duplicate sample ID {key[1]!r}, also at "
-                f"{place_of(file, earlier, own)}. {remedy}"
+                f"{file.place(row, own)}: duplicate sample ID {key[1]!r}, also at "
+                f"{file.place(earlier, own)}. {remedy}"
             )
 
 

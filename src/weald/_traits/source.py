@@ -16,7 +16,9 @@ from weald._frames.frame import Frame
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile
 from weald._frames.text.head import ID_NAMES, plain_name
+from weald._genotypes.formats.sidecars import map_beside
 from weald._log import muted
+from weald._traits.id_columns import id_columns
 from weald._traits.options import TextOptions
 from weald._traits.sheet import open_sheet
 
@@ -36,7 +38,9 @@ class SheetSource:
             return cls(f"the {option} table", _as_csv(given, option))
         if given == "-":
             return cls("standard input", sys.stdin.buffer.read())
-        return cls(os.fspath(given), Path(given).read_bytes() if Path(given).is_fifo() else None)
+        if map_beside(name := os.fspath(given)) and os.path.isfile(name):
+            return cls(name, _as_fam(name))
+        return cls(name, Path(given).read_bytes() if Path(given).is_fifo() else None)
 
     def source(self) -> Source:
         if self.text is None:
@@ -63,6 +67,19 @@ class SheetSource:
                     check(open_sheet(self.source(), wanted, **replace(text, header=False).for_table()))
                 except InputError:
                     raise error from None
+
+    def first_ids(self, text: TextOptions) -> frozenset[str]:
+        with muted():
+            file = open_sheet(self.source(), [], **text.for_table())
+        own, batch = id_columns(file, text.id_column)[1], next(file.batches(), None)
+        return frozenset(batch.table[own].drop_null().to_pylist() if batch else ())
+
+
+def _as_fam(path: str) -> bytes:
+    """The first six fields of a .ped, which are a .fam."""
+    from weald._genotypes.formats.text.ped import ped_lines
+
+    return "".join("\t".join(fields) + "\n" for _, fields, _, _ in ped_lines(path)[0]).encode()
 
 
 def _as_csv(frame: Any, option: str) -> bytes:

@@ -38,6 +38,11 @@ genotype_flags = flag_group(
         "--dosages", is_flag=True, help="Keep imputed dosages. By default they are rounded to calls."
     ),
     click.option(
+        "--map",
+        metavar="FILE|none",
+        help="The genotypes are a matrix of numbers. FILE has each marker's name, chromosome and position.",
+    ),
+    click.option(
         "--bgen-sample", metavar="FILE", help="The .sample file of BGEN files. Default: the one beside each."
     ),
     click.option(

@@ -1,9 +1,19 @@
-"""The flags that say how a text table is written, and what the cells of a file of traits mean."""
+"""The flags that say how a table is written, and what the cells of a file of traits mean."""
 
 import click
 
 from weald._cli.flags.group import flag_group
 
+_SHEET = click.option("--sheet", metavar="NAME", help="The sheet to read, in a workbook that has several.")
+_NA_VALUE = click.option(
+    "--na-value",
+    "na_values",
+    multiple=True,
+    metavar="TEXT",
+    help="Text that means missing, besides NA and an empty cell. Can be repeated.",
+)
+matrix_flags = flag_group(_SHEET, _NA_VALUE)
+"""For a command whose only tables are genotypes."""
 table_flags = flag_group(
     click.option("--header/--no-header", default=None, help="Whether the first row names the columns."),
     click.option(
@@ -12,13 +22,7 @@ table_flags = flag_group(
     click.option("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
     click.option("--encoding", metavar="NAME", help="The text's encoding, such as cp1252."),
     click.option("--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the table."),
-    click.option(
-        "--na-value",
-        "na_values",
-        multiple=True,
-        metavar="TEXT",
-        help="Text that means missing, besides NA and an empty cell. Can be repeated.",
-    ),
+    matrix_flags,
 )
 sheet_flags = flag_group(
     click.option(

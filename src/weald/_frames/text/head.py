@@ -21,6 +21,8 @@ ID_NAMES = (
     "accession",
 )
 """Names for a column of sample IDs, as `plain_name` gives them, the likeliest first."""
+LINE_NAMES = ("genotype", "line", "variety", "cultivar", "clone", "hybrid", "entry", "gid", "name")
+"""Breeders' names for such a column. They can mean other things, so none settles the matter alone."""
 
 META = "#Meta\u00b7"
 

@@ -10,10 +10,27 @@ from pathlib import Path
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._genotypes.formats.registry import FORMATS, KNOWN, TFRECORDS, VCF, Format, ReadOptions
+from weald._frames.parquet import is_parquet
+from weald._frames.storage import find_parts
+from weald._frames.text.head import read_head
+from weald._frames.workbooks import is_workbook
+from weald._genotypes.formats.registry import (
+    FORMATS,
+    HAPMAP,
+    KNOWN,
+    MATRIX,
+    PED,
+    TFRECORDS,
+    VCF,
+    Format,
+    ReadOptions,
+)
+from weald._genotypes.formats.sidecars import map_beside
 from weald._genotypes.joining import check_samples
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.source import StreamingReader
+from weald._log import muted
+from weald._opening import compression_of
 from weald.records._paths import HEADER_SUFFIX, is_tfrecord, shard_names
 
 UNFINISHED = ".partial"
@@ -29,7 +46,12 @@ def open_files(
     paths: StrPath | Iterable[StrPath], options: ReadOptions
 ) -> dict[str, RandomAccessReader | StreamingReader]:
     """Open each file, and check that they have the same samples."""
-    files = {path: kind.open(path, options) for path, kind in find_files(paths)}
+    found = find_files(paths, options)
+    if options.map is not None and not {kind for _, kind in found} & {MATRIX, PED}:
+        raise InputError(
+            f"--map is for a matrix of numbers or a .ped, and {found[0][0]} is neither. Leave it out."
+        )
+    files = {path: kind.open(path, options) for path, kind in found}
     check_samples([(path, file.samples) for path, file in files.items()])
     return files
 
@@ -38,10 +60,13 @@ def is_genotype_file(path: StrPath) -> bool:
     """Whether `path` is meant as genotypes, and not as a table. It may still be damaged."""
     first = _expand(os.fspath(path))[0]
     named = first.lower().endswith((*_SUFFIXES, *_MAIN_FILES)) or is_tfrecord(first)
-    return named or os.path.isdir(first + UNFINISHED) or _by_content(first) is not None
+    kind = _by_content(first)  # a .ped without a .map is a pedigree, and so a table
+    return (
+        named or os.path.isdir(first + UNFINISHED) or kind not in (None, PED) or map_beside(first) is not None
+    )
 
 
-def find_files(paths: StrPath | Iterable[StrPath]) -> list[tuple[str, Format]]:
+def find_files(paths: StrPath | Iterable[StrPath], options: ReadOptions) -> list[tuple[str, Format]]:
     """Each file with its format. A pattern, or the prefix of a PLINK file set, stands for its files."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     names = [name for path in given for name in _expand(os.fspath(path)) if not name.endswith(HEADER_SUFFIX)]
@@ -52,13 +77,13 @@ def find_files(paths: StrPath | Iterable[StrPath]) -> list[tuple[str, Format]]:
         if os.path.realpath(name) in seen:
             raise InputError(f"{name}: the file is given twice. Give it once.")
         seen.add(os.path.realpath(name))
-    return [(name, _format_of(name)) for name in _with_whole_sets(names)]
+    return [(name, _format_of(name, options)) for name in _with_whole_sets(names)]
 
 
 def _expand(path: str) -> list[str]:
     if os.path.exists(path) or is_tfrecord(path):
         return [path]
-    sets = [path + suffix for suffix in (".pgen", ".bed") if os.path.isfile(path + suffix)]
+    sets = [path + suffix for suffix in (".pgen", ".bed", ".ped") if os.path.isfile(path + suffix)]
     return sets[:1] or sorted(glob.glob(path)) or [path]
 
 
@@ -73,16 +98,34 @@ def _with_whole_sets(names: list[str]) -> list[str]:
     )
 
 
-def _format_of(path: str) -> Format:
+def _format_of(path: str, options: ReadOptions) -> Format:
     if os.path.isdir(path) and Path(path).suffix == UNFINISHED:
         raise InputError(f"{path}: {_NOT_FINISHED}")
-    if found := _by_content(path):
+    found = _by_content(path)
+    if options.map is not None and found in (None, HAPMAP) and os.path.isfile(path) and os.path.getsize(path):
+        return MATRIX
+    if found:
         return found
     if is_tfrecord(path):
         return TFRECORDS
     if os.path.isfile(path) and os.path.getsize(path) and path.lower().endswith(VCF.suffixes):
         return VCF  # whose reader says what is wrong with it
+    if os.path.isfile(path) and _is_hapmap_inside(path, options.sheet):
+        return HAPMAP
     raise InputError(f"{path}: {_fault(path)}")
+
+
+def _is_hapmap_inside(path: str, sheet: str | None) -> bool:
+    """A workbook, a Parquet file or an archive must be opened to be told."""
+    head = b""
+    with suppress(OSError), open(path, "rb") as file:
+        head = file.read(16)
+        if not (is_parquet(head) or is_workbook(head, file) or compression_of(head) not in (None, "gzip")):
+            return False
+    with muted():
+        return bool(head) and HAPMAP.recognises(
+            "", read_head(find_parts(path, None, sheet)[1][0]).text[:_HEAD_BYTES].encode()
+        )
 
 
 def _fault(path: str) -> str:
@@ -102,6 +145,10 @@ def _fault(path: str) -> str:
         return "the file is empty."
     if suffix in _MAIN_FILES:
         return f"give only the {_MAIN_FILES[suffix]} file. Weald finds this one beside it."
+    if suffix == ".map":
+        return (
+            "give only the .ped file. Weald finds this one beside it. The map of a matrix goes after --map."
+        )
     if suffix in _SUFFIXES:
         note = " (A BED file of intervals holds no genotypes.)" if suffix == ".bed" else ""
         return f"it does not start as a {suffix} file of genotypes does, so it may be damaged.{note}"
@@ -120,5 +167,5 @@ def _head(path: str) -> bytes:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 head = file.read(_HEAD_BYTES)
-            head = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(head, 64) or head
+            head = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(head, _HEAD_BYTES) or head
     return head

@@ -3,7 +3,8 @@
 A reader is imported only when a file needs it, so `--help` can use the table.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,14 @@ from weald._errors import InputError
 from weald._files import StrPath
 
 STORE_INDEX = "index.weald"
+
+
+@dataclass(frozen=True)
+class KnownNames:
+    """Names from a run's other inputs, which show whether a matrix has its samples in its rows."""
+
+    samples: frozenset[str] = frozenset()
+    markers: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -26,12 +35,20 @@ class ReadOptions:
     bgen_sample: StrPath | None = None
     bgen_ref: Literal["first", "last"] | None = None
     empty_sites: bool = False
+    map: StrPath | None = None
+    sheet: str | None = None
+    na_values: tuple[str, ...] = ()
+    known: KnownNames = KnownNames()
     memory: int | None = field(default=None, repr=False)
     scratch: StrPath | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in (None, "first", "last"):
             raise InputError(f"bgen_ref must be 'first' or 'last', not {self.bgen_ref!r}.")
+
+
+def as_texts(values: str | Iterable[object]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(str(value).strip() for value in values)
 
 
 @dataclass(frozen=True)
@@ -65,7 +82,8 @@ def _is_plink(*modes: int) -> Callable[[str, bytes], bool]:
 
 def _is_bgen(path: str, head: bytes) -> bool:
     offset, header = (int.from_bytes(head[at : at + 4], "little") for at in (0, 4))
-    return head[16:20] == b"bgen" or (head[16:20] == bytes(4) and 20 <= header <= offset)
+    is_table = head.startswith((b"PK\x03\x04", b"PAR1"))  # a workbook, or Parquet
+    return head[16:20] == b"bgen" or (head[16:20] == bytes(4) and 20 <= header <= offset and not is_table)
 
 
 def _is_tfrecords(path: str, head: bytes) -> bool:
@@ -76,10 +94,23 @@ def _is_tfrecords(path: str, head: bytes) -> bool:
     return starts_frame(head)
 
 
+def _is_hapmap(path: str, head: bytes) -> bool:
+    """By its header, in any delimiter or encoding and below any title, or else by its name."""
+    return bool(
+        _HAPMAP_HEADER.search(head.replace(b"\0", b""))
+        or (re.search(r"(?i)\.hmp(\.(txt|csv|tsv|gz|xlsx))*$", path) and head)
+    )
+
+
+def _is_ped(path: str, head: bytes) -> bool:
+    return bool(head and re.search(r"(?i)\.ped(\.(gz|bz2|xz|zst|zip))?$", path))
+
+
 def _is_store(path: str, head: bytes) -> bool:
     return any(Path(path, name).is_file() for name in (STORE_INDEX, "000000.calls"))
 
 
+_HAPMAP_HEADER = re.compile(rb"(?is)\balleles\W+chr\w*\W+pos\w*\W+strand\W")
 _PGEN = _is_plink(0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
 _BGEN_OPTIONS = ("dosages", "bgen_sample", "bgen_ref", "empty_sites")
 VCF = Format(
@@ -90,12 +121,27 @@ VCF = Format(
     (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf"),
 )
 TFRECORDS = Format("TFRecords of variants", _is_tfrecords, "formats.tfrecords:open_tfrecords")
+HAPMAP = Format(
+    "HapMap", _is_hapmap, "formats.text.hapmap:open_hapmap", ("sheet", "na_values", "empty_sites")
+)
+PED = Format(
+    "PLINK .ped", _is_ped, "formats.text.ped:open_ped", ("map", "na_values", "empty_sites", "scratch")
+)
+MATRIX = Format(
+    "a matrix of numbers with --map FILE or --map none",
+    lambda path, head: False,  # nothing tells it from any other table
+    "formats.text.matrix:open_matrix",
+    ("map", "sheet", "na_values", "known", "dosages", "scratch"),
+)
 FORMATS = (
     VCF,
     Format("PLINK .bed", _is_plink(0, 1), "formats.plink1:PlinkReader", (), (".bed",), (".bim", ".fam")),
     Format("PLINK .pgen", _PGEN, "formats.plink2:PgenReader", ("dosages",), (".pgen",), (".pvar", ".psam")),
     Format("BGEN", _is_bgen, "formats.bgen.source:open_bgen", _BGEN_OPTIONS, (".bgen",), (".sample",)),
     TFRECORDS,
+    PED,
+    HAPMAP,
+    MATRIX,
     Format("a store from `weald import`", _is_store, "store.layout:open_store"),
 )
 KNOWN = ", ".join(kind.name for kind in FORMATS[:-1]) + f", or {FORMATS[-1].name}"

@@ -1,5 +1,7 @@
 """The text files that name the samples and variants of a binary one, less the quotes that R adds."""
 
+import os
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -29,6 +31,13 @@ def companion(path: str, *suffixes: str) -> str:
         if choice.is_file():
             return str(choice)
     raise InputError(f"{path}: it needs {choices[0].name} in the same folder, and there is no such file.")
+
+
+def map_beside(path: str) -> str | None:
+    """The .map of a .ped. Either may be compressed."""
+    stem = re.sub(r"(?i)\.ped(\.\w+)?$", "", path)
+    choices = (stem + suffix for suffix in (".map", ".map.gz", ".MAP") if stem != path)
+    return next(filter(os.path.isfile, choices), None)
 
 
 def text_rows(path: str) -> Iterator[tuple[int, list[str]]]:

@@ -18,12 +18,12 @@ from weald._errors import InputError
 from weald._files import StrPath, locked
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import UNFINISHED, open_files
-from weald._genotypes.formats.registry import STORE_INDEX, ReadOptions
+from weald._genotypes.formats.registry import STORE_INDEX, ReadOptions, as_texts
 from weald._genotypes.joining import warn_of_overlap
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.parsing import RECEIPT, Parser, tidy
 from weald._genotypes.random_access import RandomAccessReader
-from weald._genotypes.reading import check_variants, has_alt, without_negative_positions
+from weald._genotypes.reading import check_variants, has_alt, log_ploidy, without_negative_positions
 from weald._genotypes.regions import Regions
 from weald._genotypes.source import NO_ALT_STORED, QUALITY, UNSTATED, Chunk, Samples, StreamingReader
 from weald._genotypes.store.layout import TEMPORARY, StoreReader
@@ -46,6 +46,9 @@ def import_genotypes(
     dosages: bool = False,
     bgen_sample: StrPath | None = None,
     bgen_ref: Literal["first", "last"] | None = None,
+    map: StrPath | None = None,
+    sheet: str | None = None,
+    na_values: str | Iterable[str] = (),
     engine: Engine | None = None,
     partitions: int | None = None,
     resume: bool = True,
@@ -56,7 +59,10 @@ def import_genotypes(
     `partitions` groups the parts into at most so many tasks, and does not change the store. The other
     arguments are those of `read_genotypes`.
     """
-    store, options = Path(os.path.abspath(out)), ReadOptions(dosages, bgen_sample, bgen_ref, empty_sites=True)
+    store = Path(os.path.abspath(out))
+    options = ReadOptions(
+        dosages, bgen_sample, bgen_ref, True, map, sheet, as_texts(na_values), scratch=store.parent
+    )
     regions = None if region is None else Regions(region)
     if partitions is not None and partitions < 1:
         raise InputError(f"partitions must be 1 or more, not {partitions}.")
@@ -78,14 +84,15 @@ def import_genotypes(
             warn_of_overlap(parser.into_store(str(draft), salt=int(key[:8], 16)))
             check_variants(Genotypes([StoreReader(str(draft), empty=None)]), files, regions, parser.contigs)
             _publish(draft, store)
-    return Genotypes([StoreReader(str(store))])
+    log_ploidy(genotypes := Genotypes([StoreReader(str(store))]))
+    return genotypes
 
 
 def _identities(files: dict[str, RandomAccessReader | StreamingReader]) -> list[object]:
     """What tells these inputs from others, or from themselves after a change."""
     identities: list[object] = []
     for path, file in files.items():
-        for name in file.files if isinstance(file, RandomAccessReader) else expand_shards(path):
+        for name in getattr(file, "files", None) or expand_shards(path):
             status = os.stat(name)
             identities.append((os.path.abspath(name), status.st_size, status.st_mtime_ns))
     return identities

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._genotypes.formats.quality import quality_of, quality_text
+from weald._genotypes.formats.strings import strings
 from weald._genotypes.formats.vcf import binary as vcf_binary
 from weald._genotypes.formats.vcf import text as vcf_text
 from weald._genotypes.formats.vcf.batches import Batch, RecordError
@@ -107,9 +108,9 @@ class Parser(ABC):
         columns = [
             self._contigs(data, sites),
             pa.Array.from_buffers(pa.int64(), len(sites), [None, pa.py_buffer(sites["pos"].copy())]),
-            _strings(data, sites["id"], np.where(named, sites["id_end"], sites["id"]), named),
-            _strings(data, sites["ref"], sites["ref_end"]),
-            _strings(data, alts["start"], alts["end"]),
+            strings(data, sites["id"], np.where(named, sites["id_end"], sites["id"]), named),
+            strings(data, sites["ref"], sites["ref_end"]),
+            strings(data, alts["start"], alts["end"]),
         ]
         variants = pa.Table.from_arrays(columns, schema=VARIANTS)
         if self.header.quality_key:
@@ -148,10 +149,10 @@ class TextParser(Parser):
         vcf_text.thorough_calls(*arguments)
 
     def _contigs(self, data: np.ndarray, records: np.ndarray) -> pa.Array:
-        return _strings(data, records["chrom"], records["chrom_end"])
+        return strings(data, records["chrom"], records["chrom_end"])
 
     def _quality(self, data: np.ndarray, records: np.ndarray, alts: np.ndarray) -> np.ndarray:
-        infos = _strings(data, records["info"], records["info_end"])
+        infos = strings(data, records["info"], records["info_end"])
         return quality_of(quality_text(infos, self.header.quality_key or ""), alts)
 
 
@@ -189,7 +190,7 @@ class BinaryParser(Parser):
 
     def _contigs(self, data: np.ndarray, records: np.ndarray) -> pa.Array:
         places = np.searchsorted(self.numbers, records["chrom"])
-        return _strings(self.names, self.bounds[places], self.bounds[places + 1])
+        return strings(self.names, self.bounds[places], self.bounds[places + 1])
 
     def _quality(self, data: np.ndarray, records: np.ndarray, alts: np.ndarray) -> np.ndarray:
         counts = (records["info_end"] - records["info"]) // 4
@@ -203,17 +204,3 @@ def _are_placeholders(data: np.ndarray, spans: np.ndarray) -> np.ndarray:
     places = spans["start"][:, None] + np.arange(_PLACEHOLDERS.itemsize)
     openings = (data[places] * (places < spans["end"][:, None])).view(_PLACEHOLDERS.dtype)
     return (openings == _PLACEHOLDERS).any(axis=1)
-
-
-def _strings(
-    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, valid: np.ndarray | None = None
-) -> pa.Array:
-    """An Arrow column of the given spans, made with no Python object for each."""
-    lengths = ends - starts
-    offsets = np.zeros(len(starts) + 1, np.int32)
-    np.cumsum(lengths, out=offsets[1:])
-    text = data[np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])]
-    bitmap = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    return pa.Array.from_buffers(
-        pa.string(), len(starts), [bitmap, pa.py_buffer(offsets), pa.py_buffer(text)]
-    )

@@ -1,0 +1,50 @@
+"""Chromosomes and positions, as R, pandas and spreadsheets write them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._errors import InputError
+from weald._frames.kinds import convert
+from weald._frames.options import NA_VALUES
+from weald._genotypes.source import NO_CONTIG
+
+_NONE = pa.array([*NA_VALUES, ".", "NaN", "nan", "-", "---"])
+_LONGEST = 10**15
+
+
+def contigs(cells: pa.Array) -> pa.Array:
+    """A column of numbers with gaps comes out of pandas as 1.0, 2.0 and so on."""
+    names = pc.replace_substring_regex(cells.fill_null(""), r"^([0-9]+)[.,]0+$", r"\1")
+    return pc.if_else(pc.is_in(names, _NONE), NO_CONTIG, names)
+
+
+def distances(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.ndarray:
+    """Numbers, with 0 for a marker that has none. `place` describes a row.
+
+    R writes 1e+05 only where that is exact. A spreadsheet's 1.23E+08 has lost digits.
+    """
+    cells = pc.if_else(pc.is_in(cells.fill_null(""), _NONE), "0", cells)
+    values = convert(cells, "FP64", decimal).to_numpy(zero_copy_only=False)
+    rounded = pc.match_substring(cells, "E+").to_numpy(zero_copy_only=False)
+    if (wrong := ~(np.abs(values) < _LONGEST) | rounded).any():
+        row = int(wrong.argmax())
+        cause = "was rounded by a spreadsheet" if rounded[row] else "is not a number"
+        raise InputError(
+            f"{place(row)}: the position {cells[row].as_py()[:40]!r} {cause}. Write it in plain digits."
+        )
+    return values.clip(0)
+
+
+def positions(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.ndarray:
+    """As `distances`, where they must be whole."""
+    values = distances(cells, decimal, place)
+    if (wrong := values != np.floor(values)).any():
+        row = int(wrong.argmax())
+        raise InputError(
+            f"{place(row)}: the position {cells[row].as_py()!r} is not a whole number. Give it in bases, "
+            "without thousands marks, or multiply centimorgans by a million."
+        )
+    return values.astype(np.int64)
