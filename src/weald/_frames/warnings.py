@@ -15,7 +15,7 @@ _WORD_REMEDY = (
     "If it means missing, give it as --na-value; if it has a decimal mark other than {!r}, give --decimal."
 )
 _CODE_REMEDY = "It looks like an ID. If it is a number, put a + after its E."
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?|(sum|mean|average):?")
+TOTAL = re.compile(r"(?i)(grand )?totals?:?|(sum|mean|average):?")
 
 
 def warn_of_stray_words(table: TableFile, types: Sequence[str]) -> None:
@@ -43,5 +43,5 @@ def warn_of_stray_words(table: TableFile, types: Sequence[str]) -> None:
 
 def warn_of_total_row(name: str, first_column: pa.ChunkedArray) -> None:
     """Point out a last row that seems to sum up the others."""
-    if len(first_column) and _TOTAL.fullmatch(cell := str(first_column[-1])):
+    if len(first_column) and TOTAL.fullmatch(cell := str(first_column[-1])):
         log.warning("%s: the last row, %r, is read as data. Delete it if it is a summary.", name, cell)

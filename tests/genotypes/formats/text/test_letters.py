@@ -188,6 +188,7 @@ def test_a_bad_ped_is_refused(save, tmp_path, name, old, new, cause):
         ("GG", "GGG", r"line 3, column 13 \('S1'\): 'GGG' is not a call"),
         ("GG", "2", "'2' is not a call.*--map none"),
         ("2000", "2.00E+03", "line 3, column 4 .*rounded by a spreadsheet"),
+        ("2000", "2.000", "without thousands marks"),
         ("2000", "2.5", "not a whole number"),
         ("\tS1", "\tS0", "duplicate name 'S0'"),
         ("panelLSID\tQCcode", "S8\tS9", "HapMap starts with the eleven columns"),

@@ -125,6 +125,7 @@ def test_a_map_in_centimorgans_that_lacks_a_marker(save, caplog):
         (
             ""
             ""
+            ""
             "CHR\tSNP\t(C)M\tPOS\tCOUNTED\tALT\tS0\tS1\n1\tv0\t0\t50\tG\tA\t0\t2\n1\tv1\t0\t70\tC\tT\t1\tNA\n",
             None,
         ),
@@ -159,6 +160,8 @@ def test_without_a_map_the_header_says_which_way_round_it_is(save, caplog, corne
     ("text", "marker_map", "cause"),
     [
         ("id,v0,v1\na,0,1\nb,2,171.5\n", MAP, r"line 3, column 3 \('v1'\): 171.5 is not a count"),
+        ("id,v0,v1\na,2,1\nb,2,1\nTotal,4,2\n", MAP, "the last row, 'Total', seems to sum up"),
+        ("id,v0,v1\na,0,1\n", MAP.replace("70", "70.000"), "'70.000' is not a whole number.*thousands"),
         ("id,v0,v1\na,-2,1\nb,2,0\n", MAP, "-2 is not a count"),
         ("id,v0,v1\na,0,1\nb,AG,1\n", MAP, "line 3, column 2 .*'AG' is not a call"),
         ("id,v0,v1\na,0,1\nb,2\nc,1,1\n", MAP, "line 3: the line has fewer"),

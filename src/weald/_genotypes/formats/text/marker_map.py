@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.table_file import TableFile, open_table
-from weald._genotypes.formats.text.places import contigs, distances
+from weald._genotypes.formats.text.places import contigs, distances, positions
 from weald._genotypes.source import EMPTY_ALTS, NO_CONTIG, UNKNOWN_ALLELE, VARIANTS
 from weald._log import log
 from weald._spelling import respelling
@@ -64,6 +64,8 @@ def variants_of(
             )
         log.warning("%s: the positions look like centimorgans. Each is taken for a million bases.", source)
         pos = np.rint(pos * _BASES_IN_A_CENTIMORGAN)
+    elif role in columns:
+        pos = positions(columns[role], decimal, partial(place, role))
     # Beside a column COUNTED, as in PLINK's .traw, ALT is the allele that is not counted.
     roles = ("ref" if "ref" in columns else "alt", "counted") if "counted" in columns else ("ref", "alt")
     alleles = [columns.get(role, pa.nulls(count, pa.string())).fill_null("") for role in roles]
@@ -171,10 +173,13 @@ def _columns(file: TableFile, table: pa.Table) -> dict[str, int]:
             return {"id": (others or [0])[0]} | roles
     elif len(distinct) == 3 and distinct[0] == len(table) and distinct[1] <= distinct[2]:
         return {"id": 0, "chrom": 1, "pos": 2}
-    elif not file.layout.header and len(distinct) in _PLINK_COLUMNS:
-        # Three columns that start with two of distinct values could be BIMBAM's: name, position, chromosome.
-        if distinct[0] < distinct[1] + (len(distinct) > 3):
-            return {role: at for at, role in enumerate(_PLINK_COLUMNS[len(distinct)])}
+    # Three columns that start with two of distinct values could be BIMBAM's: name, position, chromosome.
+    elif (
+        not file.layout.header
+        and len(distinct) in _PLINK_COLUMNS
+        and distinct[0] < distinct[1] + (len(distinct) > 3)
+    ):
+        return {role: at for at, role in enumerate(_PLINK_COLUMNS[len(distinct)])}
     raise InputError(
         f"{file.name}: a map needs a column for each of the marker's name, its chromosome and its position, "
         f"but it is not clear which of {a_few(file.names, 8)} those are. Head them marker, chrom and pos."

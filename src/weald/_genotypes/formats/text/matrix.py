@@ -21,6 +21,7 @@ from weald._frames.options import NA_VALUES
 from weald._frames.table_file import TableFile, open_table
 from weald._frames.text.blocks import Span
 from weald._frames.text.head import ID_NAMES, LINE_NAMES
+from weald._frames.warnings import TOTAL
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.formats.sidecars import sex_codes
 from weald._genotypes.formats.text import rows as text
@@ -130,6 +131,11 @@ def open_matrix(
     spans, seen = text.parts_of(file), Seen()
     counts, leading = _survey(cells, spans, seen)
     down = _row_names(file, leading[own], own)
+    for kind, last in (("row", down[-1].as_py()), ("column", across[-1])):
+        if TOTAL.fullmatch(last):  # it would pass for calls of a higher ploidy, or for dosages
+            raise InputError(
+                f"{path}: the last {kind}, {last!r}, seems to sum up the others. Delete or rename it."
+            )
     by_marker = _is_by_marker(file, own, across, down, markers, known, roles_of(file.names[:lead]))
     coding = Coding.of(seen.values(), _numbers_among(na_values), cells.place)
     if by_marker:

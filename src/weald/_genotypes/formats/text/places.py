@@ -39,9 +39,12 @@ def distances(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.
 
 
 def positions(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.ndarray:
-    """As `distances`, where they must be whole."""
+    """As `distances`, where they must be whole. 12.000 is more likely twelve thousand than twelve."""
     values = distances(cells, decimal, place)
-    if (wrong := values != np.floor(values)).any():
+    marked = pc.match_substring_regex(cells.fill_null(""), r"^[1-9][0-9]{0,2}[.,]000$").to_numpy(
+        zero_copy_only=False
+    )
+    if (wrong := marked | (values != np.floor(values))).any():
         row = int(wrong.argmax())
         raise InputError(
             f"{place(row)}: the position {cells[row].as_py()!r} is not a whole number. Give it in bases, "
