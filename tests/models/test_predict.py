@@ -110,7 +110,7 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
         assert status == 2 and "bad.model" in err and list(tmp_path.iterdir()) == [path]
         return err
 
-    _, meta, arrays = _archive.load(path, "model", 1)
+    _, meta, arrays = _archive.load(path, "model", 2)
     for content in (b"", good[:-1], good[:999] + bytes([good[999] ^ 1]) + good[1000:]):
         path.write_bytes(content)
         assert "damaged" in message()
@@ -120,13 +120,13 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
 
 def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     adjusted.save(path := tmp_path / "model")
-    _, meta, arrays = _archive.load(path, "model", 1)
+    _, meta, arrays = _archive.load(path, "model", 2)
     cases = [(meta, {key: a for key, a in arrays.items() if key != name}) for name in arrays]
     cases += [(meta, arrays | {name: a[: len(a) // 2]}) for name, a in arrays.items() if a.size]
     cases += [(meta | {name: 7}, arrays) for name in ("labels", "variants", "adjustment")]
     cases += [(meta, arrays | {"variants.numbers": arrays["variants.numbers"] + 1})]
     for case in cases:
-        _archive.save(path, "model", 1, *case)
+        _archive.save(path, "model", 2, *case)
         with pytest.raises(weald.InputError, match="the model is damaged"):
             weald.load_model(path)
 
@@ -145,9 +145,9 @@ def test_a_table_goes_through_the_same_commands(cli, small, tmp_path):
     assert "--region: only for genotypes" in cli(*predict, "--region", 1)[2]
 
 
-@pytest.mark.parametrize("name", ["genotypes-v1", "adjusted-v1", "table-v1"])
+@pytest.mark.parametrize("name", ["genotypes-v1", "adjusted-v1", "table-v1", "genotypes-v2", "table-v2"])
 def test_stored_models_predict_as_they_did(name):
-    inputs = STORED / ("study.csv" if name == "table-v1" else "study.vcf")
+    inputs = STORED / ("study.csv" if name.startswith("table") else "study.vcf")
     options = {"covar": STORED / "study.csv"} if name == "adjusted-v1" else {}
     rows = weald.load_model(STORED / f"{name}.model").predict(inputs, **options).to_pylist()
     for row, then in zip(rows, read_tsv(STORED / f"{name}.predictions.tsv"), strict=True):

@@ -18,9 +18,10 @@ from weald._log import log, write_log
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes
+from weald._traits.options import TextOptions
 
 _SUFFIXES = ("eigenvec", "eigenval", "loadings.tsv", "log")
-KEYWORDS = {"pcs": None, "prune": None} | fields_of(GenotypeInput, Limits)
+KEYWORDS = {"pcs": None, "prune": None, "sheet": None, "na_values": ()} | fields_of(GenotypeInput, Limits)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,14 +75,25 @@ def pca(
         raise InputError(f"--prune is an r2 above 0 and at most 1, not {prune!r}.")
     command = shell_command("pca", inputs, keywords, out)
     with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
-        genotypes = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources).genotypes
+        genotypes = filtered_genotypes(
+            inputs, keywords.record(GenotypeInput), resources, text=keywords.record(TextOptions)
+        ).genotypes
         memory, partitions = resources.spare_memory(), resources.partitions
         found = principal_components(
-            genotypes, pcs, resources.engine, partitions=partitions, memory=memory, r2=prune
+            genotypes,
+            pcs,
+            resources.engine,
+            partitions=partitions,
+            memory=memory,
+            r2=prune,
+            scratch=resources.scratch,
         )
         log.info(found.describe())
-    result = PcaResult._of(genotypes, found, lines)
+        if unused := genotypes.shape[1] - len(found.loadings.variants):
+            log.info(f"{unused:,} variants were left out as rare, linked or not on an autosome.")
+        result = PcaResult._of(genotypes, found, lines)
+        if out is not None:
+            result.write(out)
     if out is not None:
-        result.write(out)
         log.info(f"Wrote {out}.eigenvec, {out}.eigenval and {out}.loadings.tsv.")
     return result

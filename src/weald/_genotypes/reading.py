@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,12 +13,18 @@ from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import open_files
-from weald._genotypes.formats.registry import ReadOptions
+from weald._genotypes.formats.registry import ReadOptions, as_texts
 from weald._genotypes.joining import file_order, warn_of_overlap
-from weald._genotypes.parsing import Parser
+from weald._genotypes.parsing import THREAD_BYTES, Parser
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.regions import Regions, contigs_of
-from weald._genotypes.source import MISSING_CODE, NO_ALT_VARIANTS
+from weald._genotypes.source import (
+    MISSING_CODE,
+    MIXED_PLOIDY,
+    NEGATIVE_POSITION,
+    NO_ALT_VARIANTS,
+    OUTSIDE_REGION,
+)
 from weald._log import log
 from weald.imru import Engine
 from weald.imru._threads import given_or_threads
@@ -33,6 +40,9 @@ def read_genotypes(
     dosages: bool = False,
     bgen_sample: StrPath | None = None,
     bgen_ref: Literal["first", "last"] | None = None,
+    map: StrPath | None = None,
+    sheet: str | None = None,
+    na_values: str | Iterable[str] = (),
     engine: Engine | None = None,
     memory: int | None = None,
     scratch: StrPath | None = None,
@@ -41,14 +51,15 @@ def read_genotypes(
 
     `region` is as in bcftools. `dosages` keeps imputed dosages, which are otherwise rounded to calls.
     `bgen_sample` names the samples of BGEN files, and `bgen_ref` says which of their alleles is REF.
+    With `map`, a file or "none", the paths are matrices of numbers. `sheet` and `na_values` are for those,
+    and for HapMap and PED, as for any table.
 
     PLINK files and stores are read on demand. Other formats are parsed now, on `engine` or on all cores.
     If the engine is a cluster, or their calls exceed `memory` bytes, those go to a temporary store in the
     folder `scratch`, which lasts as long as the result.
     """
-    return read_with_options(
-        paths, ReadOptions(dosages, bgen_sample, bgen_ref), region, engine, memory, scratch
-    )
+    options = ReadOptions(dosages, bgen_sample, bgen_ref, map=map, sheet=sheet, na_values=as_texts(na_values))
+    return read_with_options(paths, options, region, engine, memory, scratch)
 
 
 def read_with_options(
@@ -61,24 +72,56 @@ def read_with_options(
 ) -> Genotypes:
     """`read_genotypes`, with the options that are not public."""
     regions = None if region is None else Regions(region)
-    files = open_files(paths, options)
+    files = open_files(paths, replace(options, memory=memory, scratch=scratch))
     readers = {path: file for path, file in files.items() if isinstance(file, RandomAccessReader)}
     sources = {path: file for path, file in files.items() if not isinstance(file, RandomAccessReader)}
     contigs = []
     if sources:
         with given_or_threads(engine) as running:
-            parser = Parser(list(sources.values()), regions, running)
+            # The calls that are held get `memory`, and the threads that parse get twice that between them.
+            fitting = running.workers if memory is None else max(1, 2 * memory // THREAD_BYTES)
+            partitions = None if running.remote or fitting >= running.workers else fitting
+            parser = Parser(list(sources.values()), regions, running, partitions)
             readers.update(zip(sources, parser.readers(memory, scratch), strict=True))
         contigs = parser.contigs
     order = _in_order(readers) if len(readers) > 1 else readers
     genotypes = (Genotypes if options.empty_sites else usable_variants)([readers[path] for path in order])
     if regions is not None:
         contigs += contigs_of(genotypes.variants)
-        genotypes = genotypes.select(variants=regions.hold(genotypes.variants))
+        genotypes = in_regions(genotypes, regions)
     check_variants(genotypes, files, regions, contigs)
-    if genotypes.ploidy > 2:  # one stray dosage, such as 9 for missing, would change every frequency
-        log.info("The highest call or dosage is %d, so that is taken as the ploidy of all.", genotypes.ploidy)
+    log_ploidy(genotypes)
     return genotypes
+
+
+def in_regions(genotypes: Genotypes, regions: Regions) -> Genotypes:
+    return _without(genotypes, ~regions.hold(genotypes.variants), OUTSIDE_REGION)
+
+
+def _without(genotypes: Genotypes, dropped: np.ndarray, note: str) -> Genotypes:
+    """Leave variants out, and count them in the notes of what is left."""
+    if not dropped.any():
+        return genotypes
+    left = genotypes.select(variants=~dropped)
+    left.notes = genotypes.notes + Counter({note: int(dropped.sum())})
+    return left
+
+
+def log_ploidy(genotypes: Genotypes) -> None:
+    ploidy, stated = genotypes.ploidy, genotypes.stated_ploidies
+    if ploidy > 2 and ploidy not in stated:
+        said = f"No call gives the ploidy, so the highest value, {ploidy}, is taken as the ploidy of all."
+        if ploidy % 2:  # one stray code, such as 3 or 9 for missing, would change every frequency
+            log.warning("%s If it is a code for missing, write a dot in a VCF, or NA in a matrix.", said)
+        else:
+            log.info("%s", said)
+    elif len(stated) > 1 or genotypes.notes[MIXED_PLOIDY]:
+        log.warning(
+            f"The calls are of mixed ploidy. Each is scaled to {ploidy} copies, so a diploid 0/1 counts as "
+            f"{ploidy / 2:g}, and frequencies weigh every sample alike."
+        )
+    elif ploidy > 2:
+        log.info("The calls have a ploidy of %d.", ploidy)
 
 
 def _in_order(readers: dict[str, RandomAccessReader]) -> list[str]:
@@ -96,9 +139,13 @@ def usable_variants(readers: list[RandomAccessReader]) -> Genotypes:
     genotypes = Genotypes(readers)
     if not any(reader.keeps_empty_sites for reader in readers):
         return genotypes
-    usable = has_alt(genotypes)
-    genotypes.notes += Counter({NO_ALT_VARIANTS: int((~usable).sum())})
-    return genotypes.select(variants=usable)
+    genotypes = without_negative_positions(genotypes)
+    return _without(genotypes, ~has_alt(genotypes), NO_ALT_VARIANTS)
+
+
+def without_negative_positions(genotypes: Genotypes) -> Genotypes:
+    """In PLINK's files, that is how a variant is marked to be left out."""
+    return _without(genotypes, pc.less(genotypes.variants["pos"], 0).to_numpy(), NEGATIVE_POSITION)
 
 
 def has_alt(genotypes: Genotypes) -> np.ndarray:

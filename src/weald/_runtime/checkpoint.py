@@ -16,7 +16,7 @@ import numpy as np
 
 from weald import _archive
 from weald._errors import InputError, RunError
-from weald._files import StrPath, whole
+from weald._files import StrPath
 from weald._log import log
 from weald._version import __version__
 
@@ -24,6 +24,7 @@ Arrays = Mapping[str, np.ndarray]
 VERSION = 1
 SECONDS_BETWEEN_SAVES = 2.0
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
+LONGEST_WAIT = 15.0  # unless it would then come less often than this
 _START_AFRESH = "Leave out --resume to start afresh."
 
 
@@ -66,6 +67,11 @@ class Checkpoint:
             if time.monotonic() >= self._due:
                 self.save()
 
+    def after_round(self, seconds: float) -> None:
+        """Results come in bursts. After a long round, the end of its burst must not wait for the next."""
+        if seconds >= SECONDS_BETWEEN_SAVES:
+            self.save()
+
     def save(self) -> None:
         if self.folder is None or not self._pending:
             return
@@ -77,11 +83,10 @@ class Checkpoint:
         meta = {"release": __version__, "identity": self._identity, "names": names}
         arrays = {f"{i}.{key}": a for i, (_, added) in enumerate(self._pending) for key, a in added.items()}
         # Until the part is counted, an interrupt makes the next save write the same part again.
-        with whole(self.folder / _part_name(self.parts)) as path:
-            _archive.save(path, "checkpoint", VERSION, meta, arrays)
+        _archive.save(self.folder / _part_name(self.parts), "checkpoint", VERSION, meta, arrays)
         self.parts, self._pending = self.parts + 1, []
         now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * (now - start))
+        self._due = now + max(SECONDS_BETWEEN_SAVES, min(WORK_PER_SAVE * (now - start), LONGEST_WAIT))
 
     def remove(self) -> None:
         """Delete the parts, last first, so that a kill leaves a shorter checkpoint and not a broken one."""

@@ -13,6 +13,7 @@ from weald._frames.frame import read_whole
 from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
 from weald._frames.warnings import warn_of_total_row
+from weald._runtime.resources import Resources
 from weald._tables.bins import tally
 from weald._tables.columns import (
     Roles,
@@ -22,12 +23,14 @@ from weald._tables.columns import (
     open_files,
     refuse_text_options,
     roles_of,
+    warn_of_spellings,
     with_text,
     without_empty,
 )
+from weald._tables.room import room_to_hold
 from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import Trait, trait_of
-from weald._traits.sheet import Sheet, place_of
+from weald._traits.sheet import Sheet
 from weald._traits.source import SheetSource
 
 IN_MEMORY = "the input table"
@@ -64,9 +67,11 @@ def open_table_files(sources: Sequence[Any], chosen: TableInput) -> tuple[TableF
     return with_text(file, as_written), roles
 
 
-def from_files(sources: Sequence[Any], chosen: TableInput, threads: int) -> tuple[Labelled, ArrowCells, int]:
+def from_files(
+    sources: Sequence[Any], chosen: TableInput, resources: Resources
+) -> tuple[Labelled, ArrowCells, int]:
     file, roles = open_table_files(sources, chosen)
-    table = read_whole(file, threads)
+    table = read_whole(*room_to_hold(file, resources))
     roles = without_empty(file, roles, {i for i in roles.features if pa.types.is_null(table[i].type)})
     named = [table[i].cast(pa.string()) for i in (roles.label, roles.ids) if i is not None]
     labelled = read_label(file, roles.label, named, chosen)
@@ -75,7 +80,7 @@ def from_files(sources: Sequence[Any], chosen: TableInput, threads: int) -> tupl
         if i in (roles.text or ())
         else table[i]
         if roles.text is None
-        else numeric(table[i], file.layout.decimal, partial(place_of, file, column=i))
+        else numeric(table[i], file.layout.decimal, partial(file.place, column=i))
         for i in roles.features
     ]
     cells = _kept_cells(columns, file.names, roles, labelled)
@@ -103,6 +108,8 @@ def from_memory(frame: Any, chosen: TableInput) -> tuple[Labelled, ArrowCells, i
         for i in roles.features
     ]
     cells = _kept_cells(columns, names, roles, labelled)
+    for column in np.flatnonzero(cells.is_text).tolist():
+        warn_of_spellings(f"{IN_MEMORY}: {cells.names[column]!r}", filter(None, tally(cells.text(column))))
     log_roles(IN_MEMORY, names, roles, cells.is_text)
     return labelled, cells, 0
 
