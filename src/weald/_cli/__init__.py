@@ -21,13 +21,15 @@ _MODULES = {
     "demo": "demo",
     "fit": "fit",
     "predict": "predict",
+    "assoc": "assoc",
+    "kinship": "kinship",
     "import": "import_",
     "pca": "pca",
     "schema": "schema",
     "view": "view",
     "convert": "convert",
 }
-_SYNONYMS = {"train": "fit", "importance": "fit", "gwas": "fit", "score": "predict", "test": "predict"}
+_SYNONYMS = {"train": "fit", "importance": "fit", "gwas": "assoc", "score": "predict", "test": "predict"}
 _PASTED_DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
 
 
