@@ -38,6 +38,9 @@ class _Section:
     def add(self, name: str, arrays: Any) -> None:
         self._checkpoint.add(self._prefix + name, arrays)
 
+    def after_round(self, seconds: float) -> None:
+        self._checkpoint.after_round(seconds)
+
 
 class ResidualForest:
     def __init__(self, cohort: Cohort, tests: MixedTests, settings: Settings, grower: Grower) -> None:
