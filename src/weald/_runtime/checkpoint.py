@@ -67,6 +67,10 @@ class Checkpoint:
             if time.monotonic() >= self._due:
                 self.save()
 
+    def section(self, prefix: str) -> "Checkpoint":
+        """The same checkpoint, with a prefix on its names."""
+        return _Section(self, prefix)
+
     def after_round(self, seconds: float) -> None:
         """Results come in bursts. After a long round, the end of its burst must not wait for the next."""
         if seconds >= SECONDS_BETWEEN_SAVES:
@@ -139,6 +143,21 @@ class Checkpoint:
                 f"{self.folder}: the checkpoint is from another run, which differed in {', '.join(changes)}. "
                 f"Repeat that run's command with --resume. {_START_AFRESH}"
             )
+
+
+class _Section(Checkpoint):
+    def __init__(self, whole: Checkpoint, prefix: str) -> None:
+        super().__init__(whole.folder, False)
+        self._whole, self._prefix = whole, prefix
+
+    def saved(self, name: str) -> list[Arrays]:
+        return self._whole.saved(self._prefix + name)
+
+    def add(self, name: str, arrays: Arrays) -> None:
+        self._whole.add(self._prefix + name, arrays)
+
+    def save(self) -> None:
+        self._whole.save()
 
 
 @contextmanager

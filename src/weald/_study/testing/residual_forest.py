@@ -7,14 +7,13 @@ test adds what tests of one variant miss. Its trees are shallow, since it looks 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
 from weald._log import log
-from weald._runtime.checkpoint import Checkpoint, fingerprint
+from weald._runtime.checkpoint import fingerprint
 from weald._stats.shuffles import Shuffles
 from weald._stats.significance import significance
 from weald._study.cohort import Cohort
@@ -24,22 +23,6 @@ from weald._study.testing.mixed import MixedTests
 
 TREE_SHARE, NODES, DEPTH = 0.3, 25, 6
 _FIRST_STREAM = 1 << 40  # clear of those of the other forests
-
-
-class _Section:
-    """A checkpoint, with a prefix on its names."""
-
-    def __init__(self, checkpoint: Checkpoint, prefix: str) -> None:
-        self._checkpoint, self._prefix, self.folder = checkpoint, prefix, checkpoint.folder
-
-    def saved(self, name: str) -> Any:
-        return self._checkpoint.saved(self._prefix + name)
-
-    def add(self, name: str, arrays: Any) -> None:
-        self._checkpoint.add(self._prefix + name, arrays)
-
-    def after_round(self, seconds: float) -> None:
-        self._checkpoint.after_round(seconds)
 
 
 class ResidualForest:
@@ -55,7 +38,7 @@ class ResidualForest:
         )
         self._tests, self._families, self._maf = tests, cohort.families, cohort.genotypes.stats().maf
         # Under another kinship the residuals differ, and nothing that was saved for these applies.
-        section: Any = _Section(grower.checkpoint, f"{fingerprint(tests.residuals)} {self.settings}: ")
+        section = grower.checkpoint.section(f"{fingerprint(tests.residuals)} {self.settings}: ")
         self._grower = replace(grower, checkpoint=section)
         # A case's residual varies with its risk, so samples trade places only with others of like risk.
         risks = tests.baseline.astype(np.float32) if cohort.task.classes else [None]
