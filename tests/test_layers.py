@@ -19,7 +19,7 @@ LAYERS = [
     {"_report"},
     {"_study"},
     {"_models"},
-    {"_tables"},
+    {"_tables", "_pairs"},
     {"_forest", "_mixed"},
     {"_genetics", "_stats", "_traits"},
     {"_genotypes"},

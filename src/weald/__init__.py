@@ -22,6 +22,7 @@ _HOMES = {
     "import_genotypes": "weald._genotypes.store.importing",
     "kinship": "weald._api.kinship",
     "load_model": "weald._api.predict",
+    "pairs": "weald._api.pairs",
     "pca": "weald._api.pca",
     "read_frame": "weald._frames.frame",
     "read_genotypes": "weald._genotypes.reading",

@@ -22,6 +22,7 @@ _MODULES = {
     "fit": "fit",
     "predict": "predict",
     "assoc": "assoc",
+    "pairs": "pairs",
     "kinship": "kinship",
     "import": "import_",
     "pca": "pca",

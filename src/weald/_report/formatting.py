@@ -34,3 +34,9 @@ def first_genes(genes: str, count: int = 2) -> str:
     """The nearest of a locus's genes. The loci file has the rest."""
     names = genes.split(",")
     return ",".join(names[:count]) + ",…" * (len(names) > count)
+
+
+def aligned(rows: list[dict[str, str]]) -> list[str]:
+    grid = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]

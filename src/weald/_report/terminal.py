@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from weald._report.formatting import printable
+from weald._report.formatting import aligned, printable
 from weald._report.measures import best
 from weald._report.words import evidence
 from weald._study.findings import Findings
@@ -26,12 +26,6 @@ def terminal_summary(found: Findings) -> list[str]:
         ]
     lines.append(f"Top {'columns' if found.loci is None else 'loci'} for {printable(found.trait)}:")
     return lines + aligned([_cells(row) for row in table.to_pylist()])
-
-
-def aligned(rows: list[dict[str, str]]) -> list[str]:
-    grid = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
 
 
 def _never_out_of_bag(predictions: np.ndarray) -> list[str]:

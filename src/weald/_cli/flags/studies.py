@@ -39,6 +39,7 @@ class StudyCommand(click.Command):
         "--covar": "Covariates and relatives",
         "--trees": "The forest",
         "--permutations": "Tests and loci",
+        "--prune-r2": "Pairs and loci",
         "--figures": "More files",
         "--keep": "Samples and variants",
         "--minus-nine": "Text parsing",

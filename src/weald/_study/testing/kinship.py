@@ -14,8 +14,10 @@ from weald._study.findings import Notes
 from weald._study.testing.plan import TestPlan
 
 
-def kinship_of(cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resources) -> Kinship | None:
-    """None where the samples count as unrelated. `notes` is told which it is."""
+def kinship_of(
+    cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resources, is_whole: bool = False
+) -> Kinship | None:
+    """None where the samples count as unrelated. `notes` is told which it is, and whether it `is_whole`."""
     assert cohort.genotypes is not None
     samples = len(cohort.genotypes)
     if plan.is_unrelated:
@@ -45,7 +47,8 @@ def kinship_of(cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resource
     narrow = f" They lie in only {regions} regions, so it shows relatives and ancestry only in part." * bool(
         regions
     )
-    notes.add_method(f"Kinship was taken from {count:,} variants{thinned}.{narrow} {segments.method}")
+    used = "It was used whole." if is_whole else segments.method
+    notes.add_method(f"Kinship was taken from {count:,} variants{thinned}.{narrow} {used}")
     kinship = Kinship(segments, None, variants).select(background.rows)
     if samples > MOST_DENSE:
         return kinship

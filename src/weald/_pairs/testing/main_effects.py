@@ -1,0 +1,95 @@
+"""Variants with a strong effect of their own, which become covariates before any pair is tested.
+
+Left in the trait, such an effect would show as an interaction of any two variants that together tag it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from weald._genetics.linkage import places
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.source import MISSING_CALL
+from weald._pairs.calls import FEWEST, codes_of, genotype_sums
+from weald._pairs.testing.model import Model, Trait
+
+STRONG = 1e-6
+"""The p at which a variant is taken out."""
+MOST_VARIANTS, _SAMPLES_A_VARIANT = 60, 30
+_CANDIDATES, _WINDOW = 32, 250_000
+_DEPENDENT = 1e-4  # the share of its variance that a column must keep beside the others
+NOTHING_LEFT = 1e-12
+"""A sum of squares below this is rounding, since the model scales a measurement to at most 1."""
+
+
+def with_variants(trait: Trait, genotypes: Genotypes, variants: Sequence[int]) -> Trait:
+    """The trait, with the variants' genotypes among its covariates."""
+    design, basis = [trait.design], np.linalg.qr(trait.design)[0]
+    for column in (column for own in _columns(genotypes, np.array(variants)) for column in own):
+        left = column - basis @ (basis.T @ column)
+        if left @ left > _DEPENDENT * (column @ column):
+            design.append(column)
+            basis = np.column_stack([basis, left / np.linalg.norm(left)])
+    return replace(trait, design=np.column_stack(design))
+
+
+def strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads: int) -> list[int]:
+    """Further variants for the model, by forward selection among the best of each window."""
+    room = min(MOST_VARIANTS, len(genotypes) // _SAMPLES_A_VARIANT) - len(taken)
+    if room <= 0 or model.squares < NOTHING_LEFT:
+        return []
+    counts, sums = genotype_sums(genotypes, model.residuals - model.residuals.mean(), threads)
+    rough = (sums * sums / np.maximum(counts, 1)).sum(axis=1) * (counts[:, 1] > 0)
+    order = np.argsort(-rough, kind="stable")[: np.count_nonzero(rough)]
+    has_map = genotypes.variants["pos"].to_numpy().any()
+    windows = places(genotypes.variants)[order] // _WINDOW if has_map else order
+    candidates = order[np.sort(np.unique(windows, return_index=True)[1])[:_CANDIDATES]]
+    if not len(candidates):
+        return []
+    return candidates[_forward(model, _columns(genotypes, candidates), room)].tolist()
+
+
+def _forward(model: Model, groups: list[np.ndarray], most: int) -> list[int]:
+    """Take the group of columns with the least p, sweep it out, and go on while one is strong."""
+    ((scores, gram),) = model.products([np.vstack(groups)])
+    edges = np.cumsum([0, *map(len, groups)])
+    floors = _DEPENDENT * np.diag(gram) + 1e-7 * np.concatenate([(own * own).sum(axis=1) for own in groups])
+    squares, freedom, chosen = model.squares, model.null.space.freedom, list[int]()
+    while len(chosen) < most and squares > NOTHING_LEFT:
+        variance, found = 1.0 if model.trait.risk is not None else squares / freedom, []
+        for own in map(slice, edges[:-1], edges[1:]):
+            explained, rank = _sweep(scores[own].copy(), gram[own, own].copy(), floors[own], slice(None))
+            found.append((chdtrc(rank, explained / variance) if rank else 1.0, -explained))
+        group = found.index(min(found))
+        if not found[group][0] <= STRONG:
+            break
+        explained, rank = _sweep(scores, gram, floors, slice(edges[group], edges[group + 1]))
+        squares, freedom = squares - explained, freedom - rank
+        chosen.append(group)
+    return chosen
+
+
+def _sweep(scores: np.ndarray, gram: np.ndarray, floors: np.ndarray, columns: slice) -> tuple[float, int]:
+    """Take some columns out of all, in place. Give what they explain, and their rank."""
+    explained, rank = 0.0, 0
+    for at in range(len(scores))[columns]:
+        if gram[at, at] > floors[at]:
+            explained, rank = explained + scores[at] ** 2 / gram[at, at], rank + 1
+            slopes = gram[at] / gram[at, at]
+            scores -= slopes * scores[at]
+            gram -= np.outer(slopes, gram[at])
+    return explained, rank
+
+
+def _columns(genotypes: Genotypes, variants: np.ndarray) -> list[np.ndarray]:
+    """For each variant: its calls and, where the samples allow, marks of heterozygous and missing ones."""
+    groups = []
+    for codes in codes_of(genotypes, variants):
+        counts, is_missing = np.bincount(codes, minlength=4), codes == MISSING_CALL
+        columns = [np.where(is_missing, (counts[1] + 2 * counts[2]) / max(counts[:3].sum(), 1), codes)]
+        columns += [codes == 1] * int(counts[:3].min() >= FEWEST) + [is_missing] * int(counts[3] >= FEWEST)
+        own = np.array(columns, float)
+        groups.append(own - own.mean(axis=1, keepdims=True))
+    return groups

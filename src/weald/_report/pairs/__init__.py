@@ -1,0 +1,1 @@
+"""The report of `weald pairs`. Its table and its pictures of cells also serve the report of a fit."""

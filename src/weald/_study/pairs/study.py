@@ -1,0 +1,244 @@
+"""The study of all pairs: fit the null model, scan, gather pairs of loci, and test the lead of each."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import islice, takewhile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald._blas import one_blas_thread
+from weald._errors import InputError, a_few
+from weald._genetics.coverage import few_regions
+from weald._genetics.genes import read_genes
+from weald._genotypes.regions import contigs_of
+from weald._genotypes.source import ROUNDED
+from weald._log import log
+from weald._mixed.kinship import Multiplier, multiplying
+from weald._mixed.null_model import Heritability
+from weald._pairs.calls import FEWEST, genotype_sums
+from weald._pairs.cells import scores_of
+from weald._pairs.choosing import Chosen, can_interact, pruned
+from weald._pairs.gathering import Gathering
+from weald._pairs.scan.job import scan
+from weald._pairs.scan.levels import Levels
+from weald._pairs.score import score_at
+from weald._pairs.testing import interaction
+from weald._pairs.testing.main_effects import NOTHING_LEFT, strongest, with_variants
+from weald._pairs.testing.model import Model, Trait
+from weald._runtime.checkpoint import Checkpoint
+from weald._runtime.resources import Resources
+from weald._stats.normalizing import quantile_normalized
+from weald._stats.significance import LEVEL
+from weald._study import warnings
+from weald._study.cohort import Cohort
+from weald._study.findings import Notes
+from weald._study.pairs.findings import PairFindings
+from weald._study.pairs.plan import PairPlan
+from weald._study.pairs.table import in_genome_order, pairs_table
+from weald._study.pairs.trait import trait_of
+from weald._study.targets import Targets, targets_of
+from weald._study.testing.kinship import kinship_of, require_memory
+from weald._study.testing.plan import TestPlan
+from weald._traits.id_lists import read_id_list
+
+BY_CHANCE = 10_000
+"""The scan's bar is where about so many pairs would pass by chance."""
+LEAST_ROWS, MOST_ROWS = 500, 5000
+_PROMISING = 10  # pairs that would score as high by chance
+_ROUNDS = 4  # of the search for strong variants
+
+
+class PairStudy:
+    def __init__(
+        self,
+        cohort: Cohort,
+        notes: Notes,
+        plan: PairPlan,
+        testing: TestPlan,
+        pcs: int,
+        resources: Resources,
+        checkpoint: Checkpoint,
+    ) -> None:
+        assert cohort.genotypes is not None
+        self._genotypes, self._notes, self._plan, self._testing = cohort.genotypes, notes, plan, testing
+        self._pcs, self._resources, self._checkpoint = pcs, resources, checkpoint
+        self._cohort = replace(cohort, condition=testing.condition)
+        if cohort.task.classes > 2:
+            raise InputError(
+                f"Pairs are tested for a measurement or for two classes, and {cohort.trait!r} has "
+                f"{cohort.task.classes}. Compare two of them, or see --task."
+            )
+        if testing.quantile_normalize:
+            if cohort.task.classes:
+                raise InputError(
+                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has classes. "
+                    "See --task."
+                )
+            self._cohort = replace(self._cohort, values=quantile_normalized(cohort.values))
+            notes.add_method("The trait was quantile-normalized, so means are in standard deviations.")
+        if self._genotypes.scale or self._genotypes.notes[ROUNDED]:
+            notes.add_method(
+                "Dosages and polyploid calls were rounded to three genotypes: none, half or all copies."
+            )
+
+    def run(self) -> PairFindings:
+        cohort, genotypes, testing, resources = self._cohort, self._genotypes, self._testing, self._resources
+        genes = None if testing.genes is None else read_genes(testing.genes, contigs_of(genotypes.variants))
+        with resources.timed("choose"):
+            chosen = self._choose()
+        self._checkpoint.open(cohort.fingerprints(self._pcs))
+        with resources.timed("adjust"):
+            targets = targets_of(cohort, self._pcs, False, resources)
+            trait, has_sex = trait_of(targets)
+        if has_sex:
+            self._notes.add_method("Sex was a further covariate, since some variants lie on sex chromosomes.")
+        with resources.timed("kinship"):
+            kinship = kinship_of(cohort, testing, self._notes, resources, is_whole=True)
+        if kinship is not None and kinship.matrix is not None:
+            require_memory(len(genotypes), 1, resources)
+        with (
+            one_blas_thread(),
+            nullcontext() if kinship is None else multiplying(kinship, resources, self._checkpoint) as by,
+        ):
+            with resources.timed("model"):
+                model, strong, heritability = self._null_model(trait, by)
+            leads = self._leads(model, chosen)
+            with resources.timed("test"):
+                threads = int(
+                    np.clip(resources.spare_memory() // interaction.BYTES_A_THREAD, 1, resources.threads)
+                )
+                tests = interaction.test_pairs(model, genotypes, leads, threads)
+            if model.is_slow:
+                self._notes.methods.append(
+                    f"The covariance was solved by conjugate gradients for up to {interaction.MOST_SLOW} "
+                    "top pairs. The others have an upper bound of their variance, and so of p."
+                )
+        has_kinship = kinship is not None
+        del model, by, kinship
+        with resources.timed("report"):
+            self._check(targets, has_kinship)
+            return PairFindings(
+                trait=cohort.trait,
+                task=cohort.task,
+                observed=cohort.values,
+                variants=genotypes.variants.select(["chrom", "pos"]),
+                scanned=len(chosen.variants),
+                pairs=pairs_table(genotypes, trait.values, leads, tests, chosen.pairs, testing, genes),
+                strong=genotypes.names.take(np.array(strong, np.int64)).to_pylist(),
+                has_kinship=has_kinship,
+                heritability=heritability,
+                notes=self._notes,
+                locus_limits=(testing.locus_kb, testing.locus_r2),
+                covariates=[] if cohort.covariates is None else cohort.covariates.column_names,
+                condition=cohort.condition,
+                pcs=self._pcs,
+            )
+
+    def _choose(self) -> Chosen:
+        genotypes, plan, notes = self._genotypes, self._plan, self._notes
+        counts, _ = genotype_sums(genotypes, None, self._resources.threads)
+        kept = usable = can_interact(counts)
+        self._left_out(
+            ~usable, f"variants had under {2 * FEWEST} samples of their second genotype, and were not paired"
+        )
+        listed = usable if plan.set_by_all is None else self._listed()
+        if plan.prune_r2 is not None:
+            kept = pruned(genotypes, usable, plan.prune_r2, self._testing.window)
+            kept |= usable & listed & (plan.set_by_all is not None)
+            self._left_out(usable & ~kept, "variants were removed by --prune-r2")
+        chosen = Chosen.of(genotypes, counts, kept, listed)
+        if not chosen.pairs:
+            few = (
+                "none of those in --set-by-all"
+                if kept.sum() > 1
+                else f"{kept.sum()} of the {len(kept):,} variants"
+            )
+            raise InputError(
+                f"There is no pair to test: {few} can be paired. A variant needs two genotypes with "
+                f"{2 * FEWEST} samples each, and must outlast any --prune-r2."
+            )
+        if plan.set_by_all is not None:
+            notes.add_method(f"Only the {chosen.anchors:,} variants of a list were paired with the others.")
+        log.info("Testing %s pairs of %s variants.", f"{chosen.pairs:,}", f"{len(chosen.variants):,}")
+        return chosen
+
+    def _left_out(self, variants: np.ndarray, phrase: str) -> None:
+        if count := int(variants.sum()):
+            self._notes.filtered.append((count, phrase))
+            log.info("%s %s.", f"{count:,}", phrase)
+
+    def _listed(self) -> np.ndarray:
+        path, names = self._plan.set_by_all, self._genotypes.names
+        assert path is not None
+        ids = read_id_list(path)
+        listed = pc.is_in(names, pa.array(ids, pa.string())).to_numpy(zero_copy_only=False)
+        if not listed.any():
+            raise InputError(
+                f"--set-by-all {path}: no variant matches. It has {a_few(ids, 4) or 'no IDs'}; the genotypes "
+                f"have {a_few(names[:4].to_pylist(), 3)}."
+            )
+        log.info("%s: its %s IDs name %s variants.", path, f"{len(ids):,}", f"{listed.sum():,}")
+        return listed
+
+    def _null_model(
+        self, trait: Trait, by: Multiplier | None
+    ) -> tuple[Model, list[int], Heritability | None]:
+        """The model with the strong variants in it, those variants, and the heritability without them."""
+        model, strong = Model(trait, by, True), list[int]()
+        heritability = model.null.heritability
+        for _ in range(_ROUNDS):
+            if not (more := strongest(model, self._genotypes, strong, self._resources.threads)):
+                break
+            del model  # with its factor
+            strong += more
+            model = Model(with_variants(trait, self._genotypes, strong), by, True)
+        if strong:
+            names = a_few(self._genotypes.names.take(strong).to_pylist(), 12)
+            self._notes.add_method(f"Variants with a strong effect of their own became covariates: {names}.")
+        return model, strong, heritability
+
+    def _leads(self, model: Model, chosen: Chosen) -> np.ndarray:
+        """The lead of each of the best pairs of loci, and of every one that may be significant."""
+        genotypes, resources, values = self._genotypes, self._resources, model.residuals
+        if model.squares < NOTHING_LEFT or not np.ptp(values):
+            self._notes.warn(
+                "Covariates and single variants explain all of the trait, so no pair can add to it."
+            )
+            return np.empty((0, 2), np.int64)
+        with resources.timed("scan"):
+            bar = score_at(BY_CHANCE / chosen.pairs)
+            found = scan(genotypes, chosen, Levels.of(values), bar, resources, self._checkpoint)
+        with resources.timed("loci"):
+            pairs = in_genome_order(genotypes, chosen.variants[found.pairs])
+            pairs = pairs[np.lexsort(pairs.T[::-1])]  # so that neighbours are read together
+            scores, testing = scores_of(genotypes, pairs, values), self._testing
+            strong, promising = (score_at(count / chosen.pairs) for count in (LEVEL, _PROMISING))
+            every = Gathering(genotypes, values, testing.window, testing.locus_r2, strong).leads(
+                pairs, scores
+            )
+            leads = list(islice(every, LEAST_ROWS))
+            leads += islice(takewhile(lambda lead: scores[lead] >= promising, every), MOST_ROWS - len(leads))
+        if len(leads) == MOST_ROWS:
+            self._notes.warn(
+                f"Only the best {MOST_ROWS:,} pairs of loci were tested in full. More may be significant. "
+                "Where linkage is long, widen --locus-kb or give --prune-r2."
+            )
+        return pairs[leads]
+
+    def _check(self, targets: Targets, has_kinship: bool) -> None:
+        """Warn of what may mislead."""
+        cohort, whole = self._cohort, self._cohort.whole_genome
+        if not has_kinship:
+            ancestry = warnings.sketch_ancestry(whole, whole.stats(self._resources.engine).maf)
+            regions = few_regions(whole)
+            self._notes.warn(
+                warnings.follows_ancestry(targets.responses(), ancestry, self._pcs, False, regions),
+                warnings.related(whole, None) if self._testing.is_unrelated and not regions else None,
+            )
+        if not cohort.task.classes and warnings.skewed(cohort.values):
+            self._notes.warn(
+                "The trait is skewed or has outliers. The tests allow for that, but effects that multiply "
+                "show as an interaction on this scale. See whether a pair remains with --quantile-normalize."
+            )

@@ -1,0 +1,85 @@
+"""Tested pairs, as the table of `pairs.tsv`."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+
+from weald._genetics.genes import Genes
+from weald._genetics.linkage import CONTIG_SHIFT, places
+from weald._genotypes.cohort import Genotypes
+from weald._pairs.cells import r2_of, tables_of
+from weald._pairs.testing.interaction import Tests
+from weald._stats.significance import LEVEL
+from weald._study.testing.plan import TestPlan
+from weald._study.testing.tables import sites_of, table_of
+
+CELLS = [f"{first}{second}" for first, second in product(range(3), repeat=2)]
+"""The ALT alleles at each of the two variants, as the columns' names end."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """`rows` has the numbers of each row's two variants. `p_genome` allows for so many `tested` pairs."""
+
+    table: pa.Table
+    rows: np.ndarray
+    tested: int
+
+    @property
+    def is_significant(self) -> np.ndarray:
+        return self.table["p_genome"].to_numpy() <= LEVEL
+
+    @property
+    def is_linked(self) -> np.ndarray:
+        return self.table["linked"].to_numpy() == 1
+
+
+def in_genome_order(genotypes: Genotypes, pairs: np.ndarray) -> np.ndarray:
+    """Each pair with the earlier of its variants first."""
+    pairs = np.sort(pairs, axis=1)
+    first, second = places(genotypes.variants)[pairs].T
+    return np.where((first > second)[:, None], pairs[:, ::-1], pairs)
+
+
+def pairs_table(
+    genotypes: Genotypes,
+    values: np.ndarray,
+    pairs: np.ndarray,
+    tests: Tests,
+    tested: int,
+    plan: TestPlan,
+    genes: Genes | None,
+) -> Pairs:
+    """The pairs that could be tested, the lowest p first. The cells' means are of `values`."""
+    order = tests.order()
+    rows, p, unit = pairs[order], tests.p[order], float(np.abs(values).max())
+    sizes, sums, _ = tables_of(genotypes, rows, values / unit).swapaxes(0, 1)
+    means = np.divide(sums, sizes, out=np.full(sums.shape, np.nan), where=sizes > 0) * unit
+    sites, r2 = table_of(sites_of(genotypes)), r2_of(sizes)
+    ends = {"a": sites.take(rows[:, 0]), "b": sites.take(rows[:, 1])}
+
+    def of_ends(*names: str) -> dict[str, object]:
+        return {f"{name}_{end}": own[name] for end, own in ends.items() for name in names}
+
+    columns = of_ends("variant", "chrom", "pos") | {"r2": r2, "p": p, "p_genome": np.minimum(p * tested, 1)}
+    for name, cells in (("n", sizes.astype(np.int64)), ("mean", means)):
+        columns |= {f"{name}_{cell}": own for cell, own in zip(CELLS, cells.reshape(-1, 9).T, strict=True)}
+    columns["linked"] = _are_linked(genotypes, rows, r2, plan).astype(np.int64)
+    columns |= {"chi2": tests.chi2[order], "df": tests.freedom[order]} | of_ends("ref", "alt")
+    for end, own in ends.items() if genes is not None else ():
+        assert genes is not None
+        columns[f"genes_{end}"] = genes.at(
+            own.append_column("start", own["pos"]).append_column("end", own["pos"])
+        )
+    return Pairs(table_of(columns), rows, tested)
+
+
+def _are_linked(genotypes: Genotypes, pairs: np.ndarray, r2: np.ndarray, plan: TestPlan) -> np.ndarray:
+    """On one chromosome, and near or correlated. Variants without a position are not near."""
+    first, second = places(genotypes.variants)[pairs].T
+    is_near = (np.abs(first - second) <= plan.window) & genotypes.variants["pos"].to_numpy()[pairs].any(
+        axis=1
+    )
+    return (first >> CONTIG_SHIFT == second >> CONTIG_SHIFT) & (is_near | (r2 >= plan.locus_r2))
