@@ -12,7 +12,7 @@ from paths import DOCS
 
 import weald
 from weald import _cli, imru, records
-from weald._api import assoc, fit, kinship, pca, predict
+from weald._api import assoc, fit, kinship, pairs, pca, predict
 from weald._api.fit import Result
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
@@ -21,7 +21,16 @@ from weald._models import data as model
 from weald._runtime import checkpoint
 
 RECORD = Path(__file__).with_name("public.txt")
-RETURNED = (Result, assoc.AssocResult, kinship.KinshipResult, predict.Model, pca.PcaResult, Samples, Stats)
+RETURNED = (
+    Result,
+    assoc.AssocResult,
+    kinship.KinshipResult,
+    pairs.PairsResult,
+    predict.Model,
+    pca.PcaResult,
+    Samples,
+    Stats,
+)
 NOT_FOR_USERS = {
     "Genotypes": {
         "calls",
@@ -41,6 +50,7 @@ KEYWORDS = {
     "weald.fit": fit.KEYWORDS,
     "weald.assoc": assoc.KEYWORDS,
     "weald.kinship": kinship.KEYWORDS,
+    "weald.pairs": pairs.KEYWORDS,
     "weald.pca": pca.KEYWORDS,
     "Model.predict": predict.KEYWORDS,
 }

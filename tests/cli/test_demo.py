@@ -50,6 +50,8 @@ def test_the_demo_finds_the_planted_variants_and_names_its_report(cli, tmp_path,
     status, out, _ = cli("demo")
     assert status == 0
     assert "Found 5 of the 5 planted variants" in out
+    assert "Found the planted pair" in out and "cm for each ALT allele" in out
+    assert float(re.search(r"height correlate at (\d\.\d+)", out)[1]) > 0.5
     report = tmp_path / out.split()[-1]
     assert report == tmp_path / "weald-demo" / "height.html"
     html = report.read_text(encoding="utf-8")

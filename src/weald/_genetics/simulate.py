@@ -21,7 +21,10 @@ _CALLS = np.frombuffer(b"\t0/0\t0/1\t1/1", "S4")
 
 @dataclass(frozen=True)
 class SimulatedCohort:
-    """`calls` holds ALT counts, one row a variant, and `planted` the rows that affect `height`."""
+    """`calls` holds ALT counts, one row a variant, and `planted` the rows that each affect `height`.
+
+    The two rows of `pair` affect it only together.
+    """
 
     calls: np.ndarray
     chrom: np.ndarray
@@ -29,6 +32,7 @@ class SimulatedCohort:
     population: np.ndarray
     height: np.ndarray
     planted: np.ndarray
+    pair: np.ndarray
 
     @property
     def samples(self) -> list[str]:
@@ -63,7 +67,7 @@ class SimulatedCohort:
 
 
 def simulate(samples: int = 800, blocks_per_chromosome: int = 20, seed: int = 1) -> SimulatedCohort:
-    """Height owes half of its variance to the planted variants, and a tenth to the population."""
+    """Height owes half of its variance to the planted variants, and a tenth each to pair and population."""
     rng = np.random.default_rng(seed)
     population = rng.integers(len(POPULATIONS), size=samples)
     calls = np.vstack([_block(population, rng) for _ in range(CHROMOSOMES * blocks_per_chromosome)])
@@ -75,9 +79,12 @@ def simulate(samples: int = 800, blocks_per_chromosome: int = 20, seed: int = 1)
     planted = np.array([rng.choice(np.flatnonzero(common & (chrom == home))) for home in homes])
     effects = np.linspace(0.85, 1.15, PLANTED)[rng.permutation(PLANTED)]
     genetic = sum(effect * _standard(calls[row]) for effect, row in zip(effects, planted, strict=True))
-    parts = [(0.5, genetic), (0.1, population), (0.4, rng.normal(size=samples))]
+    noise, others = rng.normal(size=samples), np.setdiff1d(chrom, homes)[:2]
+    pair = np.array([rng.choice(np.flatnonzero(common & (chrom == home))) for home in others])
+    together = _standard(calls[pair[0]]) * _standard(calls[pair[1]])
+    parts = [(0.5, genetic), (0.1, together), (0.1, population), (0.3, noise)]
     height = 170 + 8 * sum(share**0.5 * _standard(part) for share, part in parts)
-    return SimulatedCohort(calls, chrom, pos, population, np.asarray(height), planted)
+    return SimulatedCohort(calls, chrom, pos, population, np.asarray(height), planted, pair)
 
 
 def _block(population: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -17,6 +17,7 @@ from weald._report.figures.drawing import Plot, styled
 from weald._report.formatting import clipped, counted
 from weald._report.measures import Scored, has_variants
 from weald._report.methods import methods
+from weald._report.pairs import top_loci
 from weald._study.findings import Findings
 from weald._version import __version__
 
@@ -33,6 +34,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
         plots = {
             "overview": _overview(findings),
             "views": [loci.locus(findings, view, rank) for rank, view in enumerate(findings.views, 1)],
+            "cells": top_loci.plots(findings),
             "accuracy": []
             if forest is None or scored is None
             else _present(
@@ -54,6 +56,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
             summary=words.summary(findings, scored),
             notes=findings.notes,
             ranked=listings.ranked(findings),
+            pairs=top_loci.listing(findings),
             classes=None if scored is None else listings.classes(findings, scored),
             methods=methods(findings),
             digest=forest and forest.digest,

@@ -7,6 +7,7 @@ import numpy as np
 
 from weald._report.formatting import aligned, printable
 from weald._report.measures import best
+from weald._report.pairs.words import among_top_loci
 from weald._report.words import evidence
 from weald._study.findings import Findings
 
@@ -15,7 +16,7 @@ WIDEST_CELL = 40
 
 
 def terminal_summary(found: Findings) -> list[str]:
-    lines = evidence(found)
+    lines = evidence(found) + among_top_loci(found.interactions)
     if found.forest is not None:
         lines = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag), *lines]
     table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)

@@ -6,6 +6,7 @@ import numpy as np
 
 from weald._report.formatting import clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, floats, has_variants
+from weald._report.pairs.words import among_top_loci
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
@@ -17,6 +18,7 @@ def unit(findings: Findings) -> str:
 def summary(findings: Findings, scored: Scored | None) -> list[str]:
     untested = f"The {unit(findings)}s are ranked but not tested: some come first even when none matters."
     sentences = [*(tests := evidence(findings)), *_strongest(findings), *_most_important(findings)]
+    sentences += among_top_loci(findings.interactions)
     sentences += [untested] * (not tests) + _heritability(findings)
     sentences += [] if scored is None else [_accuracy(findings, scored)]
     if adjusted := adjusted_for(findings):

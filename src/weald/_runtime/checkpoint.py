@@ -172,7 +172,7 @@ def open_checkpoint(out: StrPath | None, resume: bool) -> Iterator[Checkpoint]:
         with suppress(OSError, InputError):  # the disk may be what failed; earlier parts stay whole
             checkpoint.save()
         if checkpoint.can_resume:
-            log.warning("Stopped. Finished trees are in %s: to go on, add --resume.", checkpoint.folder)
+            log.warning("Stopped. The finished work is in %s: to go on, add --resume.", checkpoint.folder)
         elif checkpoint.folder is not None:
             log.warning("Stopped with no trees saved. Run the command again, with or without --resume.")
         raise

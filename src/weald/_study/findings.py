@@ -11,6 +11,7 @@ from weald._forest.spec import Settings
 from weald._genetics.loci import R2, WINDOW
 from weald._log import log
 from weald._mixed.null_model import Heritability
+from weald._study.pairs.tested import Pairs
 from weald._tasks import Task
 from weald._version import __version__
 
@@ -89,7 +90,7 @@ class Findings:
     forest, of `assoc.tsv`. `loci` is the loci file's table, gathered within so many kilobases and above such
     an r². `is_joined` says that `p` joins the mixed model's tests. `covariates`, `condition` and `pcs` say
     what was adjusted for. `components` are the first principal components, one row a sample, whether adjusted
-    for or not.
+    for or not. `interactions` are the pairs among the top loci.
     """
 
     trait: str
@@ -109,6 +110,7 @@ class Findings:
     condition: Sequence[str] = ()
     pcs: int = 0
     components: np.ndarray | None = None
+    interactions: Pairs | None = None
 
     def summary(self) -> dict[str, Any]:
         found: dict[str, Any] = {"format": SUMMARY_VERSION, "version": __version__, "trait": self.trait}
@@ -124,6 +126,8 @@ class Findings:
         if self.mixed is not None:
             value, error = astuple(self.mixed.heritability) if self.mixed.heritability else (None, None)
             found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.mixed.inflation}
+        if self.interactions is not None:
+            found["interactions"] = self.interactions.summary()
         found |= self.notes.details | {"warnings": list(self.notes.warnings)}
         return found | {
             name: x for name, x in self.notes.settings.items() if name not in found and name != "criterion"

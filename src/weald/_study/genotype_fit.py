@@ -11,6 +11,7 @@ from weald._genetics.loci import Linkage, genome_p
 from weald._genetics.sex import on_contigs
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import sample_names
+from weald._mixed.kinship import Kinship
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -20,6 +21,8 @@ from weald._study import warnings
 from weald._study.cohort import Cohort
 from weald._study.findings import Findings, MixedFindings, Notes
 from weald._study.fitting import Fit, fit_rows
+from weald._study.pairs.tested import Pairs
+from weald._study.pairs.top_loci import interactions_among
 from weald._study.plan import ForestPlan
 from weald._study.ranking import null_importances
 from weald._study.targets import Targets, targets_of
@@ -59,6 +62,7 @@ class GenotypeStudy:
         self._resources, self._checkpoint = resources, checkpoint
         self._cohort = replace(cohort, condition=testing.condition)
         self._genes: Genes | None = None
+        self._interactions: Pairs | None = None
         if testing.genes is not None:
             self._genes = read_genes(testing.genes, contigs_of(cohort.genotypes.variants))
         if testing.quantile_normalize:
@@ -87,6 +91,8 @@ class GenotypeStudy:
         else:
             with resources.timed("loci"):
                 tests = _Tests(fit.ranking.p_and_q(self._genotypes.stats().maf, notes))
+            if plan.is_tested:
+                self._test_top_pairs(fit, None)
         if self._testing.is_unrelated or tests.mixed is None:
             with resources.timed("permutations"):
                 refits = plan.permutations
@@ -109,6 +115,8 @@ class GenotypeStudy:
         with resources.timed("test"):
             found = mixed_tests(targets, kinship, refits, self._plan.seed, notes, resources, self._checkpoint)
         mixed = MixedFindings(kinship is not None, found.heritability, inflation(found.columns["p_additive"]))
+        if fit is not None:
+            self._test_top_pairs(fit, kinship)
         del kinship
         columns = tables.effect_columns(self._genotypes, found.columns)
         if fit is not None and is_unrelated:
@@ -131,6 +139,12 @@ class GenotypeStudy:
             -np.minimum(null_p.min(axis=0), 1) if refits else None,
             mixed,
         )
+
+    def _test_top_pairs(self, fit: Fit, kinship: Kinship | None) -> None:
+        with self._resources.timed("test"):
+            self._interactions = interactions_among(
+                fit.targets, fit.ranking.importance, kinship, self._testing, self._resources
+            )
 
     def _findings(self, targets: Targets, tests: _Tests, fit: Fit | None) -> Findings:
         cohort, genotypes, testing, columns = self._cohort, self._genotypes, self._testing, tests.columns
@@ -181,6 +195,7 @@ class GenotypeStudy:
             condition=cohort.condition,
             pcs=self._plan.pcs,
             components=components,
+            interactions=self._interactions,
         )
 
     def _check(self, targets: Targets, tests: _Tests, has_forest: bool) -> np.ndarray | None:

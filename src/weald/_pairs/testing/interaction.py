@@ -16,7 +16,7 @@ from weald._mixed.association import LEAST_P
 from weald._pairs.calls import FEWEST
 from weald._pairs.cells import cells_of
 from weald._pairs.testing.guards import Guard, additive_design, guard_of
-from weald._pairs.testing.model import Model
+from weald._pairs.testing.model import NOTHING_LEFT, Model
 
 MOST_SLOW = 10
 """The pairs that get their exact variance from a slow model. The others keep an upper bound."""
@@ -40,6 +40,8 @@ class Tests:
 
 
 def test_pairs(model: Model, genotypes: Genotypes, pairs: np.ndarray, threads: int) -> Tests:
+    if model.squares < NOTHING_LEFT:
+        return Tests(np.zeros(len(pairs)), np.zeros(len(pairs), int), np.full(len(pairs), np.nan))
     test = partial(_test_some, model, guard_of(model), genotypes)
     step = max(_CELLS_AT_ONCE // (16 * len(genotypes)), 1)
     with ThreadPoolExecutor(threads) as pool:

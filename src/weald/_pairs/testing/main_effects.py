@@ -4,7 +4,6 @@ Left in the trait, such an effect would show as an interaction of any two varian
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,29 +12,31 @@ from weald._genetics.linkage import places
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CALL
 from weald._pairs.calls import FEWEST, codes_of, genotype_sums
-from weald._pairs.testing.model import Model, Trait
+from weald._pairs.testing.model import DEPENDENT, NOTHING_LEFT, Model, Trait
 
 STRONG = 1e-6
 """The p at which a variant is taken out."""
 MOST_VARIANTS, _SAMPLES_A_VARIANT = 60, 30
-_CANDIDATES, _WINDOW = 32, 250_000
-_DEPENDENT = 1e-4  # the share of its variance that a column must keep beside the others
-NOTHING_LEFT = 1e-12
-"""A sum of squares below this is rounding, since the model scales a measurement to at most 1."""
+_ROUNDS, _CANDIDATES, _WINDOW = 4, 32, 250_000
 
 
 def with_variants(trait: Trait, genotypes: Genotypes, variants: Sequence[int]) -> Trait:
     """The trait, with the variants' genotypes among its covariates."""
-    design, basis = [trait.design], np.linalg.qr(trait.design)[0]
-    for column in (column for own in _columns(genotypes, np.array(variants)) for column in own):
-        left = column - basis @ (basis.T @ column)
-        if left @ left > _DEPENDENT * (column @ column):
-            design.append(column)
-            basis = np.column_stack([basis, left / np.linalg.norm(left)])
-    return replace(trait, design=np.column_stack(design))
+    return trait.with_columns(np.vstack(_columns(genotypes, np.array(variants))))
 
 
-def strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads: int) -> list[int]:
+def take_out_strong(model: Model, genotypes: Genotypes, threads: int) -> list[int]:
+    """Put the strong variants into the `model`, and list them. Each round may uncover second signals."""
+    strong: list[int] = []
+    for _ in range(_ROUNDS):
+        if not (more := _strongest(model, genotypes, strong, threads)):
+            break
+        strong += more
+        model.fit(with_variants(model.trait, genotypes, more))
+    return strong
+
+
+def _strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads: int) -> list[int]:
     """Further variants for the model, by forward selection among the best of each window."""
     room = min(MOST_VARIANTS, len(genotypes) // _SAMPLES_A_VARIANT) - len(taken)
     if room <= 0 or model.squares < NOTHING_LEFT:
@@ -55,7 +56,7 @@ def _forward(model: Model, groups: list[np.ndarray], most: int) -> list[int]:
     """Take the group of columns with the least p, sweep it out, and go on while one is strong."""
     ((scores, gram),) = model.products([np.vstack(groups)])
     edges = np.cumsum([0, *map(len, groups)])
-    floors = _DEPENDENT * np.diag(gram) + 1e-7 * np.concatenate([(own * own).sum(axis=1) for own in groups])
+    floors = DEPENDENT * np.diag(gram) + 1e-7 * np.concatenate([(own * own).sum(axis=1) for own in groups])
     squares, freedom, chosen = model.squares, model.null.space.freedom, list[int]()
     while len(chosen) < most and squares > NOTHING_LEFT:
         variance, found = 1.0 if model.trait.risk is not None else squares / freedom, []

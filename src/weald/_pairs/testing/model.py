@@ -1,8 +1,8 @@
 """The null model, as the tests of further columns need it."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from weald._mixed.covariance import solve
 from weald._mixed.kinship import Multiplier
 from weald._mixed.null_model import NullModel, fit_linear, fit_logistic
 
+DEPENDENT = 1e-4
+"""The share of its variance that a column must keep beside the others."""
+NOTHING_LEFT = 1e-12
+"""A sum of squares below this is rounding, since a measurement is scaled to at most 1."""
 _MOST_DOUBLE = 2500  # samples, for a factor in float64
 _FURTHEST = 4.0  # standard deviations, for a residual in the scan
 
@@ -27,6 +31,16 @@ class Trait:
     risk: np.ndarray | None = None
     weights: np.ndarray | None = None
 
+    def with_columns(self, columns: Iterable[np.ndarray]) -> Self:
+        """With further covariates, less any that the others determine."""
+        design, basis = [self.design], np.linalg.qr(self.design)[0]
+        for column in (own - own.mean() for own in columns):
+            left = column - basis @ (basis.T @ column)
+            if left @ left > DEPENDENT * (column @ column):
+                design.append(column)
+                basis = np.column_stack([basis, left / np.linalg.norm(left)])
+        return replace(self, design=np.column_stack(design))
+
 
 class Model:
     """A trait, with covariates and perhaps a kinship. P below is its precision, less the covariates' share.
@@ -36,15 +50,21 @@ class Model:
     """
 
     def __init__(self, trait: Trait, by: Multiplier | None, may_factor: bool) -> None:
-        self.trait = trait
+        self._kinship, self._may_factor = by, may_factor
+        self._factor: np.ndarray | None
         self.null: NullModel
+        self.fit(trait)
+
+    def fit(self, trait: Trait) -> None:
+        """Become the model of this `trait`. That is done in place, so that two factors are never held."""
+        self.trait, self._factor, by = trait, None, self._kinship
         if trait.risk is None:
             centred = trait.values - trait.values.mean()
             self.null = fit_linear(centred / np.abs(centred).max(), trait.design, by, trait.weights)
         else:
             self.null = fit_logistic(trait.values, trait.design, trait.risk, by)
         self.by = by if self.null.ratio else None
-        self.is_slow = self.by is not None and not (may_factor and self.by.kinship.matrix is not None)
+        self.is_slow = self.by is not None and not (self._may_factor and self.by.kinship.matrix is not None)
         self._factor = None if self.by is None or self.is_slow else self._factored(self.by)
         self._covariates = self.null.space.covariates.T
         if self._factor is not None:
@@ -53,7 +73,7 @@ class Model:
         self.squares = float(left @ self._trait)
         """y'Py, for the trait y."""
 
-    @cached_property
+    @property
     def residuals(self) -> np.ndarray:
         """What the scan sums. Outliers are pulled in, or they would crowd its top."""
         centred = self.null.residuals - self.null.residuals.mean()

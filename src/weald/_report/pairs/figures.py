@@ -14,7 +14,7 @@ from weald._report.figures.drawing import COLOURS, GREY, WIDE, Plot, add_axes, n
 from weald._report.figures.genome import Layout
 from weald._report.formatting import clipped, number, printable
 from weald._stats.significance import LEVEL
-from weald._study.pairs.table import CELLS, Pairs
+from weald._study.pairs.tested import CELLS, Pairs
 from weald._tasks import Task
 
 MOST_PICTURED, _ACROSS = 6, 3
@@ -75,8 +75,8 @@ def pair_cells(pairs: Pairs, trait: str, task: Task) -> Plot | None:
     figure = Figure((WIDE, height))
     for at, row in enumerate(rows):
         left, top = 0.75 + at % _ACROSS * WIDE / _ACROSS, height - 0.35 - at // _ACROSS * _PANEL
-        names = (printable(row[f"variant_{end}"], 30) for end in "ba")
-        axes = add_axes(figure, next(names), next(names), (left, top - _SIDE, left + _SIDE, top))
+        up, across = (printable(row[f"variant_{end}"], 30) for end in "ab")
+        axes = add_axes(figure, across, up, (left, top - _SIDE, left + _SIDE, top))
         verdict = ", linked" * row["linked"] + ", not significant" * (row["p_genome"] > LEVEL)
         axes.set_title(f"{at + 1}. p = {number(row['p'], 2)}{verdict}", loc="left")
         _draw_cells(axes, row, bool(task.classes))
@@ -97,14 +97,15 @@ def _draw_cells(axes: Axes, row: dict[str, Any], is_share: bool) -> None:
     sizes, means = (np.array([row[f"{name}_{cell}"] or 0 for cell in CELLS]) for name in ("n", "mean"))
     gaps = means - means @ (sizes / sizes.sum())
     reach = float(np.abs(gaps[sizes >= FEWEST]).max()) or 1.0
-    digits = int(np.clip(np.ceil(np.log10(max(np.abs(means).max() / reach, 1))) + 2, 3, 7))
+    decimals = int(np.ceil(1.5 - np.log10(reach)))  # enough to tell the cells apart
     for at, (size, mean, gap) in enumerate(zip(sizes.tolist(), means.tolist(), gaps / reach, strict=True)):
         (y, x), is_counted = divmod(at, 3), size >= FEWEST
         fill = colormaps["RdBu_r"](0.5 + 0.38 * gap) if is_counted else "#e4e8ec"
         axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
         style: Any = {"color": "white" if is_counted and abs(gap) > 0.75 else "black", "ha": "center"}
         if size:
-            axes.text(x, y, f"{mean:.0%}" if is_share else number(mean, digits), size=11, **style)
+            text = f"{mean:.0%}" if is_share else number(round(mean, decimals), 7)
+            axes.text(x, y, text, size=min(11, 72 / len(text)), **style)
             axes.text(x, y - 0.25, f"n = {size:,}", size=7, **style)
     for end, set_ticks in (("b", axes.set_xticks), ("a", axes.set_yticks)):
         ref, alt = (printable(row[f"{allele}_{end}"] or ".", 3) for allele in ("ref", "alt"))

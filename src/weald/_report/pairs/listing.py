@@ -6,7 +6,7 @@ from typing import Any
 from weald._report.formatting import clipped, first_genes, number
 from weald._report.listings import Listing
 from weald._stats.significance import LEVEL
-from weald._study.pairs.table import Pairs
+from weald._study.pairs.tested import Pairs
 
 LEAST_ROWS, MOST_ROWS = 50, 1000
 _TEXT: Callable[[Any], str] = lambda text: clipped(text, 120)  # noqa: E731

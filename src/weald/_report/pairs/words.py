@@ -6,7 +6,7 @@ from weald._pairs.calls import FEWEST
 from weald._report.formatting import aligned, clipped, counted, listed, number, printable
 from weald._stats.significance import LEVEL
 from weald._study.pairs.findings import PairFindings
-from weald._study.pairs.table import Pairs
+from weald._study.pairs.tested import Pairs
 from weald._tasks import Task
 from weald._version import __version__
 
@@ -94,7 +94,8 @@ def test_method(task: Task) -> str:
     )
     return (
         f"A pair's statistic is what its nine cells explain beyond its two variants' own effects, "
-        f"{_scale(task)}. Missing calls, and cells of fewer than {FEWEST} samples, did not count. {guard}"
+        f"{_scale(task)}. Missing calls, and cells of fewer than {FEWEST} samples, did not count. {guard} "
+        "A significant pair was tested again given the better ones, and kept the higher p."
     )
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from weald._mixed.null_model import Heritability
 from weald._study.findings import SUMMARY_VERSION, Notes
-from weald._study.pairs.table import Pairs
+from weald._study.pairs.tested import Pairs
 from weald._tasks import Task
 from weald._version import __version__
 

@@ -15,8 +15,7 @@ from weald._genetics.genes import read_genes
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import ROUNDED
 from weald._log import log
-from weald._mixed.kinship import Multiplier, multiplying
-from weald._mixed.null_model import Heritability
+from weald._mixed.kinship import multiplying
 from weald._pairs.calls import FEWEST, genotype_sums
 from weald._pairs.cells import scores_of
 from weald._pairs.choosing import Chosen, can_interact, pruned
@@ -24,9 +23,10 @@ from weald._pairs.gathering import Gathering
 from weald._pairs.scan.job import scan
 from weald._pairs.scan.levels import Levels
 from weald._pairs.score import score_at
-from weald._pairs.testing import interaction
-from weald._pairs.testing.main_effects import NOTHING_LEFT, strongest, with_variants
-from weald._pairs.testing.model import Model, Trait
+from weald._pairs.testing.conditioning import test_in_turn
+from weald._pairs.testing.interaction import BYTES_A_THREAD, MOST_SLOW, Tests
+from weald._pairs.testing.main_effects import take_out_strong
+from weald._pairs.testing.model import NOTHING_LEFT, Model
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.normalizing import quantile_normalized
@@ -47,7 +47,6 @@ BY_CHANCE = 10_000
 """The scan's bar is where about so many pairs would pass by chance."""
 LEAST_ROWS, MOST_ROWS = 500, 5000
 _PROMISING = 10  # pairs that would score as high by chance
-_ROUNDS = 4  # of the search for strong variants
 
 
 class PairStudy:
@@ -103,18 +102,17 @@ class PairStudy:
             nullcontext() if kinship is None else multiplying(kinship, resources, self._checkpoint) as by,
         ):
             with resources.timed("model"):
-                model, strong, heritability = self._null_model(trait, by)
+                model = Model(trait, by, True)
+                heritability = model.null.heritability
+                strong = take_out_strong(model, genotypes, resources.threads)
+            names = genotypes.names.take(np.array(strong, np.int64)).to_pylist()
+            if names:
+                self._notes.add_method(
+                    f"Variants with a strong effect of their own became covariates: {a_few(names, 12)}."
+                )
             leads = self._leads(model, chosen)
             with resources.timed("test"):
-                threads = int(
-                    np.clip(resources.spare_memory() // interaction.BYTES_A_THREAD, 1, resources.threads)
-                )
-                tests = interaction.test_pairs(model, genotypes, leads, threads)
-            if model.is_slow:
-                self._notes.methods.append(
-                    f"The covariance was solved by conjugate gradients for up to {interaction.MOST_SLOW} "
-                    "top pairs. The others have an upper bound of their variance, and so of p."
-                )
+                tests = self._test(model, leads, chosen.pairs)
         has_kinship = kinship is not None
         del model, by, kinship
         with resources.timed("report"):
@@ -126,7 +124,7 @@ class PairStudy:
                 variants=genotypes.variants.select(["chrom", "pos"]),
                 scanned=len(chosen.variants),
                 pairs=pairs_table(genotypes, trait.values, leads, tests, chosen.pairs, testing, genes),
-                strong=genotypes.names.take(np.array(strong, np.int64)).to_pylist(),
+                strong=names,
                 has_kinship=has_kinship,
                 heritability=heritability,
                 notes=self._notes,
@@ -182,23 +180,6 @@ class PairStudy:
         log.info("%s: its %s IDs name %s variants.", path, f"{len(ids):,}", f"{listed.sum():,}")
         return listed
 
-    def _null_model(
-        self, trait: Trait, by: Multiplier | None
-    ) -> tuple[Model, list[int], Heritability | None]:
-        """The model with the strong variants in it, those variants, and the heritability without them."""
-        model, strong = Model(trait, by, True), list[int]()
-        heritability = model.null.heritability
-        for _ in range(_ROUNDS):
-            if not (more := strongest(model, self._genotypes, strong, self._resources.threads)):
-                break
-            del model  # with its factor
-            strong += more
-            model = Model(with_variants(trait, self._genotypes, strong), by, True)
-        if strong:
-            names = a_few(self._genotypes.names.take(strong).to_pylist(), 12)
-            self._notes.add_method(f"Variants with a strong effect of their own became covariates: {names}.")
-        return model, strong, heritability
-
     def _leads(self, model: Model, chosen: Chosen) -> np.ndarray:
         """The lead of each of the best pairs of loci, and of every one that may be significant."""
         genotypes, resources, values = self._genotypes, self._resources, model.residuals
@@ -226,6 +207,15 @@ class PairStudy:
                 "Where linkage is long, widen --locus-kb or give --prune-r2."
             )
         return pairs[leads]
+
+    def _test(self, model: Model, leads: np.ndarray, tested: int) -> Tests:
+        if model.is_slow:
+            self._notes.methods.append(
+                f"The covariance was solved by conjugate gradients for up to {MOST_SLOW} top pairs. The "
+                "others have an upper bound of their variance, and so of p."
+            )
+        threads = int(np.clip(self._resources.spare_memory() // BYTES_A_THREAD, 1, self._resources.threads))
+        return test_in_turn(model, self._genotypes, leads, LEVEL / tested, threads)
 
     def _check(self, targets: Targets, has_kinship: bool) -> None:
         """Warn of what may mislead."""

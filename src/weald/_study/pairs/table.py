@@ -1,39 +1,15 @@
 """Tested pairs, as the table of `pairs.tsv`."""
 
-from dataclasses import dataclass
-from itertools import product
-
 import numpy as np
-import pyarrow as pa
 
 from weald._genetics.genes import Genes
 from weald._genetics.linkage import CONTIG_SHIFT, places
 from weald._genotypes.cohort import Genotypes
 from weald._pairs.cells import r2_of, tables_of
 from weald._pairs.testing.interaction import Tests
-from weald._stats.significance import LEVEL
+from weald._study.pairs.tested import CELLS, Pairs
 from weald._study.testing.plan import TestPlan
 from weald._study.testing.tables import sites_of, table_of
-
-CELLS = [f"{first}{second}" for first, second in product(range(3), repeat=2)]
-"""The ALT alleles at each of the two variants, as the columns' names end."""
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """`rows` has the numbers of each row's two variants. `p_genome` allows for so many `tested` pairs."""
-
-    table: pa.Table
-    rows: np.ndarray
-    tested: int
-
-    @property
-    def is_significant(self) -> np.ndarray:
-        return self.table["p_genome"].to_numpy() <= LEVEL
-
-    @property
-    def is_linked(self) -> np.ndarray:
-        return self.table["linked"].to_numpy() == 1
 
 
 def in_genome_order(genotypes: Genotypes, pairs: np.ndarray) -> np.ndarray:
@@ -68,11 +44,10 @@ def pairs_table(
         columns |= {f"{name}_{cell}": own for cell, own in zip(CELLS, cells.reshape(-1, 9).T, strict=True)}
     columns["linked"] = _are_linked(genotypes, rows, r2, plan).astype(np.int64)
     columns |= {"chi2": tests.chi2[order], "df": tests.freedom[order]} | of_ends("ref", "alt")
-    for end, own in ends.items() if genes is not None else ():
-        assert genes is not None
-        columns[f"genes_{end}"] = genes.at(
-            own.append_column("start", own["pos"]).append_column("end", own["pos"])
-        )
+    if genes is not None:
+        for end, own in ends.items():
+            spans = own.append_column("start", own["pos"]).append_column("end", own["pos"])
+            columns[f"genes_{end}"] = genes.at(spans)
     return Pairs(table_of(columns), rows, tested)
 
 

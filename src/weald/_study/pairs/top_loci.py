@@ -6,25 +6,28 @@ from itertools import combinations
 import numpy as np
 
 from weald._blas import one_blas_thread
+from weald._genetics.loci import Linkage
 from weald._mixed.kinship import Kinship, multiplying
-from weald._pairs.testing.interaction import test_pairs
-from weald._pairs.testing.main_effects import NOTHING_LEFT, with_variants
+from weald._pairs.testing.conditioning import test_in_turn
+from weald._pairs.testing.main_effects import with_variants
 from weald._pairs.testing.model import Model
 from weald._runtime.resources import Resources
-from weald._study.pairs.table import Pairs, in_genome_order, pairs_table
+from weald._stats.significance import LEVEL
+from weald._study.pairs.table import in_genome_order, pairs_table
+from weald._study.pairs.tested import Pairs
 from weald._study.pairs.trait import trait_of
 from weald._study.targets import Targets
 from weald._study.testing.plan import TestPlan
 
 TOP_LOCI = 10
-_SAMPLES_A_LOCUS = 30
+_CANDIDATES, _SAMPLES_A_LOCUS = 1000, 30
 _MOST_FACTORED = 2000  # samples: up to here a fit has set memory aside for the kinship's factor
 
 
 def interactions_among(
-    targets: Targets, leads: np.ndarray, kinship: Kinship | None, plan: TestPlan, resources: Resources
+    targets: Targets, importance: np.ndarray, kinship: Kinship | None, plan: TestPlan, resources: Resources
 ) -> Pairs | None:
-    """Test each pair of the first `leads`, with all of those as covariates. None where there is no such test.
+    """Test each pair of the top loci's leads, with all of those as covariates. None where none can be.
 
     The forest chose them from the whole genome, in part for their interactions. So `p_genome` allows for all
     pairs of variants.
@@ -32,17 +35,21 @@ def interactions_among(
     cohort, genotypes = targets.cohort, targets.cohort.genotypes
     assert genotypes is not None
     samples, variants = genotypes.shape
-    top = leads[: min(TOP_LOCI, samples // _SAMPLES_A_LOCUS)].tolist()
+    linkage = Linkage(genotypes, resources.spare_memory(), plan.window, plan.locus_r2)
+    top = (
+        linkage.gather(importance, None, _CANDIDATES)
+        .lead[: min(TOP_LOCI, samples // _SAMPLES_A_LOCUS)]
+        .tolist()
+    )
+    del linkage
     if len(top) < 2 or cohort.task.classes > 2:
         return None
     trait, pairs = trait_of(targets)[0], in_genome_order(genotypes, np.array(list(combinations(top, 2))))
-    adjusted = with_variants(trait, genotypes, top)
+    adjusted, tested = with_variants(trait, genotypes, top), variants * (variants - 1) // 2
     if 2 * adjusted.design.shape[1] > samples:
         return None
     with one_blas_thread(), nullcontext() if kinship is None else multiplying(kinship, resources) as by:
         model = Model(adjusted, by, samples <= _MOST_FACTORED)
-        if model.squares < NOTHING_LEFT:
-            return None
-        tests = test_pairs(model, genotypes, pairs, 1)
-    found = pairs_table(genotypes, trait.values, pairs, tests, variants * (variants - 1) // 2, plan, None)
+        tests = test_in_turn(model, genotypes, pairs, LEVEL / tested, 1)
+    found = pairs_table(genotypes, trait.values, pairs, tests, tested, plan, None)
     return found if len(found.table) else None
