@@ -12,6 +12,7 @@ import confounders
 import known
 import mixed
 import nulls
+import pairs
 from verdicts import Suite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,6 +24,9 @@ CHECKS = {
     "relatives": mixed.relatives,
     "gemma": mixed.agreement,
     "large-nulls": mixed.large_nulls,
+    "false-pairs": pairs.false_pairs,
+    "planted-pairs": pairs.planted_pairs,
+    "plink-pairs": pairs.plink_pairs,
     "planted": known.planted,
     "rice": known.rice,
     "hipster": known.hipster,

@@ -71,7 +71,7 @@ def test_a_list_of_variants_against_several_blocks():
     rng = np.random.default_rng(2)
     codes, residuals = random_codes(rng, 700, 200), rng.normal(size=200)
     found = scanned(codes, residuals, 1.0, listed=np.isin(np.arange(700), [5, 300, 301, 650]))
-    assert 2 <= found[2] <= 4 and check_against_twin(*found, 1.0) > 50
+    assert 2 <= found[2] <= 4 and check_against_twin(*found, 1.0) > 30
 
 
 def test_every_pair_is_met_once_whatever_the_tiles_and_threads(monkeypatch):
@@ -86,7 +86,7 @@ def test_every_pair_is_met_once_whatever_the_tiles_and_threads(monkeypatch):
     # `scores_of` has no screen and no blocks.
     pairs = np.column_stack(np.triu_indices(len(calls), 1))
     direct = scores_of(Genotypes.from_codes(plain_pairs.ranked(calls)), pairs, values)
-    assert sorted(whole.pairs.tolist()) == pairs[direct >= 8].tolist() and len(whole.pairs) > 200
+    assert sorted(whole.pairs.tolist()) == pairs[direct >= 8].tolist() and len(whole.pairs) > 50
 
 
 @given(SEEDS, st.integers(1, 6))

@@ -212,7 +212,7 @@ class PairStudy:
         if model.is_slow:
             self._notes.methods.append(
                 f"The covariance was solved by conjugate gradients for up to {MOST_SLOW} top pairs. The "
-                "others have an upper bound of their variance, and so of p."
+                "others have an upper bound of their variance, which makes p cautious."
             )
         threads = int(np.clip(self._resources.spare_memory() // BYTES_A_THREAD, 1, self._resources.threads))
         return test_in_turn(model, self._genotypes, leads, LEVEL / tested, threads)
