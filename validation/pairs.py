@@ -30,7 +30,7 @@ def _standard(values: np.ndarray) -> np.ndarray:
 
 
 class Nulls:
-    """Traits with no interaction, on every third variant from the starts of the standard cohort's chromosomes."""
+    """Traits with no interaction, on every third variant from the starts of the cohort's chromosomes."""
 
     def __init__(self, whole: weald.Genotypes) -> None:
         chrom = whole.variants["chrom"].cast(pa.int64()).to_numpy()
@@ -51,7 +51,7 @@ class Nulls:
         )
 
     def untyped(self, rng: np.random.Generator) -> Study:
-        """The cause has half of the variance. It is removed, with every variant above an r² of 0.8 with it."""
+        """The cause has half of the variance. It is removed, with every variant linked above an r² of 0.8."""
         cause = _standard(self.calls[:, rng.choice(self.common)])
         r2 = (cause @ (self.calls - self.calls.mean(axis=0)) / SAMPLES) ** 2 / (self.calls.var(axis=0) + 1e-9)
         return self.genotypes.select(variants=r2 < 0.8), cause + rng.normal(size=SAMPLES)
