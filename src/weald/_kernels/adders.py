@@ -10,9 +10,10 @@ from typing import Any
 from weald._jit import inline
 from weald._kernels.arrays import Words
 from weald._kernels.avx512 import has_avx512, logic
-from weald._kernels.vectors import opaque, words
+from weald._kernels.vectors import opaque, words_like
 
 _ODD, _MAJORITY = 0x96, 0xE8
+_EVEN, _MAJORITY_LAST_INVERTED = 0x69, 0xD4
 
 
 @inline
@@ -31,7 +32,7 @@ def add_four(total: Words, a: Words, b: Words, c: Words, d: Words) -> Any:
     middle = opaque(first ^ b)
     second = opaque(middle ^ c)
     new = opaque(second ^ d)
-    mixed, even = first | (middle ^ total), second & (opaque(new ^ middle) ^ words(-1))
+    mixed, even = first | (middle ^ total), second & (opaque(new ^ middle) ^ words_like(total, -1))
     return new, (opaque(mixed ^ middle), opaque(mixed ^ even))
 
 
@@ -40,7 +41,7 @@ def add_pairs(total: Words, first: tuple[Words, Words], second: tuple[Words, Wor
     if has_avx512():
         return add_four(total, first[0], first[1], second[0], second[1])
     middle = opaque(total ^ first[1])
-    mixed, even = (first[0] ^ total) | first[1], (second[0] ^ middle) & (second[1] ^ words(-1))
+    mixed, even = (first[0] ^ total) | first[1], (second[0] ^ middle) & (second[1] ^ words_like(total, -1))
     return opaque(middle ^ second[1]), (opaque(mixed ^ middle), opaque(mixed ^ even))
 
 
@@ -50,4 +51,22 @@ def add_pair(total: Words, pair: tuple[Words, Words]) -> Any:
     if has_avx512():
         return _add_two(total, pair[0], pair[1])
     one, differ = pair
-    return total ^ differ, (one & (differ ^ words(-1))) | (total & differ)
+    return total ^ differ, (one & (differ ^ words_like(total, -1))) | (total & differ)
+
+
+@inline
+def add_bits(total: Words, carry: Words, line: Words) -> Any:
+    """A full adder: the new total, and the carry."""
+    if has_avx512():
+        return _add_two(total, carry, line)
+    differ = opaque(total ^ line)
+    return differ ^ carry, opaque((opaque(total ^ carry) & differ) ^ total)
+
+
+@inline
+def add_inverted(total: Words, carry: Words, line: Words) -> Any:
+    """As `add_bits`, for the bits that `line` lacks."""
+    if has_avx512():
+        return logic(total, carry, line, _EVEN), logic(total, carry, line, _MAJORITY_LAST_INVERTED)
+    differ = opaque(total ^ line ^ words_like(total, -1))
+    return differ ^ carry, opaque((opaque(total ^ carry) & differ) ^ total)

@@ -41,7 +41,7 @@ def _list_singly(
 
 
 @inline
-def _append(out: SampleList, length: int, samples: Words, chosen: int) -> Any:
+def append(out: SampleList, length: int, samples: Words, chosen: int) -> Any:
     store_lanes(out, length, compress(samples, chosen), -1)
     return length + count_ones(chosen)
 
@@ -57,11 +57,11 @@ def _list_vectors(
         present = (1 << min(count - i, LANES)) - 1
         samples = (load_lanes(members, i, present) >> ints(WEIGHT_BITS)) * ints(PER_LINE)
         weights = load_lanes(amounts, i, present) & ints(mask)
-        single = _append(ones, single, samples, lanes_above(weights & ints(1), ints(0)))
-        double = _append(twos, double, samples, lanes_above(weights, ints(1)))
+        single = append(ones, single, samples, lanes_above(weights & ints(1), ints(0)))
+        double = append(twos, double, samples, lanes_above(weights, ints(1)))
         listed = 2
         while True:
-            double = _append(twos, double, samples, lanes_above(weights, ints(listed + 1)))
+            double = append(twos, double, samples, lanes_above(weights, ints(listed + 1)))
             listed += 2
             if not lanes_above(weights, ints(listed + 1)):
                 break

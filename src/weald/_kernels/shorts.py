@@ -25,20 +25,39 @@ def load_shorts(_: Any, base: Any, at: Any) -> Any:
 
 
 @operation
+def load_byte_pairs(_: Any, base: Any, at: Any) -> Any:
+    """Sixty-four bytes as they lie: the even ones are the low halves."""
+    return _SHORTS(base, types.intp), lambda c, b, s, a: b.load(
+        address(b, a[0], a[1], _SHORTS.lowered), align=1, typ=_SHORTS.lowered
+    )
+
+
+@operation
 def shorts(_: Any, value: Any) -> Any:
     return _SHORTS(types.int64), lambda c, b, s, a: spread(b, b.trunc(a[0], _I16), _SHORTS.lowered)
+
+
+def _widened(extend: str) -> Any:
+    pair = types.UniTuple(INTS, 2)
+
+    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
+        picks = (ir.Constant(INTS.lowered, list(range(at, at + LANES))) for at in (0, LANES))
+        halves = (b.shuffle_vector(a[0], a[0], pick) for pick in picks)
+        return c.make_tuple(b, pair, [getattr(b, extend)(half, INTS.lowered) for half in halves])
+
+    return pair(_SHORTS), lower
 
 
 @operation
 def widen(_: Any, vector: Any) -> Any:
     """Unsigned shorts as two vectors of integers."""
-    pair = types.UniTuple(INTS, 2)
+    return _widened("zext")
 
-    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
-        picks = (ir.Constant(INTS.lowered, list(range(at, at + LANES))) for at in (0, LANES))
-        return c.make_tuple(b, pair, [b.zext(b.shuffle_vector(a[0], a[0], p), INTS.lowered) for p in picks])
 
-    return pair(_SHORTS), lower
+@operation
+def widen_signed(_: Any, vector: Any) -> Any:
+    """As `widen`, for signed shorts."""
+    return _widened("sext")
 
 
 def _high_half(builder: Any, extend: Any, x: Any, y: Any) -> Any:

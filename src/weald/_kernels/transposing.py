@@ -5,7 +5,7 @@ from typing import Any
 from weald._jit import inline
 from weald._kernels.arrays import Words
 from weald._kernels.avx512 import has_avx512, logic
-from weald._kernels.vectors import words
+from weald._kernels.vectors import words_like
 
 _CHOICE = 0xCA
 
@@ -14,10 +14,10 @@ _CHOICE = 0xCA
 def swap(low: Words, high: Words, shift: int, mask: int) -> Any:
     """Exchange the upper fields of `low`, each `shift` bits wide, with the lower fields of `high`."""
     if has_avx512():
-        lower, up, down = words(mask), high << words(shift), low >> words(shift)
+        lower, up, down = words_like(low, mask), high << words_like(low, shift), low >> words_like(low, shift)
         return logic(lower, low, up, _CHOICE), logic(lower, down, high, _CHOICE)
-    moved = ((low >> words(shift)) ^ high) & words(mask)
-    return low ^ (moved << words(shift)), high ^ moved
+    moved = ((low >> words_like(low, shift)) ^ high) & words_like(low, mask)
+    return low ^ (moved << words_like(low, shift)), high ^ moved
 
 
 @inline

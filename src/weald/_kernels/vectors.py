@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 operation: Any = intrinsic  # whose callers leave out the first parameter, which its own types do not say
@@ -19,6 +20,16 @@ int64: Any = np.int64  # in a kernel, the same type as `int`
 LINE = 64
 LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+def _register_bytes() -> int:
+    """The width of the vector registers that kernels are compiled for. It changes no result."""
+    chosen = getattr(config, "CPU_FEATURES", None)
+    features = (get_host_cpu_features() if chosen is None else chosen).split(",")
+    return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
+
+
+PART = _register_bytes()  # a loop that keeps many vectors takes a line in parts, so that they fit the registers
 
 
 class Vector(types.Type):
@@ -32,6 +43,7 @@ class Vector(types.Type):
 
 
 _WORDS = Vector("Words", ir.VectorType(_I64, LINE // 8))
+_PART = Vector("Part", ir.VectorType(_I64, PART // 8))
 INTS = Vector("Ints", ir.VectorType(_I32, LANES))
 _FLOATS = Vector("Floats", ir.VectorType(ir.FloatType(), LANES))
 
@@ -109,6 +121,14 @@ def load_words(_: Any, base: Any, at: Any) -> Any:
 
 
 @operation
+def load_part(_: Any, base: Any, at: Any) -> Any:
+    """Words that fill one register."""
+    return _PART(base, types.intp), lambda c, b, s, a: b.load(
+        address(b, a[0], a[1], _PART.lowered), align=1, typ=_PART.lowered
+    )
+
+
+@operation
 def load_ints(_: Any, base: Any, at: Any) -> Any:
     """Sixteen 32-bit integers, widened if `base` points to bytes."""
 
@@ -140,16 +160,27 @@ def words(_: Any, value: Any) -> Any:
 
 
 @operation
+def part(_: Any, value: Any) -> Any:
+    return _PART(types.int64), lambda c, b, s, a: spread(b, a[0], _PART.lowered)
+
+
+@operation
+def words_like(_: Any, vector: Any, value: Any) -> Any:
+    """`words` or `part`, whichever `vector` is."""
+    return vector(vector, types.int64), lambda c, b, s, a: spread(b, a[1], vector.lowered)
+
+
+@operation
 def opaque(_: Any, vector: Any) -> Any:
     """The same words, at no cost, but LLVM may no longer rewrite their uses from how they were made."""
 
     def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
-        doubles = ir.VectorType(ir.DoubleType(), LINE // 8)
+        doubles = ir.VectorType(ir.DoubleType(), vector.lowered.count)
         kind = ir.FunctionType(doubles, [doubles])
-        fence = get_or_insert_function(b.module, kind, f"llvm.arithmetic.fence.v{LINE // 8}f64")
-        return b.bitcast(b.call(fence, [b.bitcast(a[0], doubles)]), _WORDS.lowered)
+        fence = get_or_insert_function(b.module, kind, f"llvm.arithmetic.fence.v{doubles.count}f64")
+        return b.bitcast(b.call(fence, [b.bitcast(a[0], doubles)]), vector.lowered)
 
-    return _WORDS(_WORDS), lower
+    return vector(vector), lower
 
 
 @operation

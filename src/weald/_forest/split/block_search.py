@@ -12,7 +12,7 @@ from weald._forest.arrays import Scores
 from weald._forest.keys import LANE_OFFSET, LANE_ORDER, TIE, priority
 from weald._forest.split.marking import mark_sides
 from weald._forest.split.scoring import MANY_CLASSES, REGRESSION, TWO_CLASSES, keep_lanes
-from weald._forest.split.screening import set_bar
+from weald._forest.split.screening import set_bar, set_regression_bar
 from weald._forest.split.visiting import visit_classes, visit_regression, visit_two_classes
 from weald._jit import device_function, inline, kernel_no_alloc
 from weald._kernels import vectors
@@ -31,9 +31,8 @@ SEARCH = np.dtype(
         ("length", "i4"),
         ("size", "i4"),
         ("total", "i4"),  # the first class's weight, or the sum of the quantised trait
-        ("coarse_total", "i4"),  # this and `slack`: see `digits.py`
-        ("pivot", "i2"),  # the quantised value that digits count from
-        ("slack", "u2"),
+        ("reach", "i4"),  # in regression, no side's sum lies further from 0, or from its share of the total
+        ("rounds", "u4"),  # in regression, of its signed list
         ("partial", "i4"),  # the block of which only `take` lanes were drawn
         ("take", "u2"),
         ("candidate", "u2"),  # of its block
@@ -122,6 +121,8 @@ def _take_split(
     search.feature = is_copy * level.features + lanes[32 * (search.candidate >> 6) + (search.candidate & 31)]
     if level.mode == TWO_CLASSES:
         set_bar(search, (search.total,), 1, vectors.float_of(top))
+    elif level.mode == REGRESSION:
+        set_regression_bar(search, vectors.float_of(top))
     elif level.mode == MANY_CLASSES:
         set_bar(
             search, vectors.pointer(level.weights[node], 0), level.weights.shape[1], vectors.float_of(top)

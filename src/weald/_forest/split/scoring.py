@@ -58,13 +58,12 @@ def score_two_classes(first: Counts, second: Counts, size: int, total: int, scor
 
 
 @inline
-def score_regression(weights: Counts, sums: Counts, size: int, total: int, pivot: int, scores: Scores) -> Any:
-    """As `score_two_classes`, from weights and sums of the quantised trait less `pivot`."""
+def score_regression(weights: Counts, sums: Counts, size: int, total: int, scores: Scores) -> Any:
+    """As `score_two_classes`, from weights and sums of the quantised trait."""
     n, whole, top = floats(size), floats(total), floats(0)
     for at in range(0, CANDIDATES, LANES):
-        weight = load_ints(weights, at)
-        t = floats(weight)
-        gap = floats(load_ints(sums, at) + weight * ints(pivot)) * n - t * whole
+        t = floats(load_ints(weights, at))
+        gap = floats(load_ints(sums, at)) * n - t * whole
         top = _keep(scores, at, gap * gap / (t * (n - t)), top)
     return largest(top)
 

@@ -12,9 +12,9 @@ from weald._forest.grow.sizing import offsets_per_sample
 from weald._forest.spec import Features
 from weald._forest.split import block_search, column_search
 from weald._forest.split.block_search import SEARCH
-from weald._forest.split.digits import SPARE_OFFSETS
+from weald._forest.split.ceiling import EXACT_SIZE
 from weald._forest.split.drawing import by_unit, draw_blocks, draw_columns
-from weald._forest.split.offsets import most_offsets, offset_type, permute_offsets, write_offsets
+from weald._forest.split.offsets import most_offsets, offset_type, permute_offsets, room_to_write, write_offsets
 from weald._forest.split.scoring import ENTROPY, MANY_CLASSES, REGRESSION, TWO_CLASSES, entropy_terms
 from weald._forest.split.splits import Splits, no_splits, side_starts
 from weald._forest.trees import LEAF
@@ -25,7 +25,6 @@ from weald._kernels.vectors import aligned
 
 _NO_CEILING = np.float32(np.inf).view(np.int32)
 _MARK_LATE_MTRY = 4 * BLOCK  # with fewer blocks a node, too few splits are beaten to pay for a second pass
-_EXACT_SIZE = 64  # up to this weight, a two-class score has no rounding before its division
 
 
 class Search:
@@ -131,11 +130,7 @@ class _InBlocks:
         self._entries = np.empty(
             (len(shared.sources), min(int(room), 2**32 - 1)), offset_type(samples, heaviest)
         )
-        self._spare = (
-            np.empty((2, 2 * heaviest + SPARE_OFFSETS), self._entries.dtype),
-            np.empty(heaviest + 1, np.uint32),
-            np.empty(heaviest + 1, np.int32),
-        )
+        self._spare = room_to_write(heaviest, not classes, self._entries.dtype)
         self._room = block_search.workspace_for(shared.width)
         early = len(held.units) // 2 if spec.settings.mtry >= _MARK_LATE_MTRY else 0
         self._mark_from = held.units.start + min(early, len(held.resident))
@@ -199,7 +194,7 @@ class _InBlocks:
         searches["side_scale"] = 0
         if shared.mode == TWO_CLASSES:  # once a small node is split perfectly, only a tie can win
             perfect = (firsts * (sizes - firsts)).astype(np.float32).view(np.int32)
-            searches["ceiling"] = np.where(sizes <= _EXACT_SIZE, perfect, _NO_CEILING)
+            searches["ceiling"] = np.where(sizes <= EXACT_SIZE, perfect, _NO_CEILING)
         needs = most_offsets(sizes.astype(np.int64), nodes.weights.shape[1], shared.mode == REGRESSION)
         members, filler = (
             (frontier.members, frontier.quantised, nodes.bounds[some]),

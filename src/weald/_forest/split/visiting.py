@@ -5,15 +5,13 @@ A visit returns the bits of the best score, or 0 as soon as that is sure to fall
 
 from typing import Any
 
-import numpy as np
-
 from weald._forest.arrays import NodeSearch
 from weald._forest.split import scoring
-from weald._forest.split.digits import FINE, SLACK_UNIT, SUBTRACT
-from weald._forest.split.screening import SAFETY, may_match
+from weald._forest.split.screening import heavy_regression_may_match, may_match, regression_may_match
 from weald._jit import device_function, inline
 from weald._kernels.arrays import Block, Pointer, SampleList
 from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES, count_light_list, count_list
+from weald._kernels.summing import add_halves, sum_list, sum_shorts
 from weald._kernels.vectors import LANES, float_bits, float_of, int64, load_ints, pointer, store
 
 
@@ -34,20 +32,19 @@ def visit_two_classes(block: Block, listed: SampleList, search: NodeSearch, work
 @inline
 def visit_regression(block: Block, listed: SampleList, search: NodeSearch, work: tuple[Pointer, ...]) -> Any:
     spare, counts, scores, _ = work
-    at, sums = count_list(block, listed, 1, True, spare, counts), pointer(counts, CANDIDATES)
-    first = at
-    while at < search.length:
-        header = int64(listed[at])
-        if header & FINE and search.rank >> 32:
-            top = scoring.score_regression(
-                counts, sums, search.size, search.coarse_total, search.pivot, scores
-            )
-            most = np.sqrt(float_of(top)) + int64(search.slack) * search.size / SLACK_UNIT
-            if most < SAFETY * np.sqrt(float_of(search.rank >> 32)):
-                return 0
-        factor = (-1 if header & SUBTRACT else 1) << (header >> 2)
-        at += 1 + count_list(block, pointer(listed, at + 1), factor, at == first, spare, sums)
-    return scoring.score_regression(counts, sums, search.size, search.total, search.pivot, scores)
+    sums, rounds = pointer(counts, CANDIDATES), int64(search.rounds)
+    if search.size <= BYTE_WEIGHT:
+        halves = pointer(spare, CANDIDATES)
+        sum_shorts(block, count_light_list(block, listed, spare), rounds, halves)
+        if not regression_may_match(search, spare, halves):
+            return 0
+        add_halves(halves, True, sums)
+        return scoring.score_regression(spare, sums, search.size, search.total, scores)
+    signed = pointer(listed, count_list(block, listed, 1, True, spare, counts))
+    sum_list(block, signed, rounds, search.reach, spare, sums)
+    if not heavy_regression_may_match(search, counts, sums):
+        return 0
+    return scoring.score_regression(counts, sums, search.size, search.total, scores)
 
 
 @device_function
