@@ -5,6 +5,7 @@ It shares only the dealing of variants into blocks with the real one, and must g
 
 import math
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,6 +47,23 @@ def filled(codes, missing, seed):
         for sample in np.flatnonzero(row == missing):
             row[sample] = observed[below(key, sample, len(observed))] if len(observed) else 0
     return codes
+
+
+def thresholds(codes, count):
+    """Cut the run of values that loses most of its squares by it, `count` times or until none is left."""
+    runs = [np.sort(codes).astype(int)]
+
+    def fall(run, at):
+        gap = float(run[:at].sum() * len(run) - at * run.sum())
+        return gap * gap / (float(at) * (len(run) - at) * len(run))
+
+    while len(runs) <= count:
+        cuts = [(i, at) for i, run in enumerate(runs) for at in np.flatnonzero(np.diff(run)) + 1]
+        if not cuts:
+            break
+        i, at = max(cuts, key=lambda cut: fall(runs[cut[0]], cut[1]))
+        runs[i : i + 1] = runs[i][:at], runs[i][at:]
+    return [(low[-1] + high[0] - 1) // 2 for low, high in pairwise(runs)] + [255] * (count + 1 - len(runs))
 
 
 def bag(key, samples):
@@ -128,11 +146,15 @@ class Node:
 
 
 class Twin:
-    """`codes` has a row for each feature, with nothing missing; the first `packed` are two-bit calls."""
+    """`codes` has a row for each of `features`, with nothing missing."""
 
-    def __init__(self, codes, packed, categorical, spec):
-        self.spec, self.packed, self.count, self.categorical = spec, packed, len(codes), categorical
-        self.blocks = Blocks.of(packed, spec.settings)
+    def __init__(self, codes, features, categorical, spec):
+        self.spec, self.packed, self.count, self.categorical = spec, features.packed, len(codes), categorical
+        self.blocks = Blocks.of(features, spec.settings)
+        self.cuts = [
+            thresholds(row, 2 * features.layers) if features.are_bytes else (0, 1)
+            for row in codes[: features.packed]
+        ]
         self.copies = 1 + spec.copies
         source = _random.permutation(draw(stream(spec.settings.seed, "shadows"), spec.stream), codes.shape[1])
         self.codes = np.vstack([codes, codes[:, source]])
@@ -143,7 +165,7 @@ class Twin:
         steps = [step for step in range(1, len(lanes) + 1) if math.gcd(step, len(lanes)) == 1]
         block = below(key, keys.FIRST_BLOCK, len(lanes))
         while wanted > 0:
-            size = np.count_nonzero(lanes[block] >= 0)
+            size = np.count_nonzero(lanes[block] >= 0) // self.blocks.layers
             order = self.blocks.lane_orders[size % 2, below(key, keys.LANE_ORDER, 256)]
             offset = below(key, keys.LANE_OFFSET, size)
             taken = [lane for lane in range(size) if (int(order[lane]) - offset) % size < wanted]
@@ -165,16 +187,16 @@ class Twin:
         for block, variants in self.drawn_blocks(node.key, mtry - share, assignment) if self.packed else ():
             scored = [
                 (
-                    (lane // 32, cut, lane),
+                    ((lane := first + k // 2 * self.blocks.capacity) // 32, k % 2, lane, cut),
                     node.score(self.codes[offset + variant, node.samples] > cut),
                     variant,
                 )
-                for lane, variant in variants
-                for cut in (0, 1)
+                for first, variant in variants
+                for k, cut in enumerate(self.cuts[variant])
             ]
             top = max(score for _, score, _ in scored)
             tied = sorted(split for split in scored if split[1] == top)
-            (_, cut, _), _, variant = tied[below(node.key, keys.TIE, len(tied))]
+            (*_, cut), _, variant = tied[below(node.key, keys.TIE, len(tied))]
             yield top, priority(node.key, block, is_copy, True), offset + variant, cut, None
         for column in self.drawn_columns(node.key, share):
             feature, standing = offset + self.packed + column, priority(node.key, column, is_copy, False)

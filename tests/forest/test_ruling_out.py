@@ -1,16 +1,20 @@
-"""The two tests that spare a block its exact scores must let through every block that could win."""
+"""The tests that spare a block its exact scores must let through every block that could win."""
+
+import itertools
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from weald._forest.split import screening
 from weald._forest.split.block_search import SEARCH
-from weald._forest.split.digits import FINE, SLACK_UNIT, SPARE_OFFSETS, SUBTRACT
-from weald._forest.split.offsets import most_offsets, write_offsets
+from weald._forest.split.ceiling import EXACT_SIZE, FEW_MEMBERS
+from weald._forest.split.offsets import most_offsets, room_to_write, write_offsets
 from weald._forest.split.screening import may_match, set_bar
 from weald._jit import njit
-from weald._kernels.counting import CANDIDATES
-from weald._kernels.sample_lists import GROUP, LEAD, ONES, PER_LINE, WEIGHT_BITS
+from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES
+from weald._kernels.sample_lists import LEAD, PER_LINE, WEIGHT_BITS
+from weald._kernels.signed_lists import ROUND
 from weald._kernels.vectors import pointer
 
 seeds = st.integers(0, 2**32 - 1)
@@ -58,41 +62,91 @@ def test_blocks_well_short_of_the_best_are_stopped():
         assert not passes(counts, totals, 1.3 * class_scores(counts, totals).max())
 
 
+def regression_node(rng, count, heaviest):
+    """Weights, and a trait in steps of a 64th of its deviation."""
+    weights = rng.integers(1, heaviest + 1, count)
+    trait = rng.standard_t(rng.choice([1, 30]), count) if rng.random() < 0.7 else np.arange(count) % 2.0
+    trait -= np.average(trait, weights=weights)
+    return weights, np.rint(64 * trait / np.sqrt(np.average(trait**2, weights=weights))).astype(np.int32)
+
+
 def written(weights, levels):
-    """What a node's runs of digits give each sample, before the fine ones and in all; and its record."""
+    """What a node's signed list gives each sample, and its record."""
     count, size = len(weights), int(weights.sum())
     rows, searches = (np.arange(count) << WEIGHT_BITS | weights).astype(np.uint32), np.zeros(1, SEARCH)
     searches["size"], needs = size, np.array([most_offsets(size, 1, True)])
-    entries = np.zeros(needs[0] + LEAD, np.uint16)
-    spare = np.empty((2, 2 * size + SPARE_OFFSETS), np.uint16), np.empty_like(rows), np.empty_like(levels)
-    write_offsets(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *spare)
-    search, entries = searches[0], entries.astype(int)
+    entries, room = np.zeros(needs[0] + LEAD, np.uint16), room_to_write(size, True, np.uint16)
+    write_offsets(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *room)
+    search, slots = searches[0], np.arange(ROUND)
     assert search["length"] <= needs[0]
-    amounts, coarse, at = np.append(weights * search["pivot"], 0), None, 1 + GROUP * entries[0]
-    while at < search["length"]:
-        note, end = entries[at], at + 2 + GROUP * entries[at + 1]
-        coarse = amounts.copy() if note & FINE else coarse
-        factors = np.where(np.arange(GROUP) < ONES, 1, 2) * (-1 if note & SUBTRACT else 1) << (note >> 2)
-        np.add.at(amounts, entries[at + 2 : end] // PER_LINE, np.tile(factors, entries[at + 1]))
-        at = end
-    return (amounts if coarse is None else coarse)[:-1], amounts[:-1], search
+    samples = entries[search["length"] - ROUND * int(search["rounds"]) : search["length"]] // PER_LINE
+    worth = np.tile((1 - 2 * (slots % 2)) << np.maximum(slots // 2 - 1, 0), search["rounds"])
+    return np.bincount(samples, worth, count + 1)[:-1], search
+
+
+def regression_scores(sides, weights, levels):
+    n, t, sums = np.float32(weights.sum()), np.float32(sides @ weights), sides @ (weights * levels)
+    gaps = np.float32(sums) * n - t * np.float32(weights @ levels)
+    return gaps * gaps / np.maximum(t * (n - t), 1)
 
 
 @settings(max_examples=200)
 @given(seeds)
-def test_digits_sum_to_the_levels_and_the_fine_ones_stay_within_their_slack(seed):
+def test_a_signed_list_gives_each_sample_its_amount(seed):
     rng = np.random.default_rng(seed)
-    count = rng.choice([3, 40, 79, 80, 300, 2000])
-    weights = rng.integers(1, rng.choice([2, 6, 256 if count < 100 else 20]), count)
-    trait = rng.standard_t(rng.choice([1, 30]), count)
-    trait -= np.average(trait, weights=weights)
-    levels = np.rint(64 * trait / np.sqrt(np.average(trait**2, weights=weights))).astype(np.int32)
-    coarse, amounts, search = written(weights, levels)
+    count = rng.choice([2, 3, 40, 300, 2000])
+    weights, levels = regression_node(rng, count, rng.choice([1, 5, 255 if count < 100 else 20]))
+    amounts, search = written(weights, levels)
     assert amounts.tolist() == (weights * levels).tolist()
-    assert (search["total"], search["coarse_total"]) == (amounts.sum(), coarse.sum())
-    fine, n = amounts - coarse, weights.sum()
-    order = np.argsort(fine / weights)  # the split that they favour most is a cut of this order
-    t, sums = np.cumsum(weights[order])[:-1], np.cumsum(fine[order])[:-1]
-    assert (np.abs(sums * n - t * fine.sum()) / np.sqrt(t * (n - t))).max() <= search[
-        "slack"
-    ] * n / SLACK_UNIT
+    assert search["total"] == amounts.sum()
+    assert search["reach"] >= max(amounts.clip(min=0).sum(), -amounts.clip(max=0).sum())
+
+
+@njit
+def _regression_passes(search, weights, halves, wide, best):
+    screening.set_regression_bar(search, best)
+    if search.size > BYTE_WEIGHT:
+        return screening.heavy_regression_may_match(search, pointer(wide, 0), pointer(wide, CANDIDATES))
+    return screening.regression_may_match(search, pointer(weights, 0), pointer(halves, 0))
+
+
+def regression_passes(search, sides, weights, levels, best):
+    wide = np.int32([sides @ weights, sides @ (weights * levels)])
+    search["rank"] = int(np.float32(best).view(np.int32)) << 32
+    halves = np.concatenate([wide[1], wide[1] >> 8]).astype(np.uint8)
+    return _regression_passes(search, wide[0].astype(np.uint8), halves, wide.ravel(), np.float32(best))
+
+
+@settings(max_examples=200)
+@given(seeds)
+def test_a_lone_candidate_matches_its_own_score_in_regression(seed):
+    rng = np.random.default_rng(seed)
+    weights, levels = regression_node(rng, rng.choice([2, 5, 30, 120, 400]), rng.choice([1, 3]))
+    _, search = written(weights, levels)
+    for share in [0.02, 0.5, 0.98] * 4:
+        sides = np.zeros((CANDIDATES, len(weights)), int)
+        by_trait = levels > np.quantile(levels, share)
+        sides[rng.integers(CANDIDATES)] = by_trait if rng.random() < 0.3 else rng.random(len(levels)) < share
+        if best := regression_scores(sides, weights, levels).max():
+            assert regression_passes(search, sides, weights, levels, best)
+
+
+def test_blocks_well_short_of_the_best_are_stopped_in_regression():
+    rng = np.random.default_rng(0)
+    for count in (10, 60, 160, 900):
+        weights, levels = regression_node(rng, count, 2)
+        sides = (rng.random((CANDIDATES, count)) < rng.random((CANDIDATES, 1)) ** 3).astype(int)
+        sides[0], sides[1] = 0, 1
+        best = 1.3 * regression_scores(sides, weights, levels).max()
+        assert not regression_passes(written(weights, levels)[1], sides, weights, levels, best)
+
+
+@settings(max_examples=100)
+@given(seeds)
+def test_the_ceiling_is_the_best_of_all_ways_to_divide_a_small_node(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(2, FEW_MEMBERS - 2)
+    weights, levels = regression_node(rng, count, rng.choice([1, EXACT_SIZE // count]))
+    sides = np.array(list(itertools.product([0, 1], repeat=count)))
+    ceiling = written(weights, levels)[1]["ceiling"].view(np.float32)
+    assert ceiling == regression_scores(sides, weights, levels).max()

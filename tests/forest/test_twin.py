@@ -13,7 +13,7 @@ from weald._forest.spec import Columns, Features, ForestSpec, PackedCalls, Setti
 
 def assert_same(features, codes, categorical, spec):
     real = grown(features, spec)
-    plain, out_of_bag = Twin(codes, features.packed, categorical, spec).grow()
+    plain, out_of_bag = Twin(codes, features, categorical, spec).grow()
     assert real.forest.feature.tolist() == plain.feature.tolist()
     assert real.forest.digest() == plain.digest()
     classes = spec.target.classes
@@ -98,9 +98,34 @@ def test_a_far_outlier_and_a_large_offset():
     assert_same(Features(PackedCalls.of(codes)), codes, [], spec)
 
 
-def test_variants_of_a_byte_a_call():
+def test_variants_of_a_byte_a_call_with_every_threshold():
     rng = np.random.default_rng(2)
     raw = rng.choice(np.array([0, 1, 2, 3, 4, 255], np.uint8), (30, 50))
     codes = filled(raw, 255, seed=1)
     spec = ForestSpec(target(rng, codes, 2), Settings(trees=3, mtry=6))
-    assert_same(Features(PackedCalls(raw, (50, 30), scale=1)), codes, [False] * 30, spec)
+    features = Features(PackedCalls(raw, (50, 30), scale=1, ploidy=4), every_threshold=True)
+    assert_same(features, codes, [False] * 30, spec)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32 - 1))
+def test_dosages_and_polyploid_calls(seed):
+    rng = np.random.default_rng(seed)
+    scale, ploidy = [(1, 3), (1, 4), (1, 6), (1, 12), (100, 2), (50, 4)][rng.integers(6)]
+    samples, variants = rng.choice([2, 30, 61]), rng.choice([1, 64, 86, 200])
+    raw = rng.binomial(scale * ploidy, rng.random((variants, samples)) * rng.random((variants, 1)) ** 2)
+    raw[rng.random(raw.shape) < rng.choice([0, 0.1, 0.9])] = 255
+    codes = filled(raw := raw.astype(np.uint8), 255, seed)
+    spec = ForestSpec(
+        target(rng, codes, int(rng.choice([0, 2, 3]))),
+        Settings(trees=2, mtry=int(rng.integers(1, min(variants, 100) + 1)), max_depth=3, seed=seed),
+        copies=bool(rng.random() < 0.3),
+    )
+    assert_same(Features(PackedCalls(raw, (samples, variants), scale, ploidy=ploidy)), codes, [], spec)
+
+
+def test_a_heavy_node_whose_sums_leave_16_bits():
+    rng = np.random.default_rng(3)
+    codes = calls(rng, 600, 3000)
+    spec = ForestSpec(Target(codes[7] + 0.01 * rng.random(3000)), Settings(trees=1, mtry=600, max_depth=2))
+    assert_same(Features(PackedCalls.of(codes)), codes, [], spec)

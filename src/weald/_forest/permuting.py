@@ -33,7 +33,7 @@ def permutation_importance(
     rows = (
         memory
         // (4 * (1 if engine.remote else engine.workers))
-        // (samples // (4 if features.packed else 1) + 8)
+        // (samples // (1 if features.are_bytes else 4) + 8)
     )
     size = -(-len(forest) // engine.workers)
     if features.variants > rows:
@@ -57,7 +57,7 @@ def _rises(features: Features, spec: ForestSpec, part: tuple[int, Forest]) -> li
         tree = forest.part(number, number + 1)
         used = tree.used()
         codes = calls[np.searchsorted(variants, used[used < features.variants])]
-        codes = unpack(codes, samples) if features.packed else codes[:, :samples]
+        codes = unpack(codes, samples) if features.variants and not features.are_bytes else codes[:, :samples]
         if features.columns is not None:
             own = features.columns.codes[used[used >= features.variants] - features.variants]
             codes = np.concatenate([codes.reshape(-1, samples), own])
@@ -77,18 +77,18 @@ def _filled_calls(features: Features, variants: np.ndarray, seed: int) -> np.nda
     if (genotypes := features.genotypes) is None:
         return np.empty((0, 0), np.uint8)
     samples, key = genotypes.shape[0], fill_key(seed)
-    out = np.empty((len(variants), -(-samples // 32) * 8 if features.packed else samples), np.uint8)
+    out = np.empty((len(variants), samples if features.are_bytes else -(-samples // 32) * 8), np.uint8)
     places = np.full(features.variants, -1)
     places[variants] = np.arange(len(variants))
     size = max(1, READ_BYTES // out.shape[1])
     for first in np.unique(variants // size * size).tolist():
         own = places[first : first + size]
         calls = read_only(genotypes.calls(first, first + len(own)))
-        if features.packed:
-            place_calls(calls, first, own, samples, key, out, out.view(np.int64))
-        else:
+        if features.are_bytes:
             out[own[own >= 0]] = calls[own >= 0]
-    if not features.packed:
+        else:
+            place_calls(calls, first, own, samples, key, out, out.view(np.int64))
+    if features.are_bytes:
         fill_codes(out, variants, key)
     return out
 

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
 from weald._genotypes.packing import pack
 from weald._kernels.planes import Calls
 from weald.imru import Engine
+
+_DIPLOID_LAYERS, _MOST_LAYERS = 3, 4
+
+
+class CallsWithPloidy(Calls, Protocol):
+    @property
+    def ploidy(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class PackedCalls:
     shape: tuple[int, int]
     scale: int = 0
     files: Sequence[str] = ()
+    ploidy: int = 2
 
     @classmethod
     def of(cls, codes: np.ndarray) -> Self:
@@ -39,19 +47,37 @@ class Columns:
 
 @dataclass(frozen=True)
 class Features:
-    """The variants come first in the numbering of features, and then the columns."""
+    """The variants come first in the numbering of features, and then the columns.
 
-    genotypes: Calls | None = None
+    With `every_threshold`, dosages and polyploid calls are searched as columns are, which is far slower.
+    """
+
+    genotypes: CallsWithPloidy | None = None
     columns: Columns | None = None
+    every_threshold: bool = False
 
     @property
     def variants(self) -> int:
         return 0 if self.genotypes is None else self.genotypes.shape[1]
 
     @property
+    def are_bytes(self) -> bool:
+        """Whether the variants take a byte a call."""
+        return self.genotypes is not None and self.genotypes.scale > 0
+
+    @property
     def packed(self) -> int:
-        """How many features are two-bit calls. The rest, a byte a sample, go through histograms."""
-        return self.variants if self.genotypes is not None and self.genotypes.scale == 0 else 0
+        """How many features are laid out in blocks. The rest go through histograms."""
+        return 0 if self.are_bytes and self.every_threshold else self.variants
+
+    @property
+    def layers(self) -> int:
+        """How many lanes of a block a variant takes, at two thresholds each."""
+        if self.genotypes is None or not self.genotypes.scale:
+            return 1
+        if self.genotypes.scale == 1:
+            return min((self.genotypes.ploidy + 1) // 2, _MOST_LAYERS)
+        return _DIPLOID_LAYERS if self.genotypes.ploidy <= 2 else _MOST_LAYERS
 
     @property
     def count(self) -> int:

@@ -7,7 +7,7 @@ learn from it. A draw is keyed by seed, variant and sample.
 import numpy as np
 
 from weald import _random
-from weald._jit import kernel
+from weald._jit import device_function, kernel
 from weald._kernels.arrays import Bytes, Int64s, Key
 from weald._kernels.draws import below, draw
 from weald._kernels.vectors import count_ones, lowest_one, pointer
@@ -59,22 +59,27 @@ def place_calls(
                 gaps &= gaps - 1
 
 
+@device_function
+def fill_row(codes: Bytes, counts: Int64s, key: Key, variant: int) -> None:
+    """Fill, in place, a variant that holds a byte for each sample. It spoils `counts`, one for each code."""
+    for code in range(1, _MISSING_CODE):
+        counts[code] += counts[code - 1]
+    observed, variant_key = counts[_MISSING_CODE - 1], draw(key, variant)
+    for sample in range(len(codes)):
+        if codes[sample] == _MISSING_CODE:
+            rank, code = below(variant_key, sample, observed), 0
+            while observed and counts[code] <= rank:
+                code += 1
+            codes[sample] = code
+
+
 @kernel
 def fill_codes(codes: Bytes, variants: Int64s, key: Key) -> None:
-    """Fill, in place, the rows of `variants` that hold a byte for each sample."""
-    ends = np.empty(_MISSING_CODE + 1, np.int64)
+    """`fill_row` for each of `variants`."""
+    counts = np.empty(_MISSING_CODE + 1, np.int64)
     for row in range(len(codes)):
-        ends[:] = 0
+        counts[:] = 0
         for code in codes[row]:
-            ends[code] += 1
-        if ends[_MISSING_CODE] == 0:
-            continue
-        for code in range(1, _MISSING_CODE):
-            ends[code] += ends[code - 1]
-        observed, variant_key = ends[_MISSING_CODE - 1], draw(key, variants[row])
-        for sample in range(codes.shape[1]):
-            if codes[row, sample] == _MISSING_CODE:
-                rank, code = below(variant_key, sample, observed), 0
-                while observed and ends[code] <= rank:
-                    code += 1
-                codes[row, sample] = code
+            counts[code] += 1
+        if counts[_MISSING_CODE]:
+            fill_row(codes[row], counts, key, variants[row])

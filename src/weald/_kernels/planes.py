@@ -44,20 +44,28 @@ def block_bytes(samples: int) -> int:
 def lay_out(genotypes: Calls, lanes: np.ndarray, key: np.uint64, planes: np.ndarray) -> None:
     """Fill `planes`, a row of bytes for each block, with the variants that `lanes` names."""
     samples = genotypes.shape[0]
-    by_variant = planes.reshape(len(planes) * BLOCK, -1)
-    bit = np.arange(BLOCK)
-    variants = lanes[:, bit % 8 * 32 + bit // 8].reshape(-1)
-    by_variant[variants < 0] = 0
-    used = np.flatnonzero(variants >= 0)
-    start, stop = int(variants[used].min()), int(variants.max()) + 1
+    rows, row_of = rows_of(planes, lanes)
+    variants = lanes[lanes >= 0]
+    start, stop = int(variants.min()), int(variants.max()) + 1
     places = np.full(stop - start, -1)
-    places[variants[used] - start] = used
+    places[variants - start] = row_of[lanes >= 0]
     step = max(1, 4 * READ_BYTES // samples)
     for first in range(start, stop, step):
         calls = read_only(genotypes.calls(first, min(first + step, stop)))
-        place_calls(
-            calls, first, places[first - start :], samples, key, by_variant, by_variant.view(np.int64)
-        )
+        place_calls(calls, first, places[first - start :], samples, key, rows, rows.view(np.int64))
+    to_lines(planes)
+
+
+def rows_of(planes: np.ndarray, lanes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`planes` as rows for two-bit calls, and the row of each lane. Those of empty lanes are cleared."""
+    lane, rows = np.arange(BLOCK), planes.reshape(len(planes) * BLOCK, -1)
+    row_of = BLOCK * np.arange(len(planes))[:, None] + lane % 32 * 8 + lane // 32
+    rows[row_of[lanes < 0]] = 0
+    return rows, row_of
+
+
+def to_lines(planes: np.ndarray) -> None:
+    """Turn what was written to `rows_of(planes)` into lines."""
     spare, tile = aligned(planes.shape[1]), aligned(BLOCK * LINE)
     _transpose(planes, spare.view(np.int64), tile.view(np.int64))
 

@@ -10,7 +10,6 @@ from typing import Any
 from weald._jit import device_function, inline
 from weald._kernels.adders import add_bits, add_inverted
 from weald._kernels.arrays import Block, ByteCounts, Counts, SampleList, Words
-from weald._kernels.avx512 import has_avx512
 from weald._kernels.counting import CANDIDATES
 from weald._kernels.planes import store_eight
 from weald._kernels.sample_lists import OFFSET_UNIT

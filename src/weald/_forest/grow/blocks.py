@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from weald import _random
-from weald._forest.spec import Settings
+from weald._forest.spec import Features, Settings
 from weald._kernels.planes import BLOCK
 
 _LANE_ORDERS = 256
@@ -16,22 +16,32 @@ _NARROWEST, _WIDEST = 32, 512  # blocks in a stripe
 
 @dataclass(frozen=True)
 class Blocks:
-    """Blocks of nearly equal size, each a random choice from one stripe of consecutive variants."""
+    """Blocks of nearly equal size, each a random choice from one stripe of consecutive variants.
+
+    A variant takes `layers` lanes: see `_kernels/thresholds.py`.
+    """
 
     variants: int
     stripe_width: int
     seed: int
+    layers: int
 
     @classmethod
-    def of(cls, variants: int, settings: Settings) -> Self:
+    def of(cls, features: Features, settings: Settings) -> Self:
         """A stripe is wide enough for a node to draw about three of its blocks.
 
         Otherwise a node would see a few regions closely, and the others not at all.
         """
-        return cls(variants, min(max(3 * variants // settings.mtry, _NARROWEST), _WIDEST), settings.seed)
+        width = min(max(3 * features.packed // settings.mtry, _NARROWEST), _WIDEST)
+        return cls(features.packed, width, settings.seed, features.layers)
+
+    @property
+    def capacity(self) -> int:
+        """The most variants in a block."""
+        return BLOCK // self.layers
 
     def __len__(self) -> int:
-        return -(-self.variants // BLOCK)
+        return -(-self.variants // self.capacity)
 
     @property
     def trees_per_assignment(self) -> int:
@@ -60,7 +70,7 @@ class Blocks:
         lanes = np.full((len(starts) - 1, BLOCK), -1, np.int32)
         filled = np.arange(BLOCK) < np.diff(starts)[:, None]
         lanes[filled] = starts[0] + _random.permutation(key, int(starts[-1] - starts[0]))
-        return lanes
+        return self._layered(lanes)
 
     @cached_property
     def lane_orders(self) -> np.ndarray:
@@ -69,4 +79,8 @@ class Blocks:
         keys = _random.draw(_random.stream(self.seed, "lanes"), np.arange(_LANE_ORDERS))
         for size in np.unique(np.diff(self.starts)):
             orders[size % 2, :, :size] = _random.permutation(keys[:, None], size)
-        return orders
+        return self._layered(orders)
+
+    def _layered(self, lanes: np.ndarray) -> np.ndarray:
+        lanes[..., : self.layers * self.capacity] = np.tile(lanes[..., : self.capacity], self.layers)
+        return lanes

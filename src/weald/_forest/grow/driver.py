@@ -131,7 +131,7 @@ class _Backlog:
         self._spans: deque[Batch] = deque()
         for number, spec in enumerate(specs):
             _check(features, spec)
-            first, blocks = spec.first_tree, Blocks.of(features.packed, spec.settings)
+            first, blocks = spec.first_tree, Blocks.of(features, spec.settings)
             assignment = blocks.trees_per_assignment if blocks else spec.settings.trees
             while first < spec.settings.trees:
                 count = min(assignment - first % assignment, spec.settings.trees - first)

@@ -11,18 +11,23 @@ import numpy as np
 from weald._forest.grow.blocks import Blocks
 from weald._forest.spec import Features
 from weald._kernels.filling import fill_codes, fill_key
-from weald._kernels.planes import Calls, block_bytes, lay_out, read_only
+from weald._kernels.planes import BLOCK, Calls, block_bytes, lay_out, read_only
+from weald._kernels.thresholds import lay_out_thresholds
 from weald._kernels.vectors import aligned
 
 _PIECE_CODES = 2**24
 
 
 class FeatureRange(NamedTuple):
-    """Units from `first` on: blocks with their lanes, or columns with whether each is categorical."""
+    """Units from `first` on: blocks with their lanes, or columns with whether each is categorical.
+
+    Blocks of dosages or polyploid calls have `cuts`, the two thresholds of each lane.
+    """
 
     first: int
     values: np.ndarray
     about: np.ndarray
+    cuts: np.ndarray = np.empty((0, BLOCK, 2), np.uint8)
 
 
 class _Slot:
@@ -112,8 +117,11 @@ class HeldBlocks:
         lanes = self.blocks.lanes(stripe, self.assignment)[start - self.blocks.stripes[stripe] :][
             : stop - start
         ]
-        planes = room.reshape(stop - start, -1)
-        lay_out(self._genotypes, lanes, fill_key(self.blocks.seed), planes)
+        planes, key = room.reshape(stop - start, -1), fill_key(self.blocks.seed)
+        if self._genotypes.scale:
+            cuts = lay_out_thresholds(self._genotypes, lanes, self.blocks.layers, key, planes)
+            return FeatureRange(start, planes, lanes, cuts)
+        lay_out(self._genotypes, lanes, key, planes)
         return FeatureRange(start, planes, lanes)
 
 

@@ -101,7 +101,7 @@ class _Mapper:
             units = share(features.count - features.packed, *self._share)
             self._columns = HeldColumns(work.name, features, spec.settings.seed, units, sizes.resident)
         if features.packed and features.genotypes is not None:
-            blocks = Blocks.of(features.packed, spec.settings)
+            blocks = Blocks.of(features, spec.settings)
             assignment, units = first // blocks.trees_per_assignment, share(len(blocks), *self._share)
             if self._blocks is None or (self._blocks.blocks, self._blocks.assignment) != (blocks, assignment):
                 room = sizes.resident, sizes.streamed

@@ -55,6 +55,10 @@ def offsets_per_sample(spec: ForestSpec) -> float:
     return 1.5 if spec.target.classes else 6
 
 
+def _tree_work(features: Features, spec: ForestSpec) -> int:
+    return len(spec.target.values) * spec.settings.mtry * (features.layers if features.packed else 1)
+
+
 def _tree_bytes(features: Features, spec: ForestSpec) -> int:
     """About the most that one growing tree takes."""
     samples, settings = len(spec.target.values), spec.settings
@@ -103,7 +107,7 @@ class _Needs:
 
 
 def choose_sizes(features: Features, spec: ForestSpec, placement: Placement) -> Sizes:
-    engine, blocks = placement.engine, Blocks.of(features.packed, spec.settings)
+    engine, blocks = placement.engine, Blocks.of(features, spec.settings)
     needs = _Needs.of(features, spec, blocks)
     limits = [limit for limit in (placement.memory, engine.memory) if limit is not None]
     memory = min(limits) if limits else int(0.8 * available())
@@ -133,7 +137,7 @@ def choose_sizes(features: Features, spec: ForestSpec, placement: Placement) -> 
         return Sizes(by, partitions, trees, jobs, resident, streamed, same_assignment=not engine.remote)
 
     # Only finished batches reach a checkpoint. Streamed ones stay large, as each reads the input again.
-    tree_work = -(-len(spec.target.values) * spec.settings.mtry // (partitions if by == "variants" else 1))
+    tree_work = -(-_tree_work(features, spec) // (partitions if by == "variants" else 1))
     trees = min(trees, max(_FEW_TREES, _ROUND_WORK // tree_work))
     # Where an assignment serves few trees, each mapper takes its own, which keeps batches large.
     short_assignments = blocks.trees_per_assignment < partitions * min(trees, _AMPLE_TREES)
@@ -156,9 +160,9 @@ class Pace:
         classes, is_packed = spec.target.classes, features.packed == features.count
         fewest = _FEWEST_STREAMED if sizes.streamed else _FEWEST_PACKED if is_packed and classes else _FEWEST
         self._fewest, self._most = min(fewest, sizes.trees), sizes.trees
-        speed = (6e9 / classes if classes else 6e8) if is_packed else 8e6  # samples times mtry, a second
+        speed = (6e9 / classes if classes else 1.2e9) if is_packed else 8e6  # samples times mtry, a second
         cores = min(workers, sizes.partitions) / (1 if sizes.by == "variants" else sizes.partitions)
-        self._set(ROUND_SECONDS * speed * cores / (len(spec.target.values) * spec.settings.mtry))
+        self._set(ROUND_SECONDS * speed * cores / _tree_work(features, spec))
 
     def took(self, trees: int, seconds: float) -> None:
         """A round that ended early for want of trees says nothing against a larger one."""

@@ -16,7 +16,7 @@ from weald._forest.split.screening import set_bar, set_regression_bar
 from weald._forest.split.visiting import visit_classes, visit_regression, visit_two_classes
 from weald._jit import device_function, inline, kernel_no_alloc
 from weald._kernels import vectors
-from weald._kernels.arrays import Block, Int32s, Key, Planes, Pointer, SampleList
+from weald._kernels.arrays import Block, Bytes, Int32s, Key, Planes, Pointer, SampleList
 from weald._kernels.avx512 import has_avx512
 from weald._kernels.counting import CANDIDATES, PARTS
 from weald._kernels.draws import below
@@ -34,7 +34,8 @@ SEARCH = np.dtype(
         ("reach", "i4"),  # in regression, no side's sum lies further from 0, or from its share of the total
         ("rounds", "u4"),  # in regression, of its signed list
         ("partial", "i4"),  # the block of which only `take` lanes were drawn
-        ("take", "u2"),
+        ("take", "u1"),
+        ("cut", "u1"),
         ("candidate", "u2"),  # of its block
         ("ceiling", "i4"),  # the bits of a score that no split can beat
         ("feature", "i4"),
@@ -114,11 +115,15 @@ def _fetch_coming(level: Level, block: Block, offsets: SampleList, job: int, lin
 
 @inline
 def _take_split(
-    level: Level, node: Any, top: int, scores: Scores, found: Pointer, lanes: Int32s, is_copy: int
+    level: Level, node: Any, top: int, scores: Scores, found: Pointer, held: int, about: Any, is_copy: int
 ) -> None:
+    """`about` is the `lanes` and `cuts` of `search_blocks`."""
     search = level.searches[node]
     search.candidate = _one_of_the_best(scores, top, search.key, found)
-    search.feature = is_copy * level.features + lanes[32 * (search.candidate >> 6) + (search.candidate & 31)]
+    (lanes, cuts), lane = about, np.uint64(32 * (search.candidate >> 6) + (search.candidate & 31))
+    search.feature, search.cut = is_copy * level.features + lanes[held, lane], search.candidate >> 5 & 1
+    if len(cuts):
+        search.cut = cuts[held, lane, search.cut]
     if level.mode == TWO_CLASSES:
         set_bar(search, (search.total,), 1, vectors.float_of(top))
     elif level.mode == REGRESSION:
@@ -155,7 +160,7 @@ def workspace_for(width: int) -> Workspace:
 
 @kernel_no_alloc
 def search_blocks(
-    level: Level, planes: Planes, lanes: Int32s, first: int, mark_from: int, room: Workspace
+    level: Level, planes: Planes, lanes: Int32s, cuts: Bytes, first: int, mark_from: int, room: Workspace
 ) -> None:
     """Visit the blocks in `planes`, numbered from `first`. Those before `mark_from` need `mark_blocks`."""
     searches, queue, classes = level.searches, vectors.pointer(level.queue, 0), level.weights.shape[1]
@@ -202,9 +207,8 @@ def search_blocks(
                     if search.improved_in != unit:
                         improved[count], count = node, count + 1
                     search.rank, search.improved_in = top << 32 | standing, unit
-                    _take_split(
-                        level, node, top, work[2], vectors.pointer(room.found, 0), lanes[held], is_copy
-                    )
+                    found = vectors.pointer(room.found, 0)
+                    _take_split(level, node, top, work[2], found, held, (lanes, cuts), is_copy)
         if unit >= mark_from:
             mark_sides(level, block, improved, count)
 

@@ -14,17 +14,22 @@ from weald._forest.split import block_search, column_search
 from weald._forest.split.block_search import SEARCH
 from weald._forest.split.ceiling import EXACT_SIZE
 from weald._forest.split.drawing import by_unit, draw_blocks, draw_columns
-from weald._forest.split.offsets import most_offsets, offset_type, permute_offsets, room_to_write, write_offsets
+from weald._forest.split.offsets import (
+    most_offsets,
+    offset_type,
+    permute_offsets,
+    room_to_write,
+    write_offsets,
+)
 from weald._forest.split.scoring import ENTROPY, MANY_CLASSES, REGRESSION, TWO_CLASSES, entropy_terms
 from weald._forest.split.splits import Splits, no_splits, side_starts
 from weald._forest.trees import LEAF
 from weald._kernels.draws import LOW_HALF
-from weald._kernels.planes import BLOCK
 from weald._kernels.sample_lists import LEAD
 from weald._kernels.vectors import aligned
 
 _NO_CEILING = np.float32(np.inf).view(np.int32)
-_MARK_LATE_MTRY = 4 * BLOCK  # with fewer blocks a node, too few splits are beaten to pay for a second pass
+_MARK_LATE_BLOCKS = 4  # with fewer for a node, too few splits are beaten to pay for a second pass
 
 
 class Search:
@@ -132,7 +137,7 @@ class _InBlocks:
         )
         self._spare = room_to_write(heaviest, not classes, self._entries.dtype)
         self._room = block_search.workspace_for(shared.width)
-        early = len(held.units) // 2 if spec.settings.mtry >= _MARK_LATE_MTRY else 0
+        early = len(held.units) // 2 if spec.settings.mtry >= _MARK_LATE_BLOCKS * held.blocks.capacity else 0
         self._mark_from = held.units.start + min(early, len(held.resident))
 
     def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> int:
@@ -167,12 +172,12 @@ class _InBlocks:
         for piece in self._held:
             shared.pause()
             block_search.search_blocks(
-                level, piece.values, piece.about, piece.first, self._mark_from, self._room
+                level, piece.values, piece.about, piece.cuts, piece.first, self._mark_from, self._room
             )
         if self._mark_from > units.start:
             self._mark_early_splits(level)
         splits.rank[some], splits.feature[some] = searches["rank"], searches["feature"]
-        splits.cut[some] = searches["candidate"] >> 5 & 1
+        splits.cut[some] = searches["cut"]
         return len(searches)
 
     def _mark_early_splits(self, level: block_search.Level) -> None:
@@ -190,7 +195,7 @@ class _InBlocks:
         searches = aligned(len(sizes) * SEARCH.itemsize).view(SEARCH)
         searches["key"], searches["size"], searches["total"] = nodes.keys[some], sizes, firsts
         searches["rank"], searches["ceiling"] = LOW_HALF, _NO_CEILING
-        searches["feature"], searches["candidate"], searches["improved_in"] = LEAF, 0, -1
+        searches["feature"], searches["cut"], searches["improved_in"] = LEAF, 0, -1
         searches["side_scale"] = 0
         if shared.mode == TWO_CLASSES:  # once a small node is split perfectly, only a tie can win
             perfect = (firsts * (sizes - firsts)).astype(np.float32).view(np.int32)

@@ -12,7 +12,7 @@ from weald._jit import device_function, inline
 from weald._kernels.arrays import Block, Pointer, SampleList
 from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES, count_light_list, count_list
 from weald._kernels.summing import add_halves, sum_list, sum_shorts
-from weald._kernels.vectors import LANES, float_bits, float_of, int64, load_ints, pointer, store
+from weald._kernels.vectors import LANES, float_bits, int64, load_ints, pointer, store
 
 
 @inline
