@@ -78,7 +78,7 @@ CASES = {
     "families": ("bed", "height", {"families": "family"}, "301cc543f3a5e1cd fb613711fa9f38d1"),
     "balance": ("bed", "grade", {"balance": True}, "8d3e15dc2fe6c880 e78f06526d4edf2f"),
     "by samples": ("bed", "case", BY_SAMPLES, "aef7f474329161d0 ac5031890b1b55ce"),
-    "tetraploid": ("tetraploid", "height", {"mtry": 40}, "28831080dacb68db 759cdfee4d021193"),
+    "tetraploid": ("tetraploid", "height", {"mtry": 40}, "46622b216164129a d36aefd6166dfc36"),
     "table": ("table", "height", {}, "91e87f8d65219c6e 7b7565893eb36380"),
     "table of classes": ("table", "soil", {"importance": "corrected"}, "ab41691b642a99ce 2e54349ef234d4a5"),
     "table by samples": ("table", "height", BY_SAMPLES, "c9691750dd6b4ce9 efa09c54e630081c"),

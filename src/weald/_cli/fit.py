@@ -25,14 +25,15 @@ from weald._cli.flags.tables import sheet_flags
     "--mtry",
     metavar="X",
     help="Candidates for a split: a count, a fraction such as 0.1, or sqrt. "
-    "Default: 0.1 for genotypes; for a table sqrt, or a third in regression.",
+    "Default: 0.1 for genotypes, and at least 4; for a table sqrt, or a third in regression.",
 )
 @click.option("--max-depth", type=int, metavar="N", help="Default: 0, which is unlimited.")
 @click.option(
     "--min-node-size",
     type=int,
     metavar="N",
-    help="A node with N samples or fewer is not split. Default: 1, or 5 in regression.",
+    help="A node with N samples or fewer is not split. "
+    "Default: 1, or 5 to 25 in regression, by the cohort's size.",
 )
 @click.option("--criterion", type=choice("gini", "entropy"), help="For classes. Default: gini.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same forest. Default: 1.")

@@ -82,7 +82,7 @@ def _fill_slots(listed: SampleList, ends: Pointer, rounds: int, filler: int, out
 
 
 def most_listed(weight: Any) -> Any:
-    """The room that one sign takes while it is written, where amounts average at most 128 a unit of weight."""
+    """The room that one sign takes while it is written, for amounts of about 64 a unit of weight."""
     return 2 * ROUND * weight + LANES
 
 

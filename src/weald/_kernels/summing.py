@@ -1,4 +1,4 @@
-"""The summing kernel: for each of a line's 512 bits, the total amount of a signed list's samples that have it.
+"""The summing kernel: for each of a line's 512 bits, the total amount of the listed samples that have it.
 
 The 512 sums are held a binary digit to a vector, and a round adds two numbers to each: one from the lines in
 its even slots, and one from those in its odd slots, inverted. Inverting adds 512 less the number, so the sums

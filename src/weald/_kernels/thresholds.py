@@ -1,4 +1,4 @@
-"""Dosages and polyploid calls in blocks. A variant takes a few lanes, and each lane has two of its thresholds.
+"""Dosages and polyploid calls in blocks. A variant takes a few lanes, each with two of its thresholds.
 
 Thresholds come from the variant's own values, and never from the trait. Where it has few enough different
 values, there is one between each two, and no split is lost.

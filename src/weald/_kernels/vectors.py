@@ -29,9 +29,8 @@ def _register_bytes() -> int:
     return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
 
 
-PART = (
-    _register_bytes()
-)  # a loop that keeps many vectors takes a line in parts, so that they fit the registers
+# A loop that keeps many vectors takes a line in parts, so that they fit the registers.
+PART = _register_bytes()
 
 
 class Vector(types.Type):

@@ -52,6 +52,11 @@ class Checkpoint:
         elif found:
             log.warning("This run will replace the checkpoint %s. --resume goes on from it.", self.folder)
 
+    def saved_identity(self) -> Mapping[str, Any] | None:
+        """That of the run which --resume would go on from. It can be asked before `open`."""
+        found = self._on_disk() if self._resume else []
+        return _read(found[0])[0]["identity"] if found else None
+
     @property
     def can_resume(self) -> bool:
         """Whether there are parts to go on from, counting those that --resume has yet to read."""
@@ -111,10 +116,7 @@ class Checkpoint:
         for number, path in enumerate(paths):
             if path.name != _part_name(number):
                 raise InputError(f"{self.folder}: {_part_name(number)} is missing. {_START_AFRESH}")
-            try:
-                _, meta, arrays = _archive.load(path, "checkpoint", VERSION)
-            except InputError as error:
-                raise InputError(f"{error} {_START_AFRESH}") from None
+            meta, arrays = _read(path)
             self._compare(meta["identity"])
             releases.add(meta["release"])
             added: list[dict[str, np.ndarray]] = [{} for _ in meta["names"]]
@@ -186,6 +188,13 @@ def fingerprint(*arrays: np.ndarray) -> str:
         digest.update(repr(array.shape).encode())
         digest.update(np.ravel(array).view(np.uint8).data)
     return digest.hexdigest()
+
+
+def _read(path: Path) -> tuple[Any, Arrays]:
+    try:
+        return _archive.load(path, "checkpoint", VERSION)[1:]
+    except InputError as error:
+        raise InputError(f"{error} {_START_AFRESH}") from None
 
 
 def _part_name(number: int) -> str:

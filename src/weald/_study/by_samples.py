@@ -25,6 +25,7 @@ from weald._genotypes.source import MISSING_CODE
 from weald._log import log
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
+from weald._study.growing import Grower
 from weald._study.importance import Impurity
 from weald._study.plan import DEFAULT_PARTITIONS
 from weald._study.ranking import Ranking, describe
@@ -52,13 +53,14 @@ class SamplePartition(Protocol):
 class _GenotypePartition:
     genotypes: Genotypes
     commonest: np.ndarray
+    every_threshold: bool
 
     @property
     def files(self) -> Sequence[str]:
         return self.genotypes.files
 
     def features(self) -> Features:
-        return Features(self.genotypes)
+        return Features(self.genotypes, every_threshold=self.every_threshold)
 
     def codes(self, used: np.ndarray) -> np.ndarray:
         codes = self.genotypes.codes(used)
@@ -78,10 +80,13 @@ def partition_count(resources: Resources, trees: int, units: int, name: str = "r
     return count
 
 
-def rank_genotype_partitions(
-    targets: Targets, settings: Settings, resources: Resources, checkpoint: Checkpoint
-) -> Ranking:
+def rank_genotype_partitions(targets: Targets, settings: Settings, grower: Grower) -> Ranking:
     """A partial forest on genotypes. A family stays in one partition."""
+    resources, checkpoint, every_threshold = (
+        grower.resources,
+        grower.checkpoint,
+        grower.features.every_threshold,
+    )
     genotypes, families = targets.cohort.genotypes, targets.cohort.families
     assert genotypes is not None
     units = np.arange(len(genotypes)) if families is None else np.asarray(families, np.int64)
@@ -89,7 +94,9 @@ def rank_genotype_partitions(
         resources, settings.trees, units.max() + 1, "samples" if families is None else "families"
     )
     partition_of, commonest = assign_partitions(units, count, settings.seed), genotypes.stats().commonest
-    partitions = [_GenotypePartition(genotypes[partition_of == k], commonest) for k in range(count)]
+    partitions = [
+        _GenotypePartition(genotypes[partition_of == k], commonest, every_threshold) for k in range(count)
+    ]
     return rank_partitions(
         partitions, partition_of, genotypes.shape[1], targets, settings, resources, checkpoint
     )

@@ -1,6 +1,7 @@
 """The one way to fit: from a cohort's rows to a model. Commands and estimators all come through here."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,9 @@ from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._study.by_samples import rank_genotype_partitions
 from weald._study.cohort import Cohort
+from weald._study.defaults import KEY, defaults_of
 from weald._study.growing import Grower
-from weald._study.importance import MEASURES
+from weald._study.importance import measure_named
 from weald._study.plan import ForestPlan
 from weald._study.ranking import Ranking, plan_forests, rank
 from weald._study.targets import Targets, targets_of
@@ -31,23 +33,35 @@ class Fit:
 def fit_rows(
     cohort: Cohort, plan: ForestPlan, resources: Resources, checkpoint: Checkpoint | None = None
 ) -> Fit:
-    features, genotypes = cohort.features(), cohort.genotypes
+    defaults = defaults_of(None if checkpoint is None else checkpoint.saved_identity())
+    features, genotypes = (
+        replace(cohort.features(), every_threshold=defaults.every_threshold),
+        cohort.genotypes,
+    )
     if genotypes is not None:
         genotypes.stats(resources.engine)
-    is_adjusted = bool(plan.pcs or cohort.condition) or cohort.covariates is not None
-    settings = plan.settings(features.count, cohort.task, genotypes is not None, is_adjusted)
-    measure = MEASURES[plan.measure(genotypes is not None)]
+    is_adjusted, samples = (
+        bool(plan.pcs or cohort.condition) or cohort.covariates is not None,
+        len(cohort.values),
+    )
+    settings = plan.settings(
+        features.count, cohort.task, genotypes is not None, is_adjusted, samples, defaults
+    )
+    stop = (
+        0 if plan.min_node_size or genotypes is None else defaults.ranking_node_size(samples, features.count)
+    )
+    measure = measure_named(plan.measure(genotypes is not None), stop)
     if checkpoint is not None:
-        checkpoint.open(
-            {**plan.identity(settings, measure.name, resources.partitions), **cohort.fingerprints(plan.pcs)}
-        )
+        identity: dict[str, Any] = {KEY: defaults.number, "whether --min-node-size was given": stop}
+        identity |= plan.identity(settings, measure.name, resources.partitions)
+        checkpoint.open(identity | cohort.fingerprints(plan.pcs))
     grower = Grower(features, resources, checkpoint or Checkpoint(None, False), plan.partition_by)
     with resources.timed("adjust"):
         if plan.pcs:  # refuse for want of memory before the components are found, not after
             plan_forests(list(map(Target, cohort.task.responses(cohort.values))), settings, measure, grower)
-        targets = targets_of(cohort, plan.pcs, plan.balance, resources)
+        targets = targets_of(cohort, plan.pcs, plan.balance, resources, defaults.components_of_whole_genome)
     if plan.by_samples:
-        ranking = rank_genotype_partitions(targets, settings, resources, grower.checkpoint)
+        ranking = rank_genotype_partitions(targets, settings, grower)
     else:
         ranking = rank(targets, settings, measure, grower)
     return Fit(_model(targets, ranking), ranking, targets, grower)

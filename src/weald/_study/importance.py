@@ -11,7 +11,7 @@ from weald._forest.trees import Forest
 from weald._stats.significance import corrected
 from weald._study.growing import Grower
 
-_COPY_TREES, _SMALL_COPY_TREES = 0.6, 4  # for each tree of the plain forest
+_COPY_TREES, _SHALLOW_COPY_TREES, _SMALL_COPY_TREES = 0.6, 0.4, 4  # for each tree of the plain forest
 _FEW_CANDIDATES, _FEW_SAMPLES = 10, 10_000
 
 
@@ -33,9 +33,15 @@ class Impurity:
 
 
 class Corrected(Impurity):
-    """The same, less that of the feature's permuted copy. It needs a forest of its own."""
+    """The same, less that of the feature's permuted copy. It needs a forest of its own.
+
+    With a `node_size`, that forest stops there, and needs fewer trees.
+    """
 
     name = "corrected"
+
+    def __init__(self, node_size: int = 0) -> None:
+        self.node_size = node_size
 
     def measured_on(self, plain: ForestSpec) -> ForestSpec:
         """Each candidate brings its copy, so a tree costs double. There are fewer trees, to make up for that.
@@ -43,8 +49,14 @@ class Corrected(Impurity):
         But with only a few candidates, which variant splits a node is largely luck, and a tree costs little.
         """
         is_small = plain.settings.mtry <= _FEW_CANDIDATES and len(plain.target.values) <= _FEW_SAMPLES
-        trees = math.ceil((_SMALL_COPY_TREES if is_small else _COPY_TREES) * plain.settings.trees)
-        return replace(plain, copies=True, settings=replace(plain.settings, trees=trees))
+        share = _SMALL_COPY_TREES if is_small else _SHALLOW_COPY_TREES if self.node_size else _COPY_TREES
+        trees, node_size = (
+            math.ceil(share * plain.settings.trees),
+            self.node_size or plain.settings.min_node_size,
+        )
+        return replace(
+            plain, copies=True, settings=replace(plain.settings, trees=trees, min_node_size=node_size)
+        )
 
     def by_impurity(self, forests: Sequence[Forest], features: int, trees: slice = slice(None)) -> np.ndarray:
         return corrected(super().by_impurity(forests, 2 * features, trees))
@@ -64,4 +76,11 @@ class Permutation(Impurity):
         )
 
 
-MEASURES = {measure.name: measure for measure in (Impurity(), Corrected(), Permutation())}
+def measure_named(name: str, ranking_node_size: int) -> Impurity:
+    return (
+        Corrected(ranking_node_size)
+        if name == Corrected.name
+        else Permutation()
+        if name == Permutation.name
+        else Impurity()
+    )

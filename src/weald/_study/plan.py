@@ -7,9 +7,11 @@ from typing import Any, Literal
 
 from weald._errors import InputError, flag
 from weald._forest.spec import Settings
+from weald._study.defaults import Defaults, FirstDefaults
 from weald._tasks import Task
 
 DEFAULT_PARTITIONS = 4
+_TODAY = Defaults()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,15 @@ class ForestPlan:
     def measure(self, on_genotypes: bool) -> str:
         return self.importance or ("corrected" if on_genotypes and not self.by_samples else "impurity")
 
-    def settings(self, features: int, task: Task, on_genotypes: bool, adjusted: bool = False) -> Settings:
+    def settings(
+        self,
+        features: int,
+        task: Task,
+        on_genotypes: bool,
+        adjusted: bool = False,
+        samples: int = 0,
+        defaults: FirstDefaults = _TODAY,
+    ) -> Settings:
         """The forest's settings, with the defaults for this input and task filled in."""
         if adjusted and self.criterion is not None:
             raise InputError(
@@ -55,12 +65,14 @@ class ForestPlan:
             raise InputError("--criterion is for classes, and this is a regression, which reduces variance.")
         if not task.classes and self.balance:
             raise InputError("--balance is for classes, and this is a regression. See --task.")
-        default = 0.1 if on_genotypes else "sqrt" if task.classes else max(1, features // 3)
+        for_table = "sqrt" if task.classes else max(1, features // 3)
+        default = defaults.mtry(features) if on_genotypes else for_table
+        node_size = defaults.node_size(samples, features if on_genotypes else 0, task, adjusted)
         return Settings(
             trees=int(self.trees),
             mtry=_resolve_mtry(default if self.mtry is None else self.mtry, features),
             max_depth=int(self.max_depth),
-            min_node_size=int(self.min_node_size or (1 if task.classes and not adjusted else 5)),
+            min_node_size=int(self.min_node_size or node_size),
             criterion=self.criterion or "gini",
             seed=int(self.seed),
         )

@@ -41,15 +41,20 @@ class Ranking:
         """The columns that corrected importance gives. The methods in `notes` gain how, or why not."""
         if not isinstance(self.measure, Corrected):
             return {}
-        notes.methods.append(
-            f"The forest with permuted copies had {len(self.measured[0]):,} trees, and each candidate for a "
-            "split competed with its copy."
-        )
+        notes.methods.append(self.copies_method())
         found = significance(Impurity().by_impurity(self.measured, 2 * len(maf)), maf)
         if found.p is not None:
             return {"p": found.p, "q": q_values(found.p)}
         notes.add_method(str(found.reason))
         return {}
+
+    def copies_method(self) -> str:
+        size = self.measure.node_size if isinstance(self.measure, Corrected) else 0
+        stop = f" of node size {size:,}" * bool(size)
+        return (
+            f"The forest with permuted copies had {len(self.measured[0]):,} trees{stop}, and each candidate "
+            "for a split competed with its copy."
+        )
 
     def instability(self, features: np.ndarray | slice = slice(None)) -> str | None:
         """A warning, if the two halves of the trees disagree on the top of these `features`."""

@@ -118,9 +118,13 @@ class AdjustedTargets(Targets):
         return [Target(row, 0, *bags, self._permutation_strata) for row in residuals]
 
 
-def targets_of(cohort: Cohort, pcs: int, balance: bool, resources: Resources) -> Targets:
+def targets_of(
+    cohort: Cohort, pcs: int, balance: bool, resources: Resources, whole_genome: bool = True
+) -> Targets:
+    """Without `whole_genome`, components come from the cohort's own variants."""
     genetic = None
     if pcs or cohort.condition:
-        genetic = GeneticCovariates.of(cohort.whole_genome, pcs, cohort.condition, resources)
+        source = cohort.whole_genome if whole_genome or cohort.genotypes is None else cohort.genotypes
+        genetic = GeneticCovariates.of(source, pcs, cohort.condition, resources)
     is_adjusted = genetic is not None or cohort.covariates is not None
     return AdjustedTargets(cohort, balance, genetic) if is_adjusted else Targets(cohort, balance)
