@@ -77,10 +77,4 @@ class Permutation(Impurity):
 
 
 def measure_named(name: str, ranking_node_size: int) -> Impurity:
-    return (
-        Corrected(ranking_node_size)
-        if name == Corrected.name
-        else Permutation()
-        if name == Permutation.name
-        else Impurity()
-    )
+    return {each.name: each for each in (Impurity(), Corrected(ranking_node_size), Permutation())}[name]
