@@ -34,7 +34,7 @@ def scanned(codes, residuals, bar, listed=None, engine=None):
     genotypes, levels = Genotypes.from_codes(codes), Levels.of(residuals)
     counts, _ = genotype_sums(genotypes, None, 1)
     kept = can_interact(counts)
-    chosen = Chosen.of(genotypes, counts, kept, kept if listed is None else listed)
+    chosen = Chosen.of(genotypes, kept, kept if listed is None else listed, 2)
     resources = Resources(engine or SequentialEngine(), 1)
     found = job.scan(genotypes, chosen, levels, bar, resources, Checkpoint(None, False))
     return codes[chosen.variants], levels.values[levels.of_sample].astype(float), chosen.anchors, found

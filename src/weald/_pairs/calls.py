@@ -20,7 +20,9 @@ from weald._pairs.arrays import Ranked
 FEWEST = 5
 """The samples that a cell needs to count in a test."""
 LOW_BITS = 0x5555555555555555
-_PIECE_CALLS, _MOST_READERS = 1 << 23, 4
+MOST_READERS = 4
+"""Threads that read pieces of the calls at once."""
+_PIECE_CALLS = 1 << 23
 
 
 def rounded(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
@@ -80,7 +82,7 @@ def genotype_sums(
 
     if values is not None and len(values) != len(genotypes):
         raise ValueError("there must be a value for each sample")
-    with ThreadPoolExecutor(min(threads, _MOST_READERS)) as pool:
+    with ThreadPoolExecutor(min(threads, MOST_READERS)) as pool:
         list(pool.map(add_up, pieces_of(np.arange(genotypes.shape[1]), len(genotypes))))
     return counts, sums
 

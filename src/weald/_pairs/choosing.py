@@ -8,6 +8,7 @@ import numpy as np
 from weald._genetics.linkage import places, planes, prune
 from weald._genotypes.cohort import Genotypes
 from weald._pairs.calls import FEWEST, pieces_of
+from weald._pairs.chains import chained
 
 _MOST_NEIGHBOURS = 1000  # kept variants that the next are compared with
 _WINDOWS, _WIDEST_WINDOW = 500, 64
@@ -17,24 +18,28 @@ _WINDOWS, _WIDEST_WINDOW = 500, 64
 class Chosen:
     """Each of the first `anchors` of the `variants` is paired with all that follow it.
 
-    The scan reads an anchor's `carriers`, so the variants with the fewest come first. `windows` numbers short
-    runs of neighbours in the genome.
+    The anchors are in chains, and have `reads` and `follows` as there. `windows` numbers short runs of
+    neighbours in the genome.
     """
 
     variants: np.ndarray
-    anchors: int
-    carriers: np.ndarray
+    reads: np.ndarray
+    follows: np.ndarray
     windows: np.ndarray
 
     @classmethod
-    def of(cls, genotypes: Genotypes, counts: np.ndarray, kept: np.ndarray, listed: np.ndarray) -> Self:
+    def of(cls, genotypes: Genotypes, kept: np.ndarray, listed: np.ndarray, threads: int) -> Self:
         """`kept` and `listed` mark variants. A pair has two that are kept, and one at least is listed."""
-        variants, carriers = np.flatnonzero(kept), counts[:, 1] + counts[:, 2]
-        variants = variants[np.lexsort((carriers[variants], ~listed[variants]))]
-        along = np.argsort(np.lexsort((variants, places(genotypes.variants)[variants])))
-        width = int(np.clip(len(variants) // _WINDOWS, 1, _WIDEST_WINDOW))
-        windows = (along // width).astype(np.int32)
-        return cls(variants, int(np.count_nonzero(listed & kept)), carriers[variants], windows)
+        along, windows = np.argsort(places(genotypes.variants), kind="stable"), np.empty(len(kept), np.int32)
+        along = along[kept[along]]
+        windows[along] = np.arange(len(along)) // np.clip(len(along) // _WINDOWS, 1, _WIDEST_WINDOW)
+        anchors, reads, follows = chained(genotypes, along[listed[along]], threads)
+        variants = np.append(anchors, np.flatnonzero(kept & ~listed))
+        return cls(variants, reads, follows, windows[variants])
+
+    @property
+    def anchors(self) -> int:
+        return len(self.reads)
 
     @property
     def pairs(self) -> int:

@@ -16,6 +16,13 @@ from weald._pairs.scan.levels import Levels
 
 _MOST_BYTES_AT_ONCE = 24 << 20
 _READING_BYTES = 16 << 20  # what `lay_out` and `ranked` take besides
+_SUMS = np.dtype(  # see `arrays.py`
+    [
+        ("totals", np.int32, (2, 3, BLOCK)),
+        ("means", np.float32, (3, BLOCK)),
+        ("variances", np.float64, (3, BLOCK)),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -48,22 +55,8 @@ class BlockFile:
         return -(-self.variants // BLOCK)
 
     @property
-    def _sums(self) -> np.dtype:
-        """`by_level` counts the carriers of genotypes 1 and 2. `arrays.py` describes the rest."""
-        return np.dtype(
-            [
-                ("totals", np.int32, (2, 3, BLOCK)),
-                ("means", np.float32, (3, BLOCK)),
-                ("variances", np.float64, (3, BLOCK)),
-                ("by_level", np.int32, (len(self.levels.values), 2, BLOCK)),
-            ]
-        )
-
-    @property
     def record(self) -> np.dtype:
-        return np.dtype(
-            [("lines", np.uint8, (block_bytes(len(self.levels.of_sample)),)), ("sums", self._sums)]
-        )
+        return np.dtype([("lines", np.uint8, (block_bytes(len(self.levels.of_sample)),)), ("sums", _SUMS)])
 
     def read(self, blocks: Iterable[int]) -> Iterator[tuple[int, np.ndarray, np.void]]:
         """Each block's number, lines and sums. The next block overwrites them."""
@@ -84,8 +77,8 @@ class BlockFile:
         lines = aligned(blocks * block_bytes(len(genotypes))).reshape(blocks, -1)
         lay_out(_Ranked(genotypes, in_file_order), lanes.reshape(blocks, BLOCK), np.uint64(0), lines)
 
-        sums, values = np.zeros(blocks, self._sums), self.levels.values.astype(np.int64)
-        sums["by_level"] = carriers = count_by_level(lines, self.levels)
+        sums, values = np.zeros(blocks, _SUMS), self.levels.values.astype(np.int64)
+        carriers = count_by_level(lines, self.levels)
         others = np.bincount(self.levels.of_sample)[:, None, None] - carriers.sum(axis=2, keepdims=True)
         counts = np.concatenate([others, carriers], axis=2)
         sizes, totals, squares = (np.einsum("blgv,l->bgv", counts, values**power) for power in range(3))

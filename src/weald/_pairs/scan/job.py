@@ -91,7 +91,7 @@ def _job(
                 f"{resources.scratch}: cannot write the scan's scratch file of "
                 f"{format_size(len(file) * file.record.itemsize)} ({error.strerror or error})."
             ) from error
-        shares = [ScanMapper(file, chosen.anchors, chosen.windows, number, count) for number in range(count)]
+        shares = [ScanMapper(file, chosen.follows, chosen.windows, number, count) for number in range(count)]
         with rounds(resources.engine, "scan pairs", shares, _itself, operator.add, [file.path]) as run:
             # One visit loads or compiles the kernels, which would otherwise count in the pace.
             run(spans=np.tile([0, 1, 0, 1], (count if resources.engine.remote else 1, 1)), bar=1e30)
@@ -105,7 +105,7 @@ def _itself(mapper: ScanMapper) -> ScanMapper:
 def _mappers(file: BlockFile, tiles: Tiles, resources: Resources) -> tuple[int, int]:
     """How many run at once, within the memory, and how many there are."""
     engine, offset = resources.engine, np.dtype(offset_type(len(file.levels.of_sample))).itemsize
-    each = tiles.most_carriers * offset * 5 // 4 + 3 * file.record.itemsize + _MAPPER_BYTES
+    each = tiles.most_listed * offset * 5 // 4 + 3 * file.record.itemsize + _MAPPER_BYTES
     if engine.memory is not None and engine.memory < each:
         raise RunError(engine._too_little(each, 0))
     workers = engine.workers

@@ -18,7 +18,7 @@ class ScanMapper:
     """It takes every `count`-th tile, from its own `number` on, and holds nothing between rounds."""
 
     file: BlockFile
-    anchors: int
+    follows: np.ndarray
     windows: np.ndarray
     number: int
     count: int
@@ -42,8 +42,10 @@ class ScanMapper:
         """The first arguments of `scan_block`, for each block of anchors with each block of partners."""
         file, anchors = self.file, []
         for block, lines, sums in file.read(range(start, stop)):
-            own = _margins(block, self.anchors, sums.copy())
-            anchors.append((*list_carriers(lines, sums["by_level"], file.levels), own))
+            own = _margins(block, len(self.follows), sums.copy())
+            follows = self.follows[own.first : own.stop].copy()
+            follows[0] = False  # a block may be the first of its tile
+            anchors.append((*list_carriers(lines, follows, file.levels), follows, own))
         for block, lines, sums in file.read(range(first_partner, last)):
             partners = _margins(block, file.variants, sums)
             for anchor in anchors[: block - start + 1]:

@@ -53,7 +53,7 @@ class Room(NamedTuple):
     """What the kernel works in."""
 
     parts: Bytes
-    values: Int32s
+    factors: Int32s
     rows: Int32s
     bounds: np.ndarray
     table: Floats
@@ -61,13 +61,14 @@ class Room(NamedTuple):
     @classmethod
     def new(cls) -> "Room":
         rows, bounds = aligned(4 * 2 * _ROW).view(np.int32), aligned(4 * BLOCK).view(np.float32)
-        return cls(aligned(PARTS * CANDIDATES), np.empty(PARTS, np.int32), rows, bounds, np.empty(18))
+        return cls(aligned(PARTS * CANDIDATES), np.empty(2 * PARTS, np.int32), rows, bounds, np.empty(18))
 
 
 @kernel_no_alloc
 def scan_block(
     lists: CarrierLists,
     starts: Int64s,
+    follows: np.ndarray,
     own: Margins,
     lines: Bytes,
     partners: Margins,
@@ -81,16 +82,19 @@ def scan_block(
 
     Write the pairs that score `bar` or more, and return how many. There must be room for all 65,536.
     """
-    (mean, variance, third), found = moments, 0
+    (mean, variance, third), found, top = moments, 0, np.float32(0)
     least, skew = (bar + PENALTY) * variance * _SAFETY, third / (variance * variance)
     block, rows, table = pointer(lines, 0), pointer(room.rows, 0), pointer(room.table, 0)
-    parts, values, bounds = pointer(room.parts, 0), pointer(room.values, 0), pointer(room.bounds, 0)
+    parts, factors, bounds = pointer(room.parts, 0), pointer(room.factors, 0), pointer(room.bounds, 0)
     totals, means = pointer(partners.totals, 0), pointer(partners.means, 0)
     for variant in range(own.stop - own.first):
-        own_totals = pointer(own.totals, variant)
-        second = sum_list(block, pointer(lists, starts[variant]), parts, values, rows)
-        sum_list(block, second, parts, values, pointer(rows, _ROW))
-        if _bound(rows, own_totals, pointer(own.means, variant), totals, means, mean, bounds) < least:
+        own_totals, listed = pointer(own.totals, variant), pointer(lists, starts[variant])
+        if listed[0] or listed[1]:  # otherwise its tables are those of the one before
+            for row in range(2):
+                fresh = not (follows[variant] and own_totals[(1 + row) * BLOCK - 1])  # no row to build on
+                listed = sum_list(block, listed, fresh, parts, factors, pointer(rows, row * _ROW))
+            top = _bound(rows, own_totals, pointer(own.means, variant), totals, means, mean, bounds)
+        if top < least:
             continue
         for lane in range(max(own.first + variant + 1 - partners.first, 0), partners.stop - partners.first):
             if bounds[lane] >= least:

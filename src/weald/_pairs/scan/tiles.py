@@ -12,7 +12,7 @@ from weald._kernels.planes import BLOCK
 from weald._pairs.choosing import Chosen
 
 _MOST_ANCHOR_BLOCKS, _PARTNER_BLOCKS = 12, 192
-_MOST_CARRIERS = 4 << 20  # in a tile's lists, unless one block has more
+_MOST_LISTED = 4 << 20  # in a tile's lists, unless one block has more
 _OVERHEAD = 400  # an anchor's other work in a block, as a number of carriers
 _GOLDEN = 0.6180339887498949
 
@@ -22,23 +22,21 @@ class Tiles:
     """`spans` [tiles, 4] give the blocks of anchors and of partners, each as a start and a stop.
 
     `costs` are in proportion to the time. Long and short tiles are mixed, so that any few show the pace.
-    `most_carriers` is the most that a tile's anchors have.
+    `most_listed` is about the length of a tile's lists of carriers, at most.
     """
 
     spans: np.ndarray
     costs: np.ndarray
-    most_carriers: int
+    most_listed: int
 
     @classmethod
     def of(cls, chosen: Chosen) -> Self:
         starts, blocks = np.arange(0, chosen.anchors, BLOCK), -(-len(chosen.variants) // BLOCK)
-        own = chosen.carriers[: len(starts) * BLOCK].astype(np.int64)  # a block is listed whole
-        carriers = np.add.reduceat(own, starts)
-        work = np.add.reduceat(own[: chosen.anchors] + _OVERHEAD, starts)
+        work = np.add.reduceat(chosen.reads + _OVERHEAD, starts)
         spans, costs, first, most = [], [], 0, 0
         while first < len(starts):
-            sums = np.cumsum(carriers[first : first + _MOST_ANCHOR_BLOCKS])
-            stop = first + max(int(np.searchsorted(sums, _MOST_CARRIERS)), 1)
+            sums = np.cumsum(work[first : first + _MOST_ANCHOR_BLOCKS])
+            stop = first + max(int(np.searchsorted(sums, _MOST_LISTED)), 1)
             edges = np.linspace(first, blocks, -(-(blocks - first) // _PARTNER_BLOCKS) + 1).astype(np.int64)
             spans.append(np.column_stack(np.broadcast_arrays(first, stop, edges[:-1], edges[1:])))
             visits = edges[1:, None] - np.maximum(edges[:-1, None], np.arange(first, stop))

@@ -146,7 +146,7 @@ class PairStudy:
             kept = pruned(genotypes, usable, plan.prune_r2, self._testing.window)
             kept |= usable & listed & (plan.set_by_all is not None)
             self._left_out(usable & ~kept, "variants were removed by --prune-r2")
-        chosen = Chosen.of(genotypes, counts, kept, listed)
+        chosen = Chosen.of(genotypes, kept, listed, self._resources.threads)
         if not chosen.pairs:
             few = (
                 "none of those in --set-by-all"
