@@ -14,7 +14,10 @@ from weald._version import __version__
 _HOMES = {
     "ForestClassifier": "weald._api.estimators",
     "ForestRegressor": "weald._api.estimators",
+    "ForestSurvival": "weald._api.estimators",
     "Frame": "weald._frames.frame",
+    "GenomicClassifier": "weald._api.genomic_estimators",
+    "GenomicRegressor": "weald._api.genomic_estimators",
     "Genotypes": "weald._genotypes.cohort",
     "assoc": "weald._api.assoc",
     "detect_schema": "weald._frames.schema",

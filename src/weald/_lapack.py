@@ -1,4 +1,4 @@
-"""Two LAPACK routines, called without the GIL. SciPy's own wrappers hold it, so threads would take turns."""
+"""LAPACK routines, called without the GIL. SciPy's own wrappers hold it, so threads would take turns."""
 
 import ctypes
 from functools import cache
@@ -36,6 +36,14 @@ def cholesky_in_place(matrix: np.ndarray) -> None:
         raise RunError(
             "The kinship is not positive definite. Check the --kinship file, or give --kinship none."
         )
+
+
+def invert_lower(factor: np.ndarray) -> None:
+    """Replace a Cholesky factor by its inverse, with zeros above the diagonal."""
+    size = len(factor)
+    _call("cython_lapack", "trtri", factor, b"U", b"N", size, factor, size, np.zeros(1, np.intc))
+    for at, row in enumerate(factor):
+        row[at + 1 :] = 0
 
 
 def solve_lower(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:

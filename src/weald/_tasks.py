@@ -45,6 +45,13 @@ class Regression:
 
 
 @dataclass(frozen=True)
+class Survival(Regression):
+    """Time to an event. The trees fit log-rank scores as a measurement, and a prediction is a risk score."""
+
+    name = "survival"
+
+
+@dataclass(frozen=True)
 class Classification:
     """Classes, each observed as its place among `labels`. Of two, the second is the case."""
 

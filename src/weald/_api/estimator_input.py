@@ -1,16 +1,19 @@
-"""What an estimator takes as X: columns, Weald's genotypes, or a pair of the two."""
+"""What an estimator takes as X: columns, Weald's genotypes, or a pair of the two. And its other arguments."""
 
+import numbers
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 
 from weald._errors import InputError, a_few
 from weald._frames.in_memory import ArrayCells, Cells, frame_cells, is_frame
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE, UNSTATED
+from weald._memory import cores
 from weald._models.data import KeptVariants
+from weald._stats.survival import FollowUp
 from weald._tables.bins import Bins
 
 
@@ -113,3 +116,49 @@ def check_columns(bins: Bins, cells: Cells, by_name: bool, estimator: str) -> No
             f"X has {len(cells.names)} features, but {estimator} is expecting {len(bins.names)} "
             "features as input."
         )
+
+
+def checked_y(y: Any, given: EstimatorInput, dtype: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("A forest requires y to be passed, but the target y is None.")
+    values = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+    if len(values) != given.rows:
+        raise InputError(f"X has {given.rows:,} samples, but y has {len(values):,}.")
+    check_order(given.genotypes, y, "y")
+    if values.dtype == object and any(value is None for value in values):
+        raise InputError("y has missing values. Leave those samples out.")
+    return values
+
+
+def weights_of(rows: int, by_sample: Any, by_class: np.ndarray | None) -> np.ndarray | None:
+    """The product of both, or None when all are equal."""
+    weights = np.ones(rows) if by_class is None else by_class
+    if by_sample is not None:
+        given = np.asarray(by_sample, np.float64)
+        if given.shape not in ((), (rows,)):
+            raise InputError(f"sample_weight has the shape {given.shape}, but X has {rows:,} samples.")
+        weights = weights * given
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("Weights must be finite and not negative, and at least one weight must be non-zero.")
+    return None if (weights == weights[0]).all() else weights
+
+
+def checked_follow_up(y: Any, given: EstimatorInput) -> FollowUp:
+    check_order(given.genotypes, y, "y")
+    if names := getattr(getattr(y, "dtype", None), "names", None):
+        y = np.column_stack([y[name] for name in sorted(names, key=lambda name: y.dtype[name].kind == "b")])
+    pairs = check_array(y, dtype=np.float64, input_name="y")
+    if pairs.shape != (given.rows, 2) or pairs[:, 0].min() < 0 or not np.isin(pairs[:, 1], (0, 1)).all():
+        raise InputError(
+            "y needs a row for each sample: its time, and then 1 or 0 for whether the event happened."
+        )
+    if not pairs[:, 1].any():
+        raise InputError("y has no event.")
+    return FollowUp(pairs[:, 0], pairs[:, 1] > 0)
+
+
+def threads_of(n_jobs: Any) -> int:
+    jobs = 1 if n_jobs is None else n_jobs
+    if not isinstance(jobs, numbers.Integral) or not jobs:
+        raise InputError(f"n_jobs is a number of threads, or -1 for all cores, not {jobs!r}.")
+    return int(jobs) if int(jobs) > 0 else max(1, cores() + 1 + int(jobs))

@@ -1,26 +1,34 @@
 """Weald's forests as scikit-learn estimators."""
 
 import numbers
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, check_random_state, column_or_1d, compute_sample_weight
+from sklearn.utils import Tags, check_random_state, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from weald._api.estimator_input import EstimatorInput, check_columns, check_order
+from weald._api.estimator_input import (
+    EstimatorInput,
+    check_columns,
+    checked_follow_up,
+    checked_y,
+    threads_of,
+    weights_of,
+)
 from weald._api.keywords import Keywords, fields_of
 from weald._errors import InputError
-from weald._memory import cores
 from weald._models.data import ModelData
 from weald._models.predicting import Rows, predict_rows
 from weald._runtime.resources import Limits, open_resources
+from weald._stats.survival import Baseline
 from weald._study.cohort import Cohort
 from weald._study.fitting import fit_rows
 from weald._study.plan import ForestPlan
 from weald._tables.bins import BinnedTable
-from weald._tasks import Classification, Regression, Task, task_of
+from weald._tasks import Classification, Regression, Survival, Task, task_of
 
 _PARAMETERS = {
     "--trees": "n_estimators",
@@ -72,9 +80,9 @@ class _Forest(BaseEstimator):
     def _fit(
         self, given: EstimatorInput, task: Task, values: np.ndarray, weights: np.ndarray | None
     ) -> np.ndarray:
-        """Grow the forest, set what both estimators have, and give the out-of-bag predictions."""
+        """Grow the forest, set what the estimators all have, and give the out-of-bag predictions."""
         try:
-            with open_resources(Limits(threads=self._threads())) as resources:
+            with open_resources(Limits(threads=threads_of(self.n_jobs))) as resources:
                 plan = self._plan()
                 table = None if given.cells is None else BinnedTable.of(given.cells, resources.threads)
                 cohort = Cohort(
@@ -113,12 +121,6 @@ class _Forest(BaseEstimator):
         }
         return Keywords("fit", values, fields_of(ForestPlan)).record(ForestPlan)
 
-    def _threads(self) -> int:
-        jobs = 1 if self.n_jobs is None else self.n_jobs
-        if not isinstance(jobs, numbers.Integral) or not jobs:
-            raise InputError(f"n_jobs is a number of threads, or -1 for all cores, not {jobs!r}.")
-        return int(jobs) if jobs > 0 else max(1, cores() + 1 + int(jobs))
-
     def _predictions(self, data: Any) -> np.ndarray:
         check_is_fitted(self, "forest_digest_")
         given = EstimatorInput.of(data)
@@ -128,7 +130,7 @@ class _Forest(BaseEstimator):
             raise InputError(f"The forest was fitted on {self._kind}, but X holds {given.kind}.")
         if self._model.columns is not None and given.cells is not None:
             check_columns(self._model.columns, given.cells, self._named and given.named, type(self).__name__)
-        with open_resources(Limits(threads=self._threads())) as resources:
+        with open_resources(Limits(threads=threads_of(self.n_jobs))) as resources:
             return predict_rows(self._model, Rows(given.genotypes, given.cells), resources)
 
 
@@ -188,13 +190,13 @@ class ForestClassifier(ClassifierMixin, _Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = EstimatorInput.of(X)
-        labels = _checked_y(y, given, None)
+        labels = checked_y(y, given, None)
         check_classification_targets(labels)
         classes, values = np.unique(labels, return_inverse=True)
         by_class = None if self.class_weight is None else compute_sample_weight(self.class_weight, labels)
         task, self.classes_ = Classification(list(map(str, classes))), classes
         self.oob_decision_function_ = self._fit(
-            given, task, values, _weights(given.rows, sample_weight, by_class)
+            given, task, values, weights_of(given.rows, sample_weight, by_class)
         )
         if (error := task.error(values, self.oob_decision_function_)) is not None:
             self.oob_score_ = 1 - error
@@ -217,8 +219,8 @@ class ForestRegressor(RegressorMixin, _Forest):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = EstimatorInput.of(X)
-        values = _checked_y(y, given, np.float64)
-        out_of_bag = self._fit(given, Regression(), values, _weights(given.rows, sample_weight, None))
+        values = checked_y(y, given, np.float64)
+        out_of_bag = self._fit(given, Regression(), values, weights_of(given.rows, sample_weight, None))
         self.oob_prediction_ = out_of_bag[:, 0]
         if (explained := Regression().accuracy(values, out_of_bag)["r2"]) is not None:
             self.oob_score_ = explained
@@ -228,26 +230,36 @@ class ForestRegressor(RegressorMixin, _Forest):
         return self._predictions(X)[:, 0]
 
 
-def _checked_y(y: Any, given: EstimatorInput, dtype: Any) -> np.ndarray:
-    if y is None:
-        raise InputError("A forest requires y to be passed, but the target y is None.")
-    values = column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
-    if len(values) != given.rows:
-        raise InputError(f"X has {given.rows:,} samples, but y has {len(values):,}.")
-    check_order(given.genotypes, y, "y")
-    if values.dtype == object and any(value is None for value in values):
-        raise InputError("y has missing values. Leave those samples out.")
-    return values
+class ForestSurvival(_Forest):
+    """A random forest for the time to an event. It takes what `ForestRegressor` takes.
 
+    y has two columns, the time and then 1 or 0 for whether the event happened. A structured array with a
+    boolean field and a numeric one, as in scikit-survival, serves too. `predict` gives risk scores, and
+    `oob_score_` is the concordance of those in `oob_prediction_`.
+    """
 
-def _weights(rows: int, by_sample: Any, by_class: np.ndarray | None) -> np.ndarray | None:
-    """The product of both, or None when all are equal."""
-    weights = np.ones(rows) if by_class is None else by_class
-    if by_sample is not None:
-        given = np.asarray(by_sample, np.float64)
-        if given.shape not in ((), (rows,)):
-            raise InputError(f"sample_weight has the shape {given.shape}, but X has {rows:,} samples.")
-        weights = weights * given
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError("Weights must be finite and not negative, and at least one weight must be non-zero.")
-    return None if (weights == weights[0]).all() else weights
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        given = EstimatorInput.of(X)
+        follow_up = checked_follow_up(y, given)
+        weights = weights_of(given.rows, sample_weight, None)
+        self.oob_prediction_ = self._fit(given, Survival(), follow_up.scores(), weights)[:, 0]
+        self._model = replace(self._model, hazard=Baseline.of(follow_up, self.oob_prediction_))
+        if (concordance := follow_up.concordance(self.oob_prediction_)) is not None:
+            self.oob_score_ = concordance
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._predictions(X)[:, 0]
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """[samples, times]: the chance of no event until then. It is NaN after the end of follow-up."""
+        risk, times = self.predict(X), np.asarray(times, float).ravel()
+        assert self._model.hazard is not None
+        return np.where(
+            times <= self._model.hazard.times[-1], self._model.hazard.survival(risk, times), np.nan
+        )
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's concordance."""
+        concordance = checked_follow_up(y, EstimatorInput.of(X)).concordance(self.predict(X))
+        return np.nan if concordance is None else concordance

@@ -6,28 +6,44 @@ from typing import Any
 
 import pyarrow as pa
 
+from weald._api import prediction_tables
 from weald._api.command import open_command, shell_command
+from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, genotype_study, settings_of
+from weald._api.studies import SHARED_KEYWORDS, genotype_study, settings_of, study_inputs
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._runtime.resources import Resources
-from weald._study.findings import Findings
+from weald._study.cohort import Cohort
+from weald._study.findings import Findings, Notes
 from weald._study.genotype_input import GenotypeInput
 from weald._study.plan import ForestPlan
+from weald._study.prediction.plan import PredictionPlan
 from weald._study.table_fit import fit_table
 from weald._study.table_input import TableInput
 from weald._study.testing.plan import TestPlan
-from weald._traits.options import TextOptions, TraitCoding, TraitInput
+from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
-KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None} | fields_of(ForestPlan, ExtraFiles)
+KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": False}
+KEYWORDS |= fields_of(ForestPlan, PredictionPlan, FitColumns, ExtraFiles)
 _FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
-_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "summary.json", "model", "html", "log", "ssf.tsv.gz")
+_FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
+_SUFFIXES: tuple[str, ...] = (
+    "importance.tsv",
+    "loci.tsv",
+    "oob.tsv",
+    "summary.json",
+    "model",
+    "html",
+    "log",
+    "ssf.tsv.gz",
+)
+_SUFFIXES += ("means.tsv", "cv.tsv", "effects.tsv")
 
 
 @dataclass(repr=False, eq=False)
@@ -44,14 +60,18 @@ class Result(StudyResult):
 
     @cached_property
     def oob(self) -> pa.Table:
-        """Each sample's prediction by the trees that did not see it."""
-        found = self._findings
-        assert found.forest is not None
-        known = {
-            "sample": pa.array(found.samples, pa.string()),
-            "observed": found.task.column(found.observed),
-        }
-        return pa.table(known | found.task.columns(found.forest.out_of_bag))
+        """Each sample's prediction by the trees, or the model, that did not see it."""
+        return prediction_tables.unseen(self._findings)
+
+    @cached_property
+    def cv(self) -> pa.Table | None:
+        """Each sample's prediction in each repeat of cross-validation, if there was any."""
+        return prediction_tables.cross_validated(self._findings)
+
+    @cached_property
+    def effects(self) -> pa.Table | None:
+        """GBLUP's marker effects. None for any other model."""
+        return prediction_tables.effects(self._model) if self._findings.prediction.model == "gblup" else None
 
     @property
     def model(self) -> Model:
@@ -60,49 +80,67 @@ class Result(StudyResult):
     def _write_own(self, place: Place) -> None:
         write_tsv(place("importance.tsv"), self.importance)
         write_tsv(place("oob.tsv"), self.oob)
+        for suffix, table in (("cv.tsv", self.cv), ("effects.tsv", self.effects)):
+            if table is not None:
+                write_tsv(place(suffix), table)
         self.model.save(place("model"))
 
 
-def fit(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Result:
+def fit(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Any:
     """Grow a forest, and rank the variants of genotypes or the columns of a table.
 
     `inputs` is a path, a list of paths, what `read_genotypes` returns, or a table in memory. The
     `options` are the flags of `weald fit`, with underscores for dashes; `engine` takes an engine from
     `weald.imru`. With `out`, the files are written under that prefix, and the run keeps a checkpoint.
+    It gives a `Result` or, for several traits, a dict of them by trait.
 
         result = weald.fit("cohort.vcf.gz", pheno="traits.csv", pheno_name="height", pcs=4)
         result.loci.slice(0, 5).to_pylist()
     """
     keywords, inputs = Keywords("fit", options, KEYWORDS), as_paths(inputs)
-    return run_fit(inputs, keywords, out, shell_command("fit", inputs, keywords, out))
+    return run_fit(inputs, keywords, out, shell_command("fit", inputs, keywords, out), from_shell=False)
 
 
-def run_fit(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) -> Result:
+def run_fit(
+    inputs: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
+) -> Any:
     """`inputs` is a list of paths, or data in memory. `command` is for the log and the report."""
-    with (
-        open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines),
-        open_checkpoint(out, keywords.given.get("resume", False)) as checkpoint,
-    ):
+    with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
         if isinstance(inputs, list) and not inputs:
             raise InputError("There is no input. Give one or more genotype files, or a table.")
-        extra, is_table = keywords.record(ExtraFiles), bool(keywords.flags_among(("label", "descriptor")))
-        findings, model = (_study_table if is_table else _study_genotypes)(
-            inputs, keywords, resources, checkpoint
-        )
-        unused = _FOR_GENOTYPES if is_table else ()
-        findings.notes.settings = settings_of(
-            keywords, {k: x for k, x in KEYWORDS.items() if k not in unused}
-        )
-        result = Result(findings, extra, dict(resources.seconds), lines, model)
-        result._finish(command, out)
-    return result
+        extra, asked = keywords.record(ExtraFiles), keywords.record(PredictionPlan)
+        if keywords.flags_among(("label", "descriptor")):
+            with open_checkpoint(out, keywords.given.get("resume", False)) as checkpoint:
+                findings, model = _study_table(inputs, keywords, resources, checkpoint)
+                used = {name: x for name, x in KEYWORDS.items() if name not in _FOR_GENOTYPES}
+                findings.notes.settings = settings_of(keywords, used)
+                result = Result(findings, extra, dict(resources.seconds), lines, model)
+                result._finish(command, out)
+            return result
+        wants_effects = "sumstats" in keywords.given or keywords.record(TestPlan).kinship_file is not None
+
+        def study(cohort: Cohort, notes: Notes, resources: Resources, checkpoint: Checkpoint) -> Result:
+            findings, model = genotype_study(cohort, notes, keywords, resources, checkpoint).fit(
+                wants_effects, asked
+            )
+            return Result(findings, extra, dict(resources.seconds), [], model)
+
+        each = EachTrait(study, keywords, KEYWORDS, _SUFFIXES, out, command, resources, lines)
+        is_tested = _plan(keywords).is_tested or wants_effects
+        return each.run(study_inputs(inputs, keywords, is_tested, resources), from_shell)
 
 
 def _study_table(
     inputs: Any, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
 ) -> tuple[Findings, ModelData]:
     label, descriptor = map(keywords.given.get, ("label", "descriptor"))
-    chosen = TableInput(label, descriptor, keywords.record(TraitCoding), keywords.record(TextOptions))
+    chosen = TableInput(
+        label,
+        descriptor,
+        keywords.record(TraitCoding),
+        keywords.record(TextOptions),
+        keywords.record(FitColumns),
+    )
     if misplaced := keywords.flags_among(_FOR_GENOTYPES):
         raise InputError(
             f"{misplaced}: only for genotypes, but --label and --descriptor are for a table. "
@@ -111,22 +149,20 @@ def _study_table(
     if (plan := _plan(keywords)).partition_by == "variants":
         raise InputError("--partition-by variants is for genotypes. Split a table by trees or samples.")
     refuse_genotypes(inputs, "--label and --descriptor are for a table. Use --pheno and --pheno-name.")
-    return fit_table(inputs, chosen, plan, resources, checkpoint)
-
-
-def _study_genotypes(
-    inputs: Any, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
-) -> tuple[Findings, ModelData]:
-    plan = _plan(keywords)
-    wants_effects = "sumstats" in keywords.given or keywords.record(TestPlan).kinship_file is not None
-    study = genotype_study(inputs, keywords, plan.is_tested or wants_effects, resources, checkpoint)
-    return study.fit(wants_effects)
+    return fit_table(inputs, chosen, plan, keywords.record(PredictionPlan), resources, checkpoint)
 
 
 def _plan(keywords: Keywords) -> ForestPlan:
     plan = keywords.record(ForestPlan)
     asked = [keywords.flags_among(("permutations", "pcs", "covar", "covar_name", "condition", "sumstats"))]
+    asked += [keywords.flags_among((*fields_of(PredictionPlan, FitColumns), "replicates", "environment"))]
     asked += [] if plan.importance in (None, "impurity") else [f"--importance {plan.importance}"]
     if plan.by_samples and any(asked):
         raise InputError(f"--partition-by samples cannot do {', '.join(filter(None, asked))}. Leave one out.")
+    if plan.balance and not keywords.record(PredictionPlan).is_plain:
+        raise InputError(
+            "--balance is for the plain forest. Leave it out: the other "
+            "models' probabilities are fitted to the "
+            "classes' true shares."
+        )
     return plan

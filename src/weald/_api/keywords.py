@@ -19,6 +19,7 @@ _CHOICES = {
     "label_case": ("merge", "keep"),
     "criterion": ("gini", "entropy"),
     "importance": ("impurity", "corrected", "permutation"),
+    "model": ("forest", "gblup", "ensemble"),
     "partition_by": ("trees", "variants", "samples"),
 }
 _COUNTS = {
@@ -28,14 +29,16 @@ _COUNTS = {
     "seed": (0, 2**32 - 1),
     "permutations": (0, 100_000),
     "pcs": (0, 1000),
+    "cv": (2, 1000),
+    "cv_repeats": (1, 100),
     "mac": (0, 2**31 - 1),
     "threads": (1, 4096),
     "partitions": (1, 100_000),
 }
 _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0, "hwe": 1.0, "min_info": 1.0}
-_LISTS = ("covar_name", "covar_categorical", "na_values")
+_LISTS = ("covar_name", "covar_categorical", "na_values", "environment")
 _FILE_LISTS = ("keep", "remove", "extract", "exclude")
-_COLUMNS = ("label", "pheno_name", "id_column", "families")
+_COLUMNS = ("label", "pheno_name", "id_column", "families", "weights", "time", "cv_by")
 
 
 def fields_of(*kinds: Any) -> dict[str, Any]:
@@ -74,6 +77,8 @@ def _checked(name: str, value: Any) -> Any:
         return tuple(value) if len(value) > 1 else next(iter(value), None)
     if name == "region" and isinstance(value, list | tuple):
         return join_regions(value)
+    if name == "pheno_name" and isinstance(value, list | tuple) and all(isinstance(x, str) for x in value):
+        return tuple(value) or None
     if name in _COLUMNS and not isinstance(value, str):
         raise InputError(f"`{name}` is the name of one column, not a {type(value).__name__}.")
     if name in _CHOICES and value not in _CHOICES[name]:

@@ -1,5 +1,6 @@
 """Scoring new samples: `Model`, the public face of what was fitted."""
 
+import json
 import os
 from typing import Any
 
@@ -8,34 +9,42 @@ import pyarrow as pa
 
 from weald._api.command import open_command
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
+from weald._api.results import write_summary
+from weald._api.scoring import Additions, held_out_accuracy, scored_table
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._genotypes.cohort import variant_names
 from weald._genotypes.formats.registry import KnownNames
-from weald._genotypes.source import sample_names
+from weald._genotypes.source import Samples, sample_names
 from weald._log import log, write_log
 from weald._models.data import ModelData
-from weald._models.predicting import Rows, bytes_for_a_sample, predict_rows
+from weald._models.predicting import Predictions, Rows, bytes_for_a_sample, predict_in_detail
 from weald._models.table_files import predict_table
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import LATER_NEEDS, Limits, Resources, open_resources
+from weald._study.findings import SUMMARY_VERSION
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes
 from weald._study.inputs import JOIN_BYTES, having_covariates
-from weald._traits.options import TextOptions
+from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import read_covariates
 from weald._traits.source import SheetSource
+from weald._version import __version__
 
 _UNUSED = ("extract", "exclude", "maf", "mac", "geno", "mind", "hwe", "min_info", "partitions")
 KEYWORDS = {
     name: x for name, x in fields_of(TextOptions, GenotypeInput, Limits).items() if name not in _UNUSED
 }
-KEYWORDS |= {"covar": None}
+KEYWORDS |= {"covar": None} | fields_of(Additions, TraitCoding)
+del KEYWORDS["task"]  # the model knows it
 _FOR_GENOTYPES = (*fields_of(GenotypeInput), "covar", "minus_nine", "label_case")
 
 
 class Model:
-    """A forest with all that it takes to score new samples. `fit` and `load_model` give one."""
+    """A forest, GBLUP or an ensemble, with all that it takes to score new samples.
+
+    `fit` and `load_model` give one.
+    """
 
     def __init__(self, data: ModelData) -> None:
         self._data = data
@@ -53,8 +62,8 @@ class Model:
     def variants(self) -> pa.Table | None:
         """The variants that the model needs, the most important first. None for a model of a table.
 
-        `importance` is each one's share of the trees' fall in impurity. It is 0 for one that serves only
-        the principal components.
+        `importance` is each one's share of the trees' fall in impurity or, for GBLUP, of the variance that
+        the effects give. It is 0 for one that serves only another member, or the principal components.
         """
         if (kept := self._data.variants) is None:
             return None
@@ -72,17 +81,21 @@ class Model:
         """`sample`, `predicted`, then `p_LABEL` for each class.
 
         `inputs` are genotypes or a table, whichever the model was fitted on, as paths or in memory.
-        The `options` are the flags of `weald predict`, with underscores for dashes.
+        The `options` are the flags of `weald predict`, with underscores for dashes. With `pheno`, the
+        table's metadata has the accuracy, as JSON under `accuracy`.
         """
         keywords = Keywords("predict", options, KEYWORDS)
         with open_resources(keywords.record(Limits)) as resources:
-            return _predict(self._data, as_paths(inputs), keywords, resources)
+            table, accuracy = _predict(self._data, as_paths(inputs), keywords, resources)
+        return table.replace_schema_metadata({"accuracy": json.dumps(accuracy)}) if accuracy else table
 
     def __repr__(self) -> str:
         data = self._data
         kind = "a table" if data.variants is None else f"{len(data.variants.numbers):,} variants"
         adjusted = ", adjusted" if data.adjustment else ""
-        return f"<Model of {self.trait!r}: {len(data.forests[0]):,} trees on {kind}{adjusted}>"
+        members = [member.name for member in data.ensemble.members] if data.ensemble else []
+        what = " + ".join(members) or f"{len(data.forests[0]):,} trees"
+        return f"<Model of {self.trait!r}: {what} on {kind}{adjusted}>"
 
 
 def load_model(path: StrPath) -> Model:
@@ -91,35 +104,53 @@ def load_model(path: StrPath) -> Model:
 
 
 def run_predict(path: StrPath, inputs: Any, keywords: Keywords, out: StrPath, command: str) -> None:
-    """`weald predict`. Under the prefix of a fit, the log gets a name that leaves the fit's in place."""
+    """`weald predict`. Under the prefix of a fit, the log and summary get names that spare the fit's."""
     log_suffix = "predict.log" if os.path.exists(f"{out}.model") else "log"
-    suffixes = ("predictions.tsv", log_suffix)
+    summary_suffix = log_suffix.replace("log", "summary.json")
+    suffixes = ("predictions.tsv", log_suffix, summary_suffix)
     with open_command(command, [path, *inputs], keywords, out, suffixes) as (resources, lines):
         model = load_model(path)
         log.info("%s.", repr(model).strip("<>"))
-        table = _predict(model._data, inputs, keywords, resources)
+        table, accuracy = _predict(model._data, inputs, keywords, resources)
         last = f"Wrote {model.trait!r} for {len(table):,} samples to {out}.predictions.tsv."
         with outputs(out) as place:
             write_tsv(place("predictions.tsv"), table)
             write_log(place(log_suffix), [*lines, last])
+            if accuracy:
+                first = {"format": SUMMARY_VERSION, "version": __version__, "trait": model.trait}
+                write_summary(place(summary_suffix), first | accuracy)
     log.info("%s", last)
 
 
-def _predict(model: ModelData, inputs: Any, keywords: Keywords, resources: Resources) -> pa.Table:
+def _predict(
+    model: ModelData, inputs: Any, keywords: Keywords, resources: Resources
+) -> tuple[pa.Table, dict[str, Any]]:
+    """The predictions, and their accuracy if the trait is given."""
+    additions, text = keywords.record(Additions), keywords.record(TextOptions)
+    additions.check(model)
+    pheno = None if additions.pheno is None else SheetSource.of(additions.pheno, "pheno")
     if model.columns is None:
         samples, predictions = _predict_genotypes(model, inputs, keywords, resources)
+        names, has_ids = pa.chunked_array([sample_names(samples)], pa.string()), True
     else:
         refuse_genotypes(inputs, "the model was fitted on a table. Give a table with the same columns.")
-        if misplaced := keywords.flags_among(_FOR_GENOTYPES):
+        if misplaced := keywords.flags_among(_FOR_GENOTYPES[: -2 if pheno else None]):
             raise InputError(f"{misplaced}: only for genotypes, and this model is of a table.")
-        samples, predictions = predict_table(model, inputs, keywords.record(TextOptions), resources)
-    return pa.table({"sample": samples} | model.task.columns(predictions))
+        names, has_ids, values = predict_table(model, inputs, text, resources)
+        samples, predictions = Samples(names.to_pylist() if pheno else []), Predictions(values, {}, None)
+    table, in_training = scored_table(model, names, has_ids, predictions, additions)
+    if pheno is None:
+        return table, {}
+    if not has_ids:
+        raise InputError("--pheno is joined by sample, and the table has no IDs. Name them with --id-column.")
+    reading = additions, keywords.record(TraitCoding), text
+    return table, held_out_accuracy(model, samples, predictions.values, in_training, pheno, *reading)
 
 
 def _predict_genotypes(
     model: ModelData, inputs: Any, keywords: Keywords, resources: Resources
-) -> tuple[pa.Array, np.ndarray]:
-    """The samples' names, and their predictions: NaN for a sample that lacks a covariate."""
+) -> tuple[Samples, Predictions]:
+    """The samples, and their predictions: NaN for a sample that lacks a covariate."""
     covar, text = keywords.given.get("covar"), keywords.record(TextOptions)
     terms = model.adjustment.terms[: len(model.adjustment.covariates)] if model.adjustment else []
     needed = [term.name for term in terms]
@@ -147,7 +178,7 @@ def _predict_genotypes(
             raise InputError(f"{sheet.name}: it needs a column for each of {a_few(needed, 20)}.")
         rows = having_covariates(rows, covariates, genotypes.samples, sheet, "not scored")
         table = covariates.table.rename_columns(needed)  # the file may spell them in another letter case
-    found = predict_rows(model, Rows(genotypes[rows], covariates=table), resources)
-    predictions = np.full((len(genotypes), found.shape[1]), np.nan)
-    predictions[rows] = found
-    return pa.array(sample_names(genotypes.samples), pa.string()), predictions
+    found = predict_in_detail(model, Rows(genotypes[rows], covariates=table), resources)
+    values, rates = np.full((len(genotypes), found.values.shape[1]), np.nan), np.full(len(genotypes), np.nan)
+    values[rows], rates[rows] = found.values, found.call_rate
+    return genotypes.samples, Predictions(values, {}, rates)

@@ -21,7 +21,16 @@ from weald._runtime.outputs import outputs
 from weald._study.findings import Findings
 
 FIGURE_KINDS = ("svg", "pdf", "png")
-_SOMETIMES = ("loci.tsv", "ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi")
+_SOMETIMES = (
+    "loci.tsv",
+    "means.tsv",
+    "cv.tsv",
+    "effects.tsv",
+    "traits.tsv",
+    "ssf.tsv.gz",
+    "ssf.tsv.gz.tbi",
+    "ssf.tsv.gz.csi",
+)
 Place = Callable[[str], Path]
 
 
@@ -52,6 +61,11 @@ class StudyResult:
         return self._findings.loci
 
     @property
+    def means(self) -> pa.Table | None:
+        """Each line's mean and number of records, if the traits came from a trial sheet."""
+        return self._findings.notes.means
+
+    @property
     def summary(self) -> dict[str, Any]:
         """The settings, the main figures, any warnings, and the times."""
         seconds = {"read": 0.0, "grow": 0.0, "loci": 0.0, "report": 0.0} | self._seconds
@@ -66,6 +80,8 @@ class StudyResult:
             self._write_own(place)
             if self.loci is not None:
                 write_tsv(place("loci.tsv"), self.loci)
+            if self._findings.notes.means is not None:
+                write_tsv(place("means.tsv"), self._findings.notes.means)
             if self._extra.sumstats:
                 write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
             start, kind = time.perf_counter(), self._extra.figures

@@ -13,42 +13,45 @@ from weald._study.cohort import Cohort
 from weald._study.findings import Notes
 from weald._study.genotype_fit import GenotypeStudy
 from weald._study.genotype_input import GenotypeInput, require_file
-from weald._study.inputs import read_cohort
+from weald._study.inputs import StudyInputs
 from weald._study.plan import ForestPlan
 from weald._study.testing.plan import TestPlan
-from weald._traits.options import TextOptions, TraitCoding, TraitInput
+from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
 SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits) | {
     "resume": False
 }
 
 
-def cohort_of(
-    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources
-) -> tuple[Cohort, Notes, TestPlan]:
+def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources) -> StudyInputs:
     """`is_tested` says whether a kinship may be needed, and with it the whole genome."""
     testing, record = keywords.record(TestPlan), keywords.record
     if isinstance(inputs, list) and not inputs:
         raise InputError("There is no input. Give one or more genotype files.")
     require_file("genes", testing.genes)
     whole = bool(keywords.given.get("pcs") or testing.condition or (is_tested and testing.is_auto))
+    traits = record(TraitInput), record(FitColumns), record(TraitCoding), record(TextOptions)
+    return StudyInputs(inputs, record(GenotypeInput), *traits, resources, whole)
+
+
+def cohort_of(
+    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources
+) -> tuple[Cohort, Notes, TestPlan]:
+    """For a command that takes one trait."""
     with resources.timed("read"):
-        reading = record(GenotypeInput), record(TraitInput), record(TraitCoding), record(TextOptions)
-        return *read_cohort(inputs, *reading, resources, whole), testing
+        return *study_inputs(inputs, keywords, is_tested, resources).cohort(), keywords.record(TestPlan)
 
 
 def genotype_study(
-    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources, checkpoint: Checkpoint
+    cohort: Cohort, notes: Notes, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
 ) -> GenotypeStudy:
-    plan = keywords.record(ForestPlan)
-    cohort, notes, testing = cohort_of(inputs, keywords, is_tested, resources)
     if "sumstats" in keywords.given and cohort.task.classes > 2:
         raise InputError(
             f"--sumstats needs one effect for each variant, and {cohort.trait!r} has "
-            f"{cohort.task.classes} classes. "
-            "Leave it out, or compare two of the classes."
+            f"{cohort.task.classes} classes. Leave it out, or compare two of the classes."
         )
-    return GenotypeStudy(cohort, notes, plan, testing, resources, checkpoint)
+    plans = keywords.record(ForestPlan), keywords.record(TestPlan)
+    return GenotypeStudy(cohort, notes, *plans, resources, checkpoint)
 
 
 def settings_of(keywords: Keywords, known: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from weald._cli.flags.tables import sheet_flags
 @click.command("assoc", cls=StudyCommand, short_help="Test each variant in a mixed model, with no forest.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
+@studies.all_traits_flag
 @studies.trait_flags
 @studies.covariate_flags
 @studies.permutations_flag

@@ -16,9 +16,12 @@ from weald._cli.flags.tables import sheet_flags
 )
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...|TABLE")
 @studies.first_flags
+@studies.all_traits_flag
 @click.option("--label", metavar="COLUMN", help="For a table: the column to predict.")
 @click.option("--descriptor", metavar="TEXT", help='For a table: the columns\' roles, as in "I 2 N C L".')
 @studies.trait_flags
+@click.option("--time", metavar="COLUMN", help="Time to an event. The trait says whether it happened.")
+@click.option("--weights", metavar="COLUMN", help="Each sample's weight, such as its precision.")
 @studies.covariate_flags
 @click.option("--trees", type=int, metavar="N", help="Trees in the forest. Default: 1000.")
 @click.option(
@@ -47,6 +50,15 @@ from weald._cli.flags.tables import sheet_flags
     type=choice("impurity", "corrected", "permutation"),
     help="Default: corrected for genotypes, which gives p and q, and impurity for a table.",
 )
+@click.option("--model", type=choice("forest", "gblup", "ensemble"), help="What predicts. Default: forest.")
+@click.option("--informative-missing", is_flag=True, help="Let it learn from which calls are missing.")
+@click.option("--cv", type=int, metavar="K", help="Cross-validate it in K folds.")
+@click.option(
+    "--cv-by",
+    metavar="COLUMN",
+    help="Leave out each value of this column in turn or, with --cv, keep them whole. FID works too.",
+)
+@click.option("--cv-repeats", type=int, metavar="N", help="Draw the folds N times. Default: 1.")
 @studies.permutations_flag
 @studies.locus_flags
 @studies.figures_flag
@@ -75,6 +87,8 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
       weald fit cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
       weald fit chr*.vcf.gz --pheno traits.csv --pheno-name case \\
           --covar-name age sex --pcs 4 --permutations 100 --out case
+      weald fit lines.hmp.txt --pheno plots.xlsx --pheno-name yield,oil \\
+          --environment trial --model ensemble --cv 5 --out lines
       weald fit tumours.csv --label subtype --out subtype
     """
     studies.run_study("fit", inputs, out, where, flags)

@@ -36,8 +36,8 @@ def check_fit_words(args: list[str]) -> None:
             raise InputError(f"--geno is PLINK's limit on missing calls, and takes a number. {GIVE_FILE}")
         if flag == "--pheno-name" and following.isidentifier() and not _starts_a_file_name(following):
             raise InputError(
-                f"{following}: no such file. If it is a second trait, run once for each: "
-                "--pheno-name takes one. Put quotes around a name with spaces."
+                f"{following}: no such file. If it is a second trait, join them with a comma, as in "
+                f"--pheno-name {value},{following}. Put quotes around a name with spaces."
             )
 
 

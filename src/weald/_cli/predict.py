@@ -15,9 +15,7 @@ from weald._cli.guesses import advising
 from weald._errors import InputError
 
 _ADVICE = {
-    **dict.fromkeys(
-        ["--pheno", "--pheno-name", "--label"], "Prediction needs no trait. Covariates go in --covar FILE."
-    ),
+    "--label": "Prediction needs no trait. To measure its accuracy, give the trait with --pheno FILE.",
     **dict.fromkeys(
         ["--covar-name", "--pcs"], "The model knows its own. Give only the covariates' file, with --covar."
     ),
@@ -58,6 +56,14 @@ def _list_variants(model: str) -> None:
 @click.option("--out", metavar="PREFIX", help="Write PREFIX.predictions.tsv and PREFIX.log.")
 @click.option("--list-variants", is_flag=True, help="Only print the variants that MODEL needs.")
 @click.option("--covar", metavar="FILE", help="The samples' covariates, if the model was adjusted for any.")
+@click.option("--interval", type=float, metavar="X", help="Add bounds that cover this share, such as 0.9.")
+@click.option("--times", metavar="T,...", help="For a time to an event: add the survival at these times.")
+@click.option("--details", is_flag=True, help="Add each sample's call rate, and whether it was in training.")
+@click.option("--pheno", metavar="FILE", help="Measure the accuracy against the traits in this file.")
+@click.option("--pheno-name", metavar="COLUMN", help="The trait's column there. Default: the model's.")
+@click.option("--time", metavar="COLUMN", help="The column of times there, for a time to an event.")
+@click.option("--coding", type=click.Choice(["12", "01"]), help="How cases are coded there, as in fit.")
+@click.option("--case-label", metavar="TEXT", help="The label of the event there, for a time to an event.")
 @click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt.")
 @click.option("--keep", **LIST, help="Score only these samples.")
 @click.option("--remove", **LIST, help="Leave these samples out.")
@@ -75,7 +81,7 @@ def command(
     """Predict the trait of the samples in INPUT: genotypes or a table, as MODEL was fitted on.
 
     The model's variants are found by chromosome, position and alleles, also where REF and ALT are swapped
-    or the strand is flipped. A missing call or an absent variant takes the fitted cohort's commonest call.
+    or the strand is flipped. A missing call or an absent variant counts as typical of the fitted cohort.
 
     \b
     Example:

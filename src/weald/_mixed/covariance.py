@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from weald._errors import RunError
-from weald._mixed.kinship import Multiplier
+from weald._mixed.kinship import Multiplier, Products
 from weald._random import draw, stream
 
 _MOST_STEPS = 1000
@@ -45,7 +45,7 @@ class Space:
     def project(self, vectors: np.ndarray) -> np.ndarray:
         return vectors - self.covariates @ (self.covariates.T @ vectors)
 
-    def multiply(self, by: Multiplier, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
+    def multiply(self, by: Products, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
         """A times `vectors`, which are in the space already."""
         return self.project(self.roots[:, None] * by(self.roots[:, None] * vectors, tested))
 
@@ -74,7 +74,7 @@ class Directions:
 
 def solve(
     space: Space,
-    by: Multiplier,
+    by: Products,
     ratio: float,
     targets: np.ndarray,
     tested: np.ndarray | None = None,
@@ -95,14 +95,13 @@ def solve(
 
     if not ratio:
         return targets.copy()
-    tested = np.full(targets.shape[1], by.kinship.segments.none) if tested is None else tested
     solution, residual, step = np.zeros_like(targets), targets.copy(), precondition(targets).copy()
     sizes, enough = (residual * step).sum(axis=0), tolerance * np.linalg.norm(targets, axis=0)
     for _ in range(_MOST_STEPS):
         if not len(open_ := np.flatnonzero(np.linalg.norm(residual, axis=0) > enough)):
             return solution
         own = step[:, open_]
-        image = own + ratio * space.multiply(by, own, tested[open_])
+        image = own + ratio * space.multiply(by, own, None if tested is None else tested[open_])
         length = sizes[open_] / (own * image).sum(axis=0)
         solution[:, open_] += length * own
         residual[:, open_] -= length * image

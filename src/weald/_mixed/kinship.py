@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -88,6 +88,22 @@ class Kinship:
         return matrix
 
 
+class Products(Protocol):
+    """A matrix that the iterative methods can multiply by, whether or not it is formed."""
+
+    @property
+    def matrix(self) -> np.ndarray | None: ...
+
+    def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray: ...
+
+
+def in_bands(matrix: np.ndarray, vectors: np.ndarray, pool: ThreadPoolExecutor) -> np.ndarray:
+    """A product whose bits do not depend on the number of threads."""
+    single = vectors.astype(np.float32)
+    bands = pool.map(lambda start: matrix[start : start + _BAND] @ single, range(0, len(matrix), _BAND))
+    return np.vstack(list(bands), dtype=float)
+
+
 class Multiplier:
     """Multiplies vectors by a kinship. Make one with `multiplying`."""
 
@@ -98,6 +114,10 @@ class Multiplier:
         self._pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
         self._checkpoint = checkpoint if kinship.matrix is None else None  # only such products are slow
 
+    @property
+    def matrix(self) -> np.ndarray | None:
+        return self.kinship.matrix
+
     def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
         """Each column of `vectors` times the kinship for its `tested` segment, or else times the whole."""
         kinship = self.kinship
@@ -105,11 +125,7 @@ class Multiplier:
         left_out = kinship.segments.left_out[tested].T
         if kinship.matrix is None:
             return self._by_calls(vectors, ~left_out) / kinship.kept_share[tested]
-        matrix, single = kinship.matrix, vectors.astype(np.float32)
-        bands = self._pool.map(
-            lambda start: matrix[start : start + _BAND] @ single, range(0, len(matrix), _BAND)
-        )
-        product = np.vstack(list(bands), dtype=float)
+        product = in_bands(kinship.matrix, vectors, self._pool)
         if left_out.any():
             product -= self._by_calls(vectors, left_out)
         return product / kinship.kept_share[tested]

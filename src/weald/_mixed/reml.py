@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from weald._mixed.covariance import Space, random_signs
-from weald._mixed.kinship import Multiplier
+from weald._mixed.kinship import Products
 
 MOST_DECOMPOSED = 1500
 HIGHEST = 0.99
@@ -32,9 +32,9 @@ class Spectrum:
     squares: np.ndarray
 
     @classmethod
-    def of(cls, space: Space, by: Multiplier, trait: np.ndarray, is_scale_known: bool = False) -> Self:
+    def of(cls, space: Space, by: Products, trait: np.ndarray, is_scale_known: bool = False) -> Self:
         """`trait` is in the space already."""
-        matrix = by.kinship.matrix
+        matrix = by.matrix
         if matrix is None or len(matrix) > MOST_DECOMPOSED:
             return cls._by_lanczos(space, by, trait, is_scale_known)
         values, vectors = np.linalg.eigh(
@@ -45,8 +45,8 @@ class Spectrum:
         return cls(np.append(values, 0), counts, values, (trait @ vectors) ** 2)
 
     @classmethod
-    def _by_lanczos(cls, space: Space, by: Multiplier, trait: np.ndarray, is_scale_known: bool) -> Self:
-        probes = _PROBES_WITHOUT_MATRIX if by.kinship.matrix is None else _PROBES
+    def _by_lanczos(cls, space: Space, by: Products, trait: np.ndarray, is_scale_known: bool) -> Self:
+        probes = _PROBES_WITHOUT_MATRIX if by.matrix is None else _PROBES
         current = np.column_stack([trait, space.project(random_signs(len(trait), probes))])
         sizes = (current**2).sum(axis=0)
         current, previous = current / np.sqrt(sizes), np.zeros_like(current)
@@ -91,6 +91,11 @@ class Spectrum:
             best = int(np.argmin(self._deviance(shares / (1 - shares), is_scale_known)))
             low, high = shares[max(best - 1, 0)], shares[min(best + 1, 40)]
         return float(shares[best])
+
+    def least_deviance(self) -> float:
+        """Lower for the kinship that suits a trait better."""
+        share = self.best_share()
+        return float(self._deviance(np.array([share / (1 - share)]), False)[0])
 
     def _deviance(self, ratios: np.ndarray, is_scale_known: bool) -> np.ndarray:
         squares = (1 / (1 + ratios[:, None] * self.trait_values)) @ self.squares

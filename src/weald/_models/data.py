@@ -10,13 +10,16 @@ import pyarrow as pa
 from weald import _archive
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._forest.trees import LEAF, Forest
+from weald._forest.trees import Forest
 from weald._genetics.pca.loadings import Loadings
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE, VARIANTS
+from weald._models.ensemble import Ensemble
+from weald._models.training import TrainingRecord
 from weald._stats.adjustment import Adjustment
+from weald._stats.survival import Baseline
 from weald._tables.bins import Bins
-from weald._tasks import Task, task_of
+from weald._tasks import Survival, Task, task_of
 from weald._version import __version__
 
 VERSION = 2
@@ -77,6 +80,8 @@ class ModelData:
     """What a model holds: `variants` if it reads genotypes, and `columns` if it reads a table.
 
     An estimator's model can have both. Its trees then number the columns from `first_column`.
+    With an `ensemble`, that predicts, and `forests` is empty unless it is a member. A time to an event
+    has a baseline `hazard`.
     """
 
     trait: str
@@ -87,6 +92,9 @@ class ModelData:
     adjustment: Adjustment | None = None
     loadings: Loadings | None = None
     first_column: int = 0
+    ensemble: Ensemble | None = None
+    training: TrainingRecord | None = None
+    hazard: Baseline | None = None
 
     @property
     def forest_classes(self) -> int:
@@ -99,10 +107,22 @@ class ModelData:
         later = self.variants.frequencies if self.variants else self.columns and self.columns.ranges
         return 1 if later is None else VERSION
 
+    def features(self) -> np.ndarray:
+        """Those that the forests and the members read, in ascending order."""
+        members = self.ensemble.members if self.ensemble else ()
+        used = [forest.used() for forest in self.forests] + [v for each in members for v in each.variants()]
+        return np.unique(np.concatenate([np.empty(0, np.int64), *used]))
+
     def importance(self, features: np.ndarray) -> np.ndarray:
-        """The fall in impurity that the trees owe to each of `features`."""
-        count = int(features.max(initial=0)) + 1
-        return np.sum([forest.importance(count)[features] for forest in self.forests], axis=0)
+        """Each feature's fall in impurity in the trees or, with none, the variance that its effect gives."""
+        total = np.zeros(int(features.max(initial=0)) + 1)
+        members = self.ensemble.members if self.ensemble else ()
+        for forest in self.forests or (members[0].forests if members else ()):
+            total += forest.importance(len(total))[: len(total)]
+        if not self.forests and self.variants and (own := members[0].effects):
+            spread = own.means * (self.variants.ploidy - own.means)
+            total[own.variants] = spread * (own.effects**2).sum(axis=1)
+        return total[features]
 
     def save(self, path: StrPath) -> None:
         meta: dict[str, Any] = {"release": __version__, "trait": self.trait, "labels": self.task.labels}
@@ -115,6 +135,11 @@ class ModelData:
             meta["adjustment"] = self.adjustment.meta()
         if self.loadings is not None:
             parts["loadings"] = self.loadings.arrays()
+        if self.ensemble is not None:
+            meta["members"], held = self.ensemble.stored()
+            parts |= held
+        for name, part in (("training", self.training), ("hazard", self.hazard)):
+            parts |= {} if part is None else {name: part.arrays()}
         arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
         _archive.save(path, "model", self.version, meta, arrays)
 
@@ -137,7 +162,7 @@ class ModelData:
     @classmethod
     def _from_stored(cls, meta: Mapping[str, Any], parts: Mapping[str, Arrays]) -> Self:
         labels = None if meta["labels"] is None else [str(label) for label in meta["labels"]]
-        variants = columns = adjustment = loadings = None
+        variants = columns = adjustment = loadings = ensemble = None
         if "columns" in meta:
             columns = Bins.from_stored(meta["columns"], parts["columns"])
             features = len(columns.names)
@@ -146,9 +171,17 @@ class ModelData:
             features = int(variants.numbers.max(initial=0)) + 1
             adjustment = Adjustment.from_stored(meta["adjustment"]) if "adjustment" in meta else None
             loadings = Loadings.from_stored(parts["loadings"]) if "loadings" in parts else None
+            if "members" in meta:
+                width = len(adjustment.coefficients) if adjustment else 1
+                sizes = width, len(labels or []), features, variants.scale
+                ensemble = Ensemble.from_stored(meta["members"], parts, *sizes)
         count, classes = (adjustment.outputs, 0) if adjustment else (1, len(labels or []))
+        count *= ensemble is None or any(member.fixed is None for member in ensemble.members)
         forests = [Forest.from_stored(parts[f"forest{i}"], features, classes) for i in range(count)]
-        fitted = cls(str(meta["trait"]), task_of(labels), forests, variants, columns, adjustment, loadings)
+        training = TrainingRecord.from_stored(parts["training"]) if "training" in parts else None
+        hazard = Baseline.from_stored(parts["hazard"]) if "hazard" in parts and labels is None else None
+        task, later = Survival() if hazard else task_of(labels), (ensemble, training, hazard)
+        fitted = cls(str(meta["trait"]), task, forests, variants, columns, adjustment, loadings, 0, *later)
         fitted._check_agreement()
         return fitted
 
@@ -161,11 +194,6 @@ class ModelData:
         if self.adjustment and self.adjustment.classes != self.task.classes:
             raise ValueError("its classes disagree with its adjustment")
         if self.variants is not None:
-            needed = needed_features(self.forests, self.loadings)
+            needed = np.union1d(self.features(), self.loadings.variants if self.loadings else [])
             if not np.array_equal(needed, self.variants.numbers):
-                raise ValueError("its variants are not those that its trees use")
-
-
-def needed_features(forests: Sequence[Forest], loadings: Loadings | None) -> np.ndarray:
-    used = [forest.feature[forest.feature != LEAF] for forest in forests]
-    return np.unique(np.concatenate(used if loadings is None else [*used, loadings.variants]))
+                raise ValueError("its variants are not those that it uses")

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from weald._errors import InputError
+from weald._blas import one_blas_thread
+from weald._errors import InputError, a_few
 from weald._forest.predicting import predict
+from weald._forest.trees import Forest
 from weald._frames.in_memory import Cells
 from weald._genetics.pca.loadings import Loadings
 from weald._genotypes import matching
@@ -16,35 +20,84 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
 from weald._log import log
 from weald._models import variant_warnings as warnings
-from weald._models.data import KeptVariants, ModelData, needed_features
+from weald._models.data import KeptVariants, ModelData
+from weald._models.ensemble import Member
 from weald._runtime.resources import Resources
 from weald._stats.covariates import Term
 
 _BATCH_BYTES = 256 << 20
 _BLOCK_BYTES = 16 << 20
+_BLOCK_SAMPLES = 256  # sums over markers take so many samples at a time, so the memory changes no bit
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Samples to predict, with the parts that the model reads. `cells` has the model's columns, in order."""
+    """Samples to predict, with the parts that the model reads. `cells` has the model's columns, in order.
+
+    `codes` stands in for `cells`, where they are in the model's bins already.
+    """
 
     genotypes: Genotypes | None = None
     cells: Cells | None = None
     covariates: pa.Table | None = None
+    codes: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`values` has a row for each sample: its measurement, or the probability of each class.
+
+    `members` has the scores of an ensemble's members. `call_rate` is among the model's variants.
+    """
+
+    values: np.ndarray
+    members: dict[str, np.ndarray]
+    call_rate: np.ndarray | None
 
 
 def predict_rows(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
-    """A row for each sample: its measurement, or the probability of each class."""
+    return predict_in_detail(model, rows, resources).values
+
+
+def predict_in_detail(model: ModelData, rows: Rows, resources: Resources) -> Predictions:
+    design, used = _design(model, rows), model.features()
+    members = model.ensemble.members if model.ensemble else ()
+    own, scores, rates = [], [], []
+    for codes, reader in _codes(model, rows, used, resources):
+        sums = [_marker_sums(member, used, codes, reader, resources.threads) for member in members]
+        if reader is not None:
+            rates.append(reader.fill(codes[: len(reader.is_found)]))
+        walk = partial(_walk, used=used, codes=codes, threads=resources.threads)
+        own.append(walk(model.forests, model.forest_classes))
+        scores.append(
+            [x + walk(m.forests, 0) if m.forests else x for m, x in zip(members, sums, strict=True)]
+        )
+    values, call_rate = np.vstack(own), np.concatenate(rates) if rates else None
+    if model.adjustment is not None and model.forests:
+        values = model.adjustment.combine(model.adjustment.baseline(design), values)
+    if model.ensemble is None:
+        return Predictions(values, {}, call_rate)
+    baseline = design @ model.ensemble.baseline
+    named = {
+        member.name: values[:, -baseline.shape[1] :]
+        if member.fixed is None
+        else design @ member.fixed + np.vstack(batches)
+        for member, batches in zip(members, zip(*scores, strict=True), strict=True)
+    }
+    return Predictions(model.ensemble.combine(baseline, list(named.values())), named, call_rate)
+
+
+def _design(model: ModelData, rows: Rows) -> np.ndarray:
     if model.adjustment is None:
-        return _forest_predictions(model, rows, resources)
+        return np.ones((0 if rows.genotypes is None else len(rows.genotypes), 1))
     assert model.variants is not None and rows.genotypes is not None
     components = (
         None if model.loadings is None else _components(model.variants, model.loadings, rows.genotypes)
     )
-    baseline = model.adjustment.baseline(model.adjustment.design(rows.covariates, components))
+    design = model.adjustment.design(rows.covariates, components)
     if rows.covariates is not None:
         _warn_of_other_codings(model.adjustment.terms[: len(model.adjustment.covariates)], rows.covariates)
-    return model.adjustment.combine(baseline, _forest_predictions(model, rows, resources))
+    return design
 
 
 def bytes_for_a_sample(model: ModelData) -> int:
@@ -62,61 +115,106 @@ def _warn_of_other_codings(terms: Sequence[Term], table: pa.Table) -> None:
                     f"The covariate {term.name!r} averages {mean:.4g} here, but {term.centre:.4g} (standard "
                     f"deviation {term.spread:.3g}) in the fitted cohort. Check its units and coding."
                 )
+        elif len(new := table[term.name].filter(term.level_of(table[term.name]).is_null())):
+            log.warning(
+                f"The covariate {term.name!r} holds {a_few(new.unique().to_pylist())} for {len(new):,} "
+                f"samples, which the model never saw. They get the mean effect of the levels that it knows: "
+                f"{a_few(term.levels)}."
+            )
 
 
-def _forest_predictions(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
+def _walk(
+    forests: Sequence[Forest], classes: int, used: np.ndarray, codes: np.ndarray, threads: int
+) -> np.ndarray:
     """Each forest's columns side by side."""
-    used = needed_features(model.forests, None)
-    owns = [
-        slice(None) if len(model.forests) == 1 else np.searchsorted(used, f.used()) for f in model.forests
-    ]
-    batches = [
-        [
-            predict(forest, codes[own], model.forest_classes, resources.threads)
-            for forest, own in zip(model.forests, owns, strict=True)
-        ]
-        for codes in _codes(model, rows, used, resources)
-    ]
-    return np.block(batches)
+    columns = [np.empty((codes.shape[1], 0))]
+    for forest in forests:
+        own = forest.used()
+        own_codes = codes if len(own) == len(used) else codes[np.searchsorted(used, own)]
+        columns.append(predict(forest, own_codes, classes, threads))
+    return np.hstack(columns)
 
 
-def _codes(model: ModelData, rows: Rows, used: np.ndarray, resources: Resources) -> Iterator[np.ndarray]:
-    """The codes of the features `used`, a batch of samples at a time."""
+class _Reader:
+    """Finds the model's variants `used` in other genotypes, and keeps count of what those lack."""
+
+    def __init__(self, model: ModelData, used: np.ndarray, genotypes: Genotypes) -> None:
+        assert model.variants is not None
+        self._model, self._used, self._genotypes, self.kept = model, used, genotypes, model.variants
+        self._places = np.searchsorted(self.kept.numbers, used)
+        self._wanted = self.kept.table.take(self._places)
+        self._match = matching.match_variants(self._wanted, genotypes.variants)
+        self.is_found = self._match.rows >= 0
+        self._called, self._sums = np.zeros((2, len(used)), np.int64)
+        self._lacking: list[np.ndarray] = []
+        log.info("%s", self._match)
+        warnings.warn_of_absent_contigs(self._wanted, self._match)
+        warnings.warn_of_skipped_sites(genotypes, self._match)
+        warnings.warn_of_other_calls(genotypes, self.kept.scale, self.kept.ploidy)
+
+    def batches(self, memory: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """Codes with their missing calls marked. Give each batch to `fill` before taking the next."""
+        least, copies = (_BLOCK_SAMPLES, 5) if self._model.ensemble else (4, 3)
+        step = max(1, min(_BATCH_BYTES, memory // copies) // max(len(self._used), 1) // least) * least
+        for samples in (slice(start, start + step) for start in range(0, len(self._genotypes), step)):
+            yield samples, _with_gaps(self.kept, self._match, self._genotypes[samples])
+        self._warn()
+
+    def fill(self, codes: np.ndarray) -> np.ndarray:
+        """Put in the commonest call where one is missing, and give each sample's call rate."""
+        self._lacking.append(_fill(codes, self.kept.commonest[self._places], self._called, self._sums))
+        return 1 - self._lacking[-1] / max(len(codes), 1)
+
+    def _warn(self) -> None:
+        kept, called, wanted = self.kept, self._called, self._wanted
+        warnings.warn_of_lost_importance(wanted, self._model.importance(self._used), called == 0)
+        sparse = np.concatenate(self._lacking) > (1 - matching.LEAST_SHARE) * len(wanted)
+        warnings.warn_of_few_calls(self._genotypes, sparse)
+        if kept.frequencies is not None:
+            frequencies = self._sums / (np.maximum(called, 1) * kept.ploidy * max(kept.scale, 1))
+            warnings.warn_of_unknown_alleles(wanted, kept.frequencies[self._places], frequencies, called)
+
+
+def _codes(
+    model: ModelData, rows: Rows, used: np.ndarray, resources: Resources
+) -> Iterator[tuple[np.ndarray, _Reader | None]]:
+    """The codes of the features `used`, a batch of samples at a time, and the reader of its variants."""
     columns = None
-    if model.columns is not None and rows.cells is not None:
+    if model.columns is not None:
         used, numbers = np.split(used, [np.searchsorted(used, model.first_column)])
-        columns = model.columns.encode(rows.cells, resources.threads, numbers - model.first_column)
+        if rows.codes is not None:
+            columns = rows.codes[numbers - model.first_column]
+        else:
+            assert rows.cells is not None
+            columns = model.columns.encode(rows.cells, resources.threads, numbers - model.first_column)
         if not len(used):
-            yield columns
+            yield columns, None
             return
-    assert model.variants is not None and rows.genotypes is not None
-    for samples, codes in _variant_codes(model, used, rows.genotypes, resources.spare_memory()):
-        yield codes if columns is None else np.vstack([codes, columns[:, samples]])
+    assert rows.genotypes is not None
+    reader = _Reader(model, used, rows.genotypes)
+    for samples, codes in reader.batches(resources.spare_memory()):
+        yield codes if columns is None else np.vstack([codes, columns[:, samples]]), reader
 
 
-def _variant_codes(
-    model: ModelData, used: np.ndarray, genotypes: Genotypes, memory: int
-) -> Iterator[tuple[slice, np.ndarray]]:
-    kept = model.variants
-    assert kept is not None
-    places = np.searchsorted(kept.numbers, used)
-    wanted = kept.table.take(places)
-    match = matching.match_variants(wanted, genotypes.variants)
-    log.info("%s", match)
-    warnings.warn_of_absent_contigs(wanted, match)
-    warnings.warn_of_skipped_sites(genotypes, match)
-    warnings.warn_of_other_calls(genotypes, kept.scale, kept.ploidy)
-    step, lacking = max(4, min(_BATCH_BYTES, memory // 3) // max(len(used), 1)), []
-    called, sums = np.zeros((2, len(used)), np.int64)
-    for samples in (slice(start, start + step) for start in range(0, len(genotypes), step)):
-        codes = _with_gaps(kept, match, genotypes[samples])
-        lacking.append(_fill(codes, kept.commonest[places], called, sums))
-        yield samples, codes
-    warnings.warn_of_lost_importance(wanted, model.importance(used), called == 0)
-    warnings.warn_of_few_calls(genotypes, np.concatenate(lacking) > (1 - matching.LEAST_SHARE) * len(used))
-    if kept.frequencies is not None:
-        frequencies = sums / (np.maximum(called, 1) * kept.ploidy * max(kept.scale, 1))
-        warnings.warn_of_unknown_alleles(wanted, kept.frequencies[places], frequencies, called)
+def _marker_sums(
+    member: Member, used: np.ndarray, codes: np.ndarray, reader: _Reader | None, threads: int
+) -> np.ndarray:
+    """What the member's effects and kernel give for each sample."""
+    assert reader is not None
+
+    def block(start: int) -> np.ndarray:
+        own = codes[:, start : start + _BLOCK_SAMPLES]
+        total = np.zeros((own.shape[1], 1 if member.fixed is None else member.fixed.shape[1]))
+        for part in (member.effects, member.kernel):
+            if part is not None:
+                total += part.of_calls(own[np.searchsorted(used, part.variants)], reader.kept.scale)
+        if member.missingness is not None:
+            rows = np.searchsorted(used, member.missingness.variants)
+            total += member.missingness.of_missingness(own[rows], reader.is_found[rows])
+        return total
+
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+        return np.vstack(list(pool.map(block, range(0, codes.shape[1], _BLOCK_SAMPLES))))
 
 
 def _with_gaps(kept: KeptVariants, match: matching.Match, genotypes: Genotypes) -> np.ndarray:

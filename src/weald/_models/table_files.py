@@ -11,7 +11,7 @@ from weald._errors import InputError, a_few
 from weald._frames.in_memory import as_text, is_frame, with_index
 from weald._frames.text.head import plain_name
 from weald._models.column_warnings import Differences
-from weald._models.data import ModelData, needed_features
+from weald._models.data import ModelData
 from weald._models.predicting import Rows, bytes_for_a_sample, predict_rows
 from weald._runtime.resources import Resources
 from weald._tables.bins import Bins
@@ -22,13 +22,16 @@ from weald._traits.options import TextOptions
 
 def predict_table(
     model: ModelData, source: Any, text: TextOptions, resources: Resources
-) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """The samples' names and their predictions. `source` is a list of paths, or a table in memory."""
+) -> tuple[pa.ChunkedArray, bool, np.ndarray]:
+    """The samples' names, whether those are IDs and not row numbers, and the predictions.
+
+    `source` is a list of paths, or a table in memory.
+    """
     bins, predictions = model.columns, []
     assert bins is not None
     samples: list[pa.Array] = []
     done = 0
-    differences = Differences(bins, needed_features(model.forests, None))
+    differences = Differences(bins, model.features())
     for table in _batches(source, model, bins, text.id_column, text.for_table(), resources):
         cells = differences.cells(table.select(range(len(bins.names))))
         predictions.append(predict_rows(model, Rows(cells=cells), resources))
@@ -40,7 +43,7 @@ def predict_table(
         raise InputError("The table has no rows to predict.")
     differences.warn()
     resources.require(done * bytes_for_a_sample(model), "predict fewer rows at a time")
-    return pa.chunked_array(samples, pa.string()), np.concatenate(predictions)
+    return pa.chunked_array(samples, pa.string()), has_ids, np.concatenate(predictions)
 
 
 def _batches(

@@ -69,7 +69,8 @@ def warn_of_lost_importance(wanted: pa.Table, importance: np.ndarray, lost: np.n
     log.warning(
         f"{lost.sum():,} of the model's {len(lost):,} variants are absent or have no call, and with them "
         f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of its importance is lost: {named}"
-        f"{', ...' * bool(lost.sum() > len(ranks))}. Every sample gets the commonest call there. "
+        f"{', ...' * bool(lost.sum() > len(ranks))}. Every sample counts "
+        "as typical of the fitted cohort there. "
         "Genotype or impute them, or fit again without them. `weald predict MODEL --list-variants` lists "
         "what the model needs."
     )
@@ -82,7 +83,7 @@ def warn_of_few_calls(genotypes: Genotypes, sparse: np.ndarray) -> None:
         log.warning(
             f"{sparse.sum():,} of {len(names):,} samples have calls at less than {LEAST_SHARE:.0%} "
             f"of the model's variants: {a_few(names[row] for row in np.flatnonzero(sparse))}. Their "
-            "predictions rest mostly on the fitted cohort's commonest calls. Impute, or --remove them."
+            "predictions lean towards the fitted cohort's average. Impute, or --remove them."
         )
 
 

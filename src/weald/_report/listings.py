@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from weald._report import prediction
 from weald._report.formatting import clipped, first_genes, number
 from weald._report.measures import Scored, best, floats, has_variants, largest_classes, lead_rows
 from weald._report.words import unit
@@ -37,7 +38,14 @@ _COLUMNS = {
     "class": ("Class", _TEXT),
     "samples": ("Samples", _WHOLE),
     "recall": ("Classified correctly", "{:.1%}".format),
+    "member": ("Member", _TEXT),
+    "weight": ("Weight", "{:.2f}".format),
+    "r": ("Correlation", "{:.3f}".format),
     "auc": ("AUC", "{:.3f}".format),
+    "concordance": ("Concordance", "{:.3f}".format),
+    "figure": ("Figure", _TEXT),
+    "value": ("Value", lambda value: number(value, 3)),
+    "error": ("SE", lambda error: number(error, 2)),
     "mistaken": ("Most often taken for", _TEXT),
 }
 
@@ -102,7 +110,28 @@ def classes(findings: Findings, scored: Scored) -> Listing | None:
             row["mistaken"] = findings.task.labels[int(given.argmax())] if given.any() else None
         rows.append(row)
     caption = f"These are the {len(rows)} largest." if np.count_nonzero(counts) > len(rows) else ""
-    return _listing("classes", "Classes, out of bag", caption, rows, [False] * len(rows))
+    return _listing("classes", f"Classes, {prediction.unseen(findings)}", caption, rows, [False] * len(rows))
+
+
+def members(findings: Findings) -> Listing | None:
+    rows = [
+        {"member": prediction.MODELS[each.name].removeprefix("the "), "weight": each.weight, **each.accuracy}
+        for each in findings.prediction.members
+    ]
+    caption = "Each is judged on training samples that it had not seen."
+    return _listing("members", "The models", caption, rows, [False] * len(rows)) if rows else None
+
+
+def cross_validation(findings: Findings) -> Listing | None:
+    if (validation := findings.prediction.validation) is None:
+        return None
+    rows = [
+        {"figure": name, "value": value, "error": validation.figures[f"{key}_se"]}
+        for key, name in prediction.FIGURES.items()
+        if (value := validation.figures.get(key)) is not None
+    ]
+    caption = f"From {prediction.validation_design(findings)}. Everything was fitted again without each fold."
+    return _listing("cv", "Cross-validation", caption, rows, [False] * len(rows)) if rows else None
 
 
 def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
@@ -120,7 +149,7 @@ def _listing(name: str, title: str, caption: str, rows: list[dict[str, Any]], ma
     heads = [(head, write is not _TEXT) for head, write in shown.values()]
     cells = [
         [
-            ("", "") if row[key] is None else (write(row[key]), "" if write is _TEXT else row[key])
+            ("", "") if row.get(key) is None else (write(row[key]), "" if write is _TEXT else row[key])
             for key, (_, write) in shown.items()
         ]
         for row in rows

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from weald._report.prediction import unseen
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 from weald._tasks import auc, predicted_only
@@ -69,7 +70,7 @@ class Scored:
 
     def __init__(self, findings: Findings) -> None:
         assert findings.forest is not None
-        self.task = findings.task
+        self.task, self.how = findings.task, unseen(findings)
         self.observed, self.scores = predicted_only(findings.observed, findings.forest.out_of_bag)
         self.has_classes = findings.task.labels is not None
         self.predicted = self.scores.argmax(axis=1) if self.has_classes else self.scores[:, 0]

@@ -41,6 +41,8 @@ def _forest(findings: Findings, forest: ForestFindings) -> list[str]:
         model = "logistic" if findings.task.classes else "linear"
         sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
     sentences.append(_MEASURES[forest.measure].format(unit=unit(findings)))
+    if findings.prediction.members:
+        return [*sentences, "Accuracy is that of predicting each sample without its own trait."]
     return [*sentences, "Accuracy is out of bag: each sample is predicted by the trees that did not draw it."]
 
 

@@ -39,7 +39,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
                 [
                     accuracy.curve(forest, scored),
                     accuracy.roc(scored),
-                    accuracy.observed_against_predicted(scored),
+                    accuracy.survival(findings) or accuracy.observed_against_predicted(scored),
                 ]
             ),
             "checks": _present([checks.qq(findings), checks.components(findings)]),
@@ -55,6 +55,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
             notes=findings.notes,
             ranked=listings.ranked(findings),
             classes=None if scored is None else listings.classes(findings, scored),
+            judged=[*filter(None, [listings.members(findings), listings.cross_validation(findings)])],
             methods=methods(findings),
             digest=forest and forest.digest,
             **plots,

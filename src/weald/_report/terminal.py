@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from weald._report import prediction
 from weald._report.formatting import printable
 from weald._report.measures import best
 from weald._report.words import evidence
@@ -17,7 +18,8 @@ WIDEST_CELL = 40
 def terminal_summary(found: Findings) -> list[str]:
     lines = evidence(found)
     if found.forest is not None:
-        lines = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag), *lines]
+        first = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag)]
+        lines = [*first, *prediction.sentences(found), *lines]
     table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)
     if not len(table):
         return [
@@ -46,12 +48,19 @@ def _accuracy(summary: Mapping[str, Any]) -> str:
     error = summary["oob_error"]
     if error is None:
         return "No sample was ever out of bag, so there is no out-of-bag error. Grow more trees."
+    how = (
+        f"For samples that {prediction.MODELS[summary['model']]} has not seen,"
+        if "members" in summary
+        else "Out-of-bag"
+    )
+    if summary["task"] == "survival":
+        return f"{how} concordance: {summary['oob_concordance'] or np.nan:.3f}"
     if summary["task"] == "regression":
         explained = "" if summary["oob_r2"] is None else f" (R2 {summary['oob_r2']:.3f})"
-        return f"Out-of-bag mean squared error: {error:.4g}{explained}"
+        return f"{how} mean squared error: {error:.4g}{explained}"
     auc = "" if summary["oob_auc"] is None else f"; AUC {summary['oob_auc']:.3f}"
     guessing = 1 - summary["majority_rate"]
-    return f"Out-of-bag error: {error:.1%}, against {guessing:.1%} for always naming the commonest class{auc}"
+    return f"{how} error: {error:.1%}, against {guessing:.1%} for always naming the commonest class{auc}"
 
 
 def _cells(row: Mapping[str, Any]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from weald._report import prediction
 from weald._report.formatting import clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, floats, has_variants
 from weald._stats.significance import LEVEL
@@ -18,7 +19,7 @@ def summary(findings: Findings, scored: Scored | None) -> list[str]:
     untested = f"The {unit(findings)}s are ranked but not tested: some come first even when none matters."
     sentences = [*(tests := evidence(findings)), *_strongest(findings), *_most_important(findings)]
     sentences += [untested] * (not tests) + _heritability(findings)
-    sentences += [] if scored is None else [_accuracy(findings, scored)]
+    sentences += [] if scored is None else [_accuracy(findings, scored), *prediction.sentences(findings)]
     if adjusted := adjusted_for(findings):
         sentences.append(f"The trait was adjusted for {adjusted}.")
     elif has_variants(findings) and not (findings.mixed and findings.mixed.has_kinship):
@@ -57,13 +58,14 @@ def effect(findings: Findings, variant: dict[str, Any]) -> str:
     if variant.get("beta") is None:
         return ""
     allele, beta, error = clipped(variant["alt"], 12), variant["beta"], variant["se"]
-    if (labels := findings.task.labels) is None:
+    if (labels := findings.task.labels) is None and findings.follow_up is None:
         change = f"{'raises' if beta > 0 else 'lowers'} {clipped(findings.trait)} by {number(abs(beta))}"
         return f"Each {allele} allele {change} (standard error {number(error, 2)})."
     odds, low, high = (
         number(float(x), 3) for x in np.exp(np.clip(beta + error * np.array([0, -1.96, 1.96]), -99, 99))
     )
-    change = f"multiplies the odds of {clipped(labels[1])!r} by {odds}"
+    what = "the hazard by about" if labels is None else f"the odds of {clipped(labels[1])!r} by"
+    change = f"multiplies {what} {odds}"
     return f"Each {allele} allele {change} (95% interval {low} to {high})."
 
 
@@ -112,19 +114,25 @@ def _heritability(findings: Findings) -> list[str]:
 def _accuracy(findings: Findings, scored: Scored) -> str:
     if not len(scored):
         return "No sample was left out of any tree's bag, so the accuracy is unknown. Grow more trees."
+    how = "For samples left out in turn" if findings.prediction.members else "Out of bag"
+    if findings.follow_up is not None:
+        concordance = findings.forest and findings.follow_up.concordance(findings.forest.out_of_bag[:, 0])
+        return (
+            f"{how}, the concordance of risk and time is "
+            f"{number(concordance, 3) if concordance else 'unknown'}."
+        )
     if findings.task.labels is not None:
         roc = scored.roc(1) if len(findings.task.labels) == 2 else None
         return (
-            f"Out of bag, {1 - scored.error:.1%} of the samples are classified correctly, against"
+            f"{how}, {1 - scored.error:.1%} of the samples are classified correctly, against"
             f" {1 - scored.baseline:.1%} for always giving the commonest class."
         ) + (f" The AUC is {roc.area:.3f}." if roc else "")
     spread = f"The root mean squared error is {number(scored.error**0.5)}"
     if scored.error >= scored.baseline:
-        return f"Out of bag, the predictions are no better than the trait's mean. {spread}."
-    source = (
-        "the forest and the adjustment together explain" if adjusted_for(findings) else "the forest explains"
-    )
-    return f"Out of bag, {source} {1 - scored.error / scored.baseline:.1%} of the trait's variance. {spread}."
+        return f"{how}, the predictions are no better than the trait's mean. {spread}."
+    source = prediction.MODELS[findings.prediction.model]
+    source += " and the adjustment together explain" if adjusted_for(findings) else " explains"
+    return f"{how}, {source} {1 - scored.error / scored.baseline:.1%} of the trait's variance. {spread}."
 
 
 def adjusted_for(findings: Findings) -> str:

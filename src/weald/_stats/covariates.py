@@ -60,6 +60,12 @@ class Term:
                     f"{a_few(column.unique().to_pylist())}. Give numbers."
                 )
             return ((column.to_numpy() - self.centre) / self.spread)[:, None]
+        level = self.level_of(column).fill_null(-1).to_numpy()[:, None]
+        return np.where(level < 0, 1 / len(self.levels), level == np.arange(1, len(self.levels)))
+
+    def level_of(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Each cell's place among the levels. A new level is null, and counts as the mean of them all."""
+        assert self.levels is not None
         column = column.cast(pa.string())
         level = pc.index_in(column, pa.array(self.levels, pa.string()))
         # A file whose categories are all numbers is read with one spelling for each: 1 for 01.
@@ -69,12 +75,7 @@ class Term:
         if spellings := own_spellings(column.filter(level.is_null()).unique().to_pylist(), self.levels):
             levels = pa.array([self.levels.index(own) for own in spellings.values()], level.type)
             level = pc.coalesce(level, levels.take(pc.index_in(column, pa.array(list(spellings)))))
-        if unseen := column.filter(level.is_null()).unique().to_pylist():
-            raise InputError(
-                f"The covariate {self.name!r} holds {a_few(unseen)}, which the model never saw. "
-                f"It knows {a_few(self.levels)}. Correct or remove those samples."
-            )
-        return (level.to_numpy()[:, None] == np.arange(1, len(self.levels))).astype(float)
+        return level
 
 
 def _is_number(column: pa.ChunkedArray) -> bool:

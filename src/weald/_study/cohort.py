@@ -1,9 +1,10 @@
 """The samples that a model is fitted on."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,23 +14,40 @@ from weald._genetics.linkage import places
 from weald._genetics.pca.components import autosomal
 from weald._genotypes.cohort import Genotypes
 from weald._runtime.checkpoint import fingerprint
+from weald._stats.survival import FollowUp
 from weald._tables.bins import BinnedTable
 from weald._tasks import Task
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
 class Background:
-    """The genotypes that show kinship and ancestry, with or without a trait. The cohort is their `rows`."""
+    """The genotypes that show kinship and ancestry, with or without a trait. The cohort is their `rows`.
+
+    In a run of several traits, `shared` holds what one trait has worked out for the next.
+    """
 
     genotypes: Genotypes
     rows: np.ndarray
+    shared: dict[str, Any] | None = field(default=None, repr=False)
+
+    def once(self, name: str, key: Any, make: Callable[[], Made]) -> Made:
+        """What `make` gives. It is made again only if the `key` differs from the last under that name."""
+        if self.shared is None:
+            return make()
+        if name not in self.shared or self.shared[name][0] != key:
+            self.shared.pop(name, None)
+            self.shared[name] = key, make()
+        return self.shared[name][1]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cohort:
     """Every part has the samples in the same order. `families` are numbers from 0.
 
-    `condition` names the variants that count as covariates.
+    `condition` names the variants that count as covariates. With `follow_up`, the `values` are its scores.
+    `cv_groups`, also numbers from 0, are kept whole by cross-validation.
     """
 
     trait: str
@@ -42,6 +60,30 @@ class Cohort:
     weights: np.ndarray | None = None
     background: Background | None = None
     condition: Sequence[str] = ()
+    follow_up: FollowUp | None = None
+    cv_groups: np.ndarray | None = None
+
+    def select(self, rows: np.ndarray) -> Self:
+        """Some samples, to fit on. A covariate that is constant among them is dropped."""
+        follow_up = None if self.follow_up is None else self.follow_up[rows]
+        covariates = None if self.covariates is None else self.covariates.take(rows)
+        if covariates is not None:
+            varying = [name for name in covariates.column_names if len(covariates[name].unique()) > 1]
+            covariates = covariates.select(varying) if varying else None
+        return replace(
+            self,
+            values=self.values[rows] if follow_up is None else follow_up.scores(),
+            genotypes=None if self.genotypes is None else self.genotypes[rows],
+            table=self.table and replace(self.table, codes=self.table.codes.take(rows, axis=1)),
+            covariates=covariates,
+            families=None
+            if self.families is None
+            else np.unique(self.families[rows], return_inverse=True)[1],
+            weights=None if self.weights is None else self.weights[rows],
+            background=self.background and Background(self.background.genotypes, self.background.rows[rows]),
+            follow_up=follow_up,
+            cv_groups=None,
+        )
 
     @cached_property
     def whole_genome(self) -> Genotypes:
@@ -60,15 +102,16 @@ class Cohort:
 
     def fingerprints(self, pcs: int) -> dict[str, str | None]:
         """Hashes of all the data that decides the trees. Components depend on where the variants lie."""
+        weights = {"the weights": None if self.weights is None else fingerprint(self.weights)}
         if (genotypes := self.genotypes) is None:
             assert self.table is not None
             table = fingerprint(self.table.codes, self.table.bins.columns(self.table.codes).categorical)
-            return {"the table": table, "the label": fingerprint(self.values)}
+            return {"the table": table, "the label": fingerprint(self.values)} | weights
         covariates = None if self.covariates is None else repr(self.covariates.to_pydict()).encode()
         if self.condition:
             covariates = repr((covariates, self.condition)).encode()
         whole = self.whole_genome
-        return {
+        return weights | {
             "the rest of the genome": whole.stats().fingerprint if pcs and whole is not genotypes else None,
             "the genotypes": genotypes.stats().fingerprint,
             "the trait": f"{self.task.classes} {fingerprint(self.values)}",

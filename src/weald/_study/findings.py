@@ -11,6 +11,7 @@ from weald._forest.spec import Settings
 from weald._genetics.loci import R2, WINDOW
 from weald._log import log
 from weald._mixed.null_model import Heritability
+from weald._stats.survival import FollowUp
 from weald._tasks import Task
 from weald._version import __version__
 
@@ -23,7 +24,8 @@ class Notes:
 
     `inputs` are file names by their role. `filtered` counts what was dropped or changed, each with a phrase
     that reads well after the number. `warnings` and `methods` are whole sentences. `settings` and `details`
-    are entries for the summary, and `command` is the shell command that repeats the study.
+    are entries for the summary, and `command` is the shell command that repeats the study. `advice` names
+    what is worth trying next. `means` has the line means of a trial sheet.
     """
 
     inputs: Mapping[str, str] = field(default_factory=dict)
@@ -33,6 +35,8 @@ class Notes:
     settings: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     command: str = ""
+    advice: list[str] = field(default_factory=list)
+    means: pa.Table | None = None
 
     def add_method(self, sentence: str) -> None:
         """Note a sentence for the methods, and log it too."""
@@ -52,6 +56,36 @@ class ForestFindings:
     digest: str
     out_of_bag: np.ndarray
     curve: Sequence[tuple[int, float]] = ()
+
+
+@dataclass(frozen=True)
+class MemberFindings:
+    """A member of an ensemble, with its `unseen` scores [samples, outputs] and their `accuracy`."""
+
+    name: str
+    weight: float
+    unseen: np.ndarray
+    accuracy: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """`folds` is [repeats, samples]. `predictions`, and the scores of `members`, add an axis of columns."""
+
+    folds: np.ndarray
+    predictions: np.ndarray
+    members: Mapping[str, np.ndarray]
+    figures: Mapping[str, float | None]
+    by: str | None
+
+
+@dataclass(frozen=True)
+class PredictionFindings:
+    """With `members`, the forest's `out_of_bag` holds the unseen predictions of their `model`."""
+
+    model: str = "forest"
+    members: Sequence[MemberFindings] = ()
+    validation: CrossValidation | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +143,8 @@ class Findings:
     condition: Sequence[str] = ()
     pcs: int = 0
     components: np.ndarray | None = None
+    prediction: PredictionFindings = PredictionFindings()
+    follow_up: FollowUp | None = None
 
     def summary(self) -> dict[str, Any]:
         found: dict[str, Any] = {"format": SUMMARY_VERSION, "version": __version__, "trait": self.trait}
@@ -121,6 +157,15 @@ class Findings:
             found |= {
                 f"oob_{name}": x for name, x in self.task.accuracy(self.observed, forest.out_of_bag).items()
             }
+            if self.follow_up is not None:
+                found["oob_concordance"] = self.follow_up.concordance(forest.out_of_bag[:, 0])
+        if self.follow_up is not None:
+            found["events"] = int(self.follow_up.events.sum())
+        if members := self.prediction.members:
+            found["model"] = self.prediction.model
+            found["members"] = {each.name: {"weight": each.weight, **each.accuracy} for each in members}
+        if (validation := self.prediction.validation) is not None:
+            found |= {f"cv_{name}": x for name, x in validation.figures.items()}
         if self.mixed is not None:
             value, error = astuple(self.mixed.heritability) if self.mixed.heritability else (None, None)
             found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.mixed.inflation}

@@ -1,12 +1,15 @@
 """The one way to fit: from a cohort's rows to a model. Commands and estimators all come through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from weald._forest.spec import Target
-from weald._models.data import KeptVariants, ModelData, needed_features
+from weald._forest.trees import Forest
+from weald._models.data import KeptVariants, ModelData
+from weald._models.ensemble import Ensemble
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._study.by_samples import rank_genotype_partitions
@@ -50,18 +53,21 @@ def fit_rows(
         ranking = rank_genotype_partitions(targets, settings, resources, grower.checkpoint)
     else:
         ranking = rank(targets, settings, measure, grower)
-    return Fit(_model(targets, ranking), ranking, targets, grower)
+    return Fit(model_of(targets, ranking.forests), ranking, targets, grower)
 
 
-def _model(targets: Targets, ranking: Ranking) -> ModelData:
+def model_of(targets: Targets, forests: Sequence[Forest], ensemble: Ensemble | None = None) -> ModelData:
     cohort, genetic = targets.cohort, targets.genetic
+    model = ModelData(cohort.trait, cohort.task, forests, adjustment=targets.adjustment, ensemble=ensemble)
     variants, count, loadings = None, 0, None if genetic is None else genetic.loadings
     if cohort.genotypes is not None:
         count, is_apart = (
             cohort.genotypes.shape[1],
             genetic is not None and genetic.source is not cohort.genotypes,
         )
-        needed = needed_features(ranking.forests, None if is_apart else loadings)
+        needed = model.features()
+        if loadings is not None and not is_apart:
+            needed = np.union1d(needed, loadings.variants)
         variants = KeptVariants.of(cohort.genotypes, needed[needed < count])
         if genetic is not None and is_apart:  # the background's variants are numbered after the forest's
             more = KeptVariants.of(genetic.source, genetic.loadings.variants)
@@ -71,8 +77,7 @@ def _model(targets: Targets, ranking: Ranking) -> ModelData:
                 numbers=np.append(variants.numbers, loadings.variants),
                 table=pa.concat_tables([variants.table, more.table]),
                 commonest=np.append(variants.commonest, more.commonest),
+                frequencies=np.concatenate([each.frequencies for each in (variants, more)]),  # type: ignore[misc]
             )
     bins = None if cohort.table is None else cohort.table.bins
-    return ModelData(
-        cohort.trait, cohort.task, ranking.forests, variants, bins, targets.adjustment, loadings, count
-    )
+    return replace(model, variants=variants, columns=bins, loadings=loadings, first_column=count)

@@ -21,6 +21,10 @@ from weald._study.cohort import Cohort
 from weald._study.findings import Findings, MixedFindings, Notes
 from weald._study.fitting import Fit, fit_rows
 from weald._study.plan import ForestPlan
+from weald._study.prediction.cross_validation import draw_folds, families_of
+from weald._study.prediction.judging import judged
+from weald._study.prediction.plan import PredictionPlan
+from weald._study.prediction.predictor import fit_predictor
 from weald._study.ranking import null_importances
 from weald._study.targets import Targets, targets_of
 from weald._study.testing import tables
@@ -58,14 +62,15 @@ class GenotypeStudy:
         self._genotypes, self._notes, self._plan, self._testing = cohort.genotypes, notes, plan, testing
         self._resources, self._checkpoint = resources, checkpoint
         self._cohort = replace(cohort, condition=testing.condition)
+        self._learns_missingness: bool | None = None  # None where nothing predicts
         self._genes: Genes | None = None
         if testing.genes is not None:
             self._genes = read_genes(testing.genes, contigs_of(cohort.genotypes.variants))
         if testing.quantile_normalize:
-            if cohort.task.classes:
+            if cohort.task.name != "regression":
                 raise InputError(
-                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has classes. "
-                    "See --task."
+                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has "
+                    f"{'classes. See --task' if cohort.task.classes else 'events. Leave it out'}."
                 )
             self._cohort = replace(self._cohort, values=quantile_normalized(cohort.values))
             notes.add_method(
@@ -76,12 +81,18 @@ class GenotypeStudy:
                 "On chrX a haploid call, such as a male's, counts as 0 or 2 copies of the ALT allele."
             )
 
-    def fit(self, wants_effects: bool) -> tuple[Findings, ModelData]:
+    def fit(self, wants_effects: bool, asked: PredictionPlan) -> tuple[Findings, ModelData]:
         """The forest, and the mixed model too if its tests or `wants_effects` call for it."""
         plan, notes, resources = self._plan, self._notes, self._resources
         for sentence in plan.methods(resources.partitions):
             notes.add_method(sentence)
-        fit = fit_rows(self._cohort, plan, resources, self._checkpoint)
+        cohort, checkpoint, self._learns_missingness = (
+            self._cohort,
+            self._checkpoint,
+            asked.informative_missing,
+        )
+        folds = draw_folds(cohort, asked, plan.seed) if asked.is_validated else None
+        fit = fit_rows(cohort, plan, resources, checkpoint)
         if wants_effects or (plan.is_tested and not self._testing.is_unrelated):
             tests = self._in_mixed_model(fit.targets, fit)
         else:
@@ -93,7 +104,14 @@ class GenotypeStudy:
                 tests.nulls = (
                     null_importances(fit.targets, fit.ranking, refits, fit.grower) if refits else None
                 )
-        return self._findings(fit.targets, tests, fit), fit.model
+        findings = self._findings(fit.targets, tests, fit)
+        if asked.model == "forest" and not plan.by_samples and not plan.balance:
+            notes.advice += warnings.worth_an_ensemble(tests.mixed.heritability if tests.mixed else None)
+        with resources.timed("predictor"):
+            predictor = fit_predictor(cohort, plan, asked, resources, fit)
+        return judged(
+            findings, predictor, cohort, findings.samples, folds, (plan, asked), resources, checkpoint
+        )
 
     def associate(self) -> Findings:
         self._checkpoint.open(self._cohort.fingerprints(self._plan.pcs))
@@ -181,6 +199,7 @@ class GenotypeStudy:
             condition=cohort.condition,
             pcs=self._plan.pcs,
             components=components,
+            follow_up=cohort.follow_up,
         )
 
     def _check(self, targets: Targets, tests: _Tests, has_forest: bool) -> np.ndarray | None:
@@ -199,12 +218,12 @@ class GenotypeStudy:
         self._notes.warn(
             warnings.follows_sex(responses, genotypes) if has_forest else None,
             warnings.missingness_differs(
-                responses, cohort.task.classes, genotypes, genotypes.stats().missing
+                responses, cohort.task.classes, genotypes, families_of(cohort), self._learns_missingness
             ),
             warnings.related(whole, cohort.families)
             if has_p and self._testing.is_unrelated and not regions
             else None,
-            warnings.skewed(cohort.values) if has_p and not cohort.task.classes else None,
+            warnings.skewed(cohort.values) if has_p and cohort.task.name == "regression" else None,
         )
         if 0 < refits < _FEWEST_USEFUL_REFITS:
             self._notes.warn(

@@ -1,96 +1,214 @@
 """Genotypes, trait, covariates and families, read, filtered, and joined on the samples that have them all."""
 
-from functools import partial
+from dataclasses import astuple, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from weald._errors import InputError, a_few
 from weald._frames.table_file import TableFile
+from weald._frames.text.head import plain_name
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples
-from weald._log import log
+from weald._log import log, muted
 from weald._runtime.resources import Resources
 from weald._study.cohort import Background, Cohort
 from weald._study.findings import Notes
-from weald._study.genotype_input import GenotypeInput, filtered_genotypes, size_of
-from weald._tasks import Task, task_of
-from weald._traits.options import TextOptions, TraitCoding, TraitInput
+from weald._study.genotype_input import Filtered, GenotypeInput, filtered_genotypes, size_of
+from weald._study.outcomes import cohort_of_trait, with_amounts
+from weald._study.trials import Trial, read_trial
+from weald._traits.amounts import Amounts, amounts_of, events_of
+from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import (
     Covariates,
     Trait,
     columns_named,
+    data_columns,
     name_parts,
     read_covariates,
     read_labels,
+    read_sheet,
     read_trait,
     trait_name,
+    trait_of,
 )
+from weald._traits.sheet import Repeats, open_sheet
 from weald._traits.source import SheetSource
 
 JOIN_BYTES = 450  # for each sample, while a file is joined to the genotypes
 
 
-def read_cohort(
-    inputs: Any,
-    chosen: GenotypeInput,
-    traits: TraitInput,
-    coding: TraitCoding,
-    text: TextOptions,
-    resources: Resources,
-    with_background: bool = False,
-) -> tuple[Cohort, Notes]:
-    pheno, covar = _sheets(inputs, traits, text)
-    known = KnownNames(samples=frozenset() if chosen.map is None else pheno.first_ids(text))
-    read = filtered_genotypes(
-        inputs, chosen, resources, with_background=with_background, text=text, known=known
-    )
-    genotypes, filtered = read.genotypes, read.counts
-    samples = genotypes.samples
-    resources.require(len(samples.ids) * JOIN_BYTES, "use fewer samples")
-    trait = read_trait(pheno.source(), traits.pheno_name, samples, coding, text)
-    filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
-    if trait.unmatched:
-        filtered.append((trait.unmatched, "rows of the trait file were of no sample in use"))
-    rows, table = trait.rows, None
-    if covar is not None:
-        names = traits.covar_name or (traits.covar_categorical if traits.covar is None else ())
-        covariates = read_covariates(covar.source(), names, traits.covar_categorical, samples, text)
-        rows = having_covariates(rows, covariates, samples, covar, "left out")
-        table = covariates.table.take(np.searchsorted(covariates.rows, rows))
-        filtered.append((len(trait.rows) - len(rows), "samples lacked a covariate"))
-    values, task = _narrowed(trait, rows)
-    genotypes = genotypes.select(samples=rows)
-    stats = genotypes.stats(resources.engine)
-    log.info("Using %s.", size_of(genotypes))
-    if not stats.maf.any():
-        raise InputError(
-            f"No variants left: all {len(stats.maf):,} are the same in every sample that is used."
+class StudyInputs:
+    """A study's files. The genotypes are read once, at the first `cohort`, however many traits there are."""
+
+    def __init__(
+        self,
+        inputs: Any,
+        chosen: GenotypeInput,
+        traits: TraitInput,
+        columns: FitColumns,
+        coding: TraitCoding,
+        text: TextOptions,
+        resources: Resources,
+        with_background: bool = False,
+    ) -> None:
+        self._inputs, self._chosen, self._traits, self._columns = inputs, chosen, traits, columns
+        self._coding, self._text, self._resources = coding, text, resources
+        self._with_background, self._repeats = with_background, _repeats(traits, columns)
+        self._pheno, self._covar = _sheets(inputs, traits, columns, text)
+        self._shared: dict[str, Any] | None = None
+
+    def several_traits(self, all_traits: bool) -> list[str] | None:
+        """Their columns, or None if the user named only one. A mistyped name is found here, early."""
+        traits, text, name = self._traits, self._text, self._traits.pheno_name
+        if all_traits and name:
+            raise InputError("--all-traits takes every column, and --pheno-name chooses some. Give only one.")
+        listed = [name] if isinstance(name, str) else list(name or ())
+        with muted():
+            file = open_sheet(self._pheno.source(), name_parts(listed), **text.for_table())
+        is_list = (
+            isinstance(name, str) and "," in name and plain_name(name) not in map(plain_name, file.names)
         )
-    if missing := int(stats.missing.sum()):
-        filtered.append((missing, "missing calls were filled at random from each variant's frequencies"))
-        log.info("%s %s.", f"{missing:,}", filtered[-1][1])
-    files = {"Genotypes": ", ".join(map(str, inputs)) if isinstance(inputs, list) else "in memory"}
-    files |= {"Trait": pheno.name} | ({} if covar is None else {"Covariates": covar.name})
-    families = None if traits.families is None else _families(pheno, traits.families, genotypes.samples, text)
-    cohort = Cohort(
-        trait=trait.name,
-        task=task,
-        values=values,
-        genotypes=genotypes,
-        covariates=table,
-        families=families,
-        background=Background(read.background, rows),
-    )
-    notes = Notes(files, filtered)
-    if families is not None:
-        notes.add_method(f"Whole families ({traits.families}) were drawn for each tree, or left out of it.")
-    return cohort, notes
+        if not (all_traits or is_list or isinstance(name, tuple)):
+            self._pheno.require(listed, lambda file: trait_name(file, name, text.id_column), text)
+            return None
+        self._shared = {}
+        if listed:
+            return columns_named(file, listed)
+        named = [*traits.environment, *filter(None, astuple(self._columns))]
+        named += [*traits.covar_name, *traits.covar_categorical] * (traits.covar is None)
+        named += [traits.families] if traits.families else []
+        taken = columns_named(file, [each for each in named if each.upper() != "FID"])
+        taken += ["SEX"] * ("PAT" in file.names)
+        if not (names := [each for each in data_columns(file, text.id_column) if each not in taken]):
+            raise InputError(f"{file.name}: no column is left to be a trait, among {a_few(file.names)}.")
+        return names
+
+    @cached_property
+    def genotypes(self) -> Filtered:
+        chosen, text = self._chosen, self._text
+        known = KnownNames(samples=frozenset() if chosen.map is None else self._pheno.first_ids(text))
+        read = filtered_genotypes(
+            self._inputs,
+            chosen,
+            self._resources,
+            with_background=self._with_background,
+            text=text,
+            known=known,
+        )
+        self._resources.require(len(read.genotypes) * JOIN_BYTES, "use fewer samples")
+        return read
+
+    def cohort(self, name: str | None = None) -> tuple[Cohort, Notes]:
+        """For the trait of this `name`, or else the one that the user named."""
+        traits = self._traits if name is None else replace(self._traits, pheno_name=name)
+        if name is None and self.several_traits(False) is not None:
+            raise InputError("--pheno-name: this command takes one trait. Run it once for each.")
+        read, pheno, covar, text = self.genotypes, self._pheno, self._covar, self._text
+        inputs, samples = self._inputs, read.genotypes.samples
+        files = {"Genotypes": ", ".join(map(str, inputs)) if isinstance(inputs, list) else "in memory"}
+        notes = Notes(
+            files | {"Trait": pheno.name} | ({"Covariates": covar.name} if covar else {}), [*read.counts]
+        )
+        trait, trial = self._trait(traits, notes)
+        amounts = self._amounts()
+        rows = with_amounts(trait.rows, amounts, pheno.name, notes)
+        table = None
+        if covar is not None:
+            names = traits.covar_name or (traits.covar_categorical if traits.covar is None else ())
+            covariates = read_covariates(
+                covar.source(), names, traits.covar_categorical, samples, text, self._repeats
+            )
+            before, rows = len(rows), having_covariates(rows, covariates, samples, covar, "left out")
+            table = covariates.table.take(np.searchsorted(covariates.rows, rows))
+            notes.filtered.append((before - len(rows), "samples lacked a covariate"))
+        cohort = cohort_of_trait(trait, rows, amounts, notes)
+        background = Background(read.background, rows, self._shared)
+        genotypes = background.once("genotypes", rows.tobytes(), lambda: read.genotypes.select(samples=rows))
+        self._describe(genotypes, notes)
+        if trial is not None:
+            trial.note(rows, genotypes.samples, notes)
+            weights = trial.weights(rows) * (1 if cohort.weights is None else cohort.weights)
+            cohort = replace(cohort, weights=weights if np.ptp(weights) else None)
+        families, groups = (
+            None if column is None else self._groups(flag, column, genotypes.samples)
+            for flag, column in (("--families", traits.families), ("--cv-by", self._columns.cv_by))
+        )
+        if families is not None:
+            notes.add_method(
+                f"Whole families ({traits.families}) were drawn for each tree, or left out of it."
+            )
+        parts = {"covariates": table, "families": families, "cv_groups": groups}
+        return replace(cohort, genotypes=genotypes, background=background, **parts), notes  # type: ignore[arg-type]
+
+    def _trait(self, traits: TraitInput, notes: Notes) -> tuple[Trait, Trial | None]:
+        pheno, samples, text, trial = self._pheno, self.genotypes.genotypes.samples, self._text, None
+        if traits.has_repeats:
+            trait = (trial := read_trial(pheno, traits, self._coding, samples, text, notes)).trait
+        else:
+            meaning = trait_of if self._columns.time is None else events_of
+            trait = read_trait(pheno.source(), traits.pheno_name, samples, self._coding, text, meaning)
+        notes.filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
+        if trait.unmatched:
+            notes.filtered.append((trait.unmatched, "rows of the trait file were of no sample in use"))
+        return trait, trial
+
+    def _amounts(self) -> dict[str, Amounts]:
+        found, samples = {}, self.genotypes.genotypes.samples
+        for kind, name in (("weight", self._columns.weights), ("time", self._columns.time)):
+            if name is not None:
+                sheet = read_sheet(self._pheno.source(), name, samples, self._text, self._repeats)
+                found[kind] = amounts_of(sheet, next(iter(sheet.columns)), kind, self._text)
+        return found
+
+    def _describe(self, genotypes: Genotypes, notes: Notes) -> None:
+        stats = genotypes.stats(self._resources.engine)
+        log.info("Using %s.", size_of(genotypes))
+        if not stats.maf.any():
+            raise InputError(
+                f"No variants left: all {len(stats.maf):,} are the same in every sample that is used."
+            )
+        if missing := int(stats.missing.sum()):
+            phrase = (
+                "missing calls were filled: at random for a forest, and otherwise with the variant's mean"
+            )
+            notes.filtered.append((missing, phrase))
+            log.info("%s %s.", f"{missing:,}", phrase)
+
+    def _groups(self, flag: str, name: str, samples: Samples) -> np.ndarray:
+        """Numbered in order of appearance. A sample with none, or with PLINK's FID 0, is one of its own."""
+        keys: list[object] = list(range(len(samples.ids)))
+        if name.upper() == "FID" and set(samples.families or ()) - {"0"}:
+            named = dict(enumerate(samples.families or ()))
+        else:
+            named = read_labels(self._pheno.source(), name, samples, self._text, self._repeats)
+        for row, family in named.items():
+            if not (name.upper() == "FID" and family == "0"):
+                keys[row] = family
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        one, many = ("family", "families") if flag == "--families" else ("group", "groups")
+        if len(numbers) < 2:
+            raise InputError(
+                f"{flag} {name}: every sample is in the {one} {keys[0]!r}, so none can be left out."
+            )
+        if len(numbers) == len(keys):
+            log.warning(f"{flag} {name}: no two samples share a {one}, so none are kept together.")
+        log.info(f"The {len(keys):,} samples are in {len(numbers):,} {many}.")
+        return np.array([numbers[key] for key in keys], np.int32)
 
 
-def _sheets(inputs: Any, traits: TraitInput, text: TextOptions) -> tuple[SheetSource, SheetSource | None]:
+def _repeats(traits: TraitInput, columns: FitColumns) -> Repeats:
+    if traits.has_repeats and columns.time is not None:
+        raise InputError("--time needs one row a sample, so it cannot go with --replicates or --environment.")
+    return "merge" if traits.has_repeats else None
+
+
+def _sheets(
+    inputs: Any, traits: TraitInput, columns: FitColumns, text: TextOptions
+) -> tuple[SheetSource, SheetSource | None]:
     """The files of the trait and the covariates. A mistyped name is found before the genotypes are parsed."""
     if traits.pheno is None:
         is_table = not isinstance(inputs, Genotypes | list) or (
@@ -99,10 +217,13 @@ def _sheets(inputs: Any, traits: TraitInput, text: TextOptions) -> tuple[SheetSo
         for_table = "For a table, name the column to predict with --label COLUMN. " if is_table else ""
         raise InputError(f"{for_table}For genotypes, name the trait with --pheno FILE --pheno-name COLUMN.")
     pheno, trait = SheetSource.of(traits.pheno, "pheno"), traits.pheno_name
-    pheno.require([trait] if trait else [], lambda file: trait_name(file, trait, text.id_column), text)
-    for name in (text.id_column, None if (traits.families or "").upper() == "FID" else traits.families):
-        if name is not None:
-            pheno.require([name, *filter(None, [trait])], partial(TableFile.find, name=name), text)
+    groups = [name for name in (traits.families, columns.cv_by) if name and name.upper() != "FID"]
+    for name in filter(None, (text.id_column, *groups, columns.weights, columns.time)):
+        pheno.require(
+            [name, *([trait] if isinstance(trait, str) else [])], partial(TableFile.find, name=name), text
+        )
+    if traits.environment:
+        pheno.require(name_parts(traits.environment), partial(columns_named, names=traits.environment), text)
     names = [*traits.covar_name, *traits.covar_categorical]
     if traits.covar is None and not names:
         return pheno, None
@@ -127,37 +248,3 @@ def having_covariates(
             f"{sheet.name}: {count:,} of {len(rows):,} samples lack a covariate, and are {fate}: {lacking}."
         )
     return rows[having]
-
-
-def _narrowed(trait: Trait, rows: np.ndarray) -> tuple[np.ndarray, Task]:
-    """The trait of some of its samples, less any class that none of them has."""
-    values = trait.values[np.searchsorted(trait.rows, rows)]
-    present, numbers = np.unique(values, return_inverse=True)
-    if len(present) < 2:
-        raise InputError(
-            f"The trait {trait.name!r} is constant among the {len(rows):,} samples with covariates."
-        )
-    if trait.labels is None:
-        return values, trait.task
-    return numbers.astype(np.int32), task_of([trait.labels[number] for number in present])
-
-
-def _families(pheno: SheetSource, name: str, samples: Samples, text: TextOptions) -> np.ndarray:
-    """Numbered in order of appearance. A sample with no family, or with PLINK's FID 0, is one of its own."""
-    keys: list[object] = list(range(len(samples.ids)))
-    if name.upper() == "FID" and set(samples.families or ()) - {"0"}:
-        named = dict(enumerate(samples.families or ()))
-    else:
-        named = read_labels(pheno.source(), name, samples, text)
-    for row, family in named.items():
-        if not (name.upper() == "FID" and family == "0"):
-            keys[row] = family
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-    if len(numbers) < 2:
-        raise InputError(
-            f"--families {name}: every sample is in the family {keys[0]!r}, so none can be left out."
-        )
-    if len(numbers) == len(keys):
-        log.warning(f"--families {name}: no two samples share a family, so none are kept together.")
-    log.info(f"The {len(keys):,} samples are in {len(numbers):,} families.")
-    return np.array([numbers[key] for key in keys], np.int32)

@@ -14,10 +14,13 @@ from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._study import table_input
 from weald._study.by_samples import partition_count, rank_partitions
-from weald._study.cohort import Cohort
-from weald._study.findings import Findings, Notes
+from weald._study.findings import Findings
 from weald._study.fitting import fit_rows
 from weald._study.plan import ForestPlan
+from weald._study.prediction.cross_validation import draw_folds
+from weald._study.prediction.judging import judged
+from weald._study.prediction.plan import PredictionPlan
+from weald._study.prediction.predictor import Predictor
 from weald._study.table_input import Labelled, TableInput
 from weald._study.targets import Targets
 from weald._tables import partitioning
@@ -27,7 +30,12 @@ from weald._tables.room import LABEL_BYTES, room_to_stream
 
 
 def fit_table(
-    source: Any, chosen: TableInput, plan: ForestPlan, resources: Resources, checkpoint: Checkpoint
+    source: Any,
+    chosen: TableInput,
+    plan: ForestPlan,
+    asked: PredictionPlan,
+    resources: Resources,
+    checkpoint: Checkpoint,
 ) -> tuple[Findings, ModelData]:
     """`source` is a list of paths, or a table in memory."""
     with resources.timed("read"):
@@ -35,36 +43,39 @@ def fit_table(
             labelled, table, partitions = _read_partitions(source, chosen, plan, resources)
         else:
             labelled, table = _read_whole(source, chosen, resources)
-    trait, names = labelled.trait, table.bins.names
-    cohort = Cohort(trait=trait.name, task=trait.task, values=trait.values, table=table)
+    cohort, names, notes = replace(labelled.cohort, table=table), table.bins.names, labelled.notes
+    folds = draw_folds(cohort, asked, plan.seed) if asked.is_validated else None
     if plan.by_samples:
-        settings = plan.settings(len(names), trait.task, on_genotypes=False)
+        settings = plan.settings(len(names), cohort.task, on_genotypes=False)
         checkpoint.open(
             {**plan.identity(settings, "impurity", resources.partitions), **cohort.fingerprints(0)}
         )
-        partition_of = partitioning.assign_partitions(np.arange(len(trait.rows)), len(partitions), plan.seed)
+        partition_of = partitioning.assign_partitions(
+            np.arange(len(cohort.values)), len(partitions), plan.seed
+        )
         targets = Targets(cohort, plan.balance)
         ranking = rank_partitions(
             partitions, partition_of, len(names), targets, settings, resources, checkpoint
         )
     else:
         ranking = fit_rows(cohort, plan, resources, checkpoint).ranking
-    left_out = (labelled.rows - len(trait.rows), f"rows were left out for lack of a value for {trait.name}")
-    notes = Notes({"Table": labelled.source}, [left_out])
     notes.methods += ["Numbers were put in at most 255 bins, and categories were split as sets."]
     notes.methods += plan.methods(resources.partitions)
     notes.warn(ranking.instability())
     columns = {"feature": pa.array(names, pa.string()), "importance": ranking.importance}
     findings = Findings(
-        trait=trait.name,
-        task=trait.task,
+        trait=cohort.trait,
+        task=cohort.task,
         samples=labelled.samples,
-        observed=trait.values,
+        observed=cohort.values,
+        follow_up=cohort.follow_up,
         ranking=pa.table(columns | ranking.p_and_q(np.zeros(len(names)), notes)),
         forest=ranking.findings(),
         notes=notes,
     )
-    return findings, ModelData(trait.name, trait.task, ranking.forests, columns=table.bins)
+    model = ModelData(cohort.trait, cohort.task, ranking.forests, columns=table.bins)
+    predictor, ids = Predictor(model, ranking.out_of_bag), labelled.samples if labelled.has_ids else ()
+    return judged(findings, predictor, cohort, ids, folds, (plan, asked), resources, checkpoint)
 
 
 def _read_whole(source: Any, chosen: TableInput, resources: Resources) -> tuple[Labelled, BinnedTable]:
@@ -84,18 +95,17 @@ def _read_partitions(
     if is_frame(sources):
         raise InputError("--partition-by samples reads its table from files, and this one is in memory.")
     (file, roles), engine = table_input.open_table_files(sources, chosen), resources.engine
-    named = [roles.label] if roles.ids is None else [roles.label, roles.ids]
     file, threads = room_to_stream(file, resources, 1 if engine.remote else engine.workers)
     parts, texts, types = partitioning.read_texts(
-        file, named, engine, engine.workers if engine.remote else threads
+        file, roles.named, engine, engine.workers if engine.remote else threads
     )
     survey = partitioning.survey_bytes(len(texts), len(roles.features), len(parts))
     resources.require(len(texts) * LABEL_BYTES + survey, "use fewer rows or columns")
-    labelled = table_input.read_label(file, roles.label, texts.columns, chosen)
+    labelled = table_input.read_label(file, roles, dict(zip(roles.named, texts.columns, strict=True)), chosen)
     roles = without_empty(file, roles, {i for i in roles.features if types[i] == "UNKNOWN"})
     count = partition_count(resources, plan.trees, len(labelled.samples))
     words = frozenset(i for i in roles.features if types[i] == "STRING") if roles.text is None else roles.text
-    kept = np.bincount(labelled.trait.rows, minlength=labelled.rows) > 0
+    kept = np.bincount(labelled.kept, minlength=labelled.rows) > 0
     pieces, start = [], 0
     for part, rows in parts:
         first = int(kept[:start].sum())

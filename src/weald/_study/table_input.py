@@ -1,7 +1,7 @@
 """A table with a label, from files or from memory."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,12 @@ from weald._errors import InputError
 from weald._frames.frame import read_whole
 from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
+from weald._frames.text.layout import find_column
 from weald._frames.warnings import warn_of_total_row
 from weald._runtime.resources import Resources
+from weald._study.cohort import Cohort
+from weald._study.findings import Notes
+from weald._study.outcomes import cohort_of_trait, with_amounts
 from weald._tables.bins import tally
 from weald._tables.columns import (
     Roles,
@@ -28,8 +32,9 @@ from weald._tables.columns import (
     without_empty,
 )
 from weald._tables.room import room_to_hold
-from weald._traits.options import TextOptions, TraitCoding
-from weald._traits.reading import Trait, trait_of
+from weald._traits.amounts import amounts_of, events_of
+from weald._traits.options import FitColumns, TextOptions, TraitCoding
+from weald._traits.reading import trait_of
 from weald._traits.sheet import Sheet
 from weald._traits.source import SheetSource
 
@@ -44,6 +49,7 @@ class TableInput:
     descriptor: str | None
     coding: TraitCoding
     text: TextOptions
+    columns: FitColumns = field(default_factory=FitColumns)
 
     def __post_init__(self) -> None:
         if self.label is not None and self.descriptor is not None:
@@ -52,17 +58,30 @@ class TableInput:
 
 @dataclass(frozen=True)
 class Labelled:
-    """A table's label and IDs, for the rows `trait.rows` out of `rows`."""
+    """A table's label and IDs, for the rows `kept` out of `rows`. Without IDs, `samples` are row numbers."""
 
     source: str
-    trait: Trait
+    cohort: Cohort
+    kept: np.ndarray
     samples: list[str]
+    has_ids: bool
     rows: int
+    notes: Notes
+
+
+def _roles(source: str, names: Sequence[str], chosen: TableInput) -> Roles:
+    roles = roles_of(source, names, chosen.label, chosen.descriptor, chosen.text.id_column)
+    asked = {"weight": chosen.columns.weights, "time": chosen.columns.time}
+    amounts = {kind: find_column(source, names, name) for kind, name in asked.items() if name is not None}
+    features = [i for i in roles.features if i not in amounts.values()]
+    if len({roles.label, roles.ids, *amounts.values()}) < 2 + len(amounts) or not features:
+        raise InputError(f"{source}: the label, IDs, time, weights and features need columns of their own.")
+    return replace(roles, features=features, amounts=amounts)
 
 
 def open_table_files(sources: Sequence[Any], chosen: TableInput) -> tuple[TableFile, Roles]:
     file = open_files(sources, chosen.text.for_table(), chosen.descriptor)
-    roles = roles_of(file.name, file.names, chosen.label, chosen.descriptor, chosen.text.id_column)
+    roles = _roles(file.name, file.names, chosen)
     as_written = set(range(len(file.names))).difference(roles.features).union(roles.text or ())
     return with_text(file, as_written), roles
 
@@ -73,8 +92,7 @@ def from_files(
     file, roles = open_table_files(sources, chosen)
     table = read_whole(*room_to_hold(file, resources))
     roles = without_empty(file, roles, {i for i in roles.features if pa.types.is_null(table[i].type)})
-    named = [table[i].cast(pa.string()) for i in (roles.label, roles.ids) if i is not None]
-    labelled = read_label(file, roles.label, named, chosen)
+    labelled = read_label(file, roles, {i: table[i].cast(pa.string()) for i in roles.named}, chosen)
     columns = [
         table[i].cast(pa.string())
         if i in (roles.text or ())
@@ -93,12 +111,22 @@ def from_memory(frame: Any, chosen: TableInput) -> tuple[Labelled, ArrowCells, i
     refuse_text_options(chosen.text.for_table())
     table = with_index(frame, chosen.text.id_column) if chosen.descriptor is None else as_arrow(frame)
     names = table.column_names
-    roles = roles_of(IN_MEMORY, names, chosen.label, chosen.descriptor, chosen.text.id_column)
-    named = [as_text(table[i]) for i in (roles.label, roles.ids) if i is not None]
+    roles = _roles(IN_MEMORY, names, chosen)
+    named = {i: as_text(table[i]) for i in roles.named}
     # The rules for a label are written for files, so it is given the form of one.
-    stream = SheetSource.of(pa.table([named[0].fill_null("NA")], [names[roles.label]]), "input").source()
+    own = [roles.label, *roles.amounts.values()]
+    stream = SheetSource.of(
+        pa.table([named[i].fill_null("NA") for i in own], [names[i] for i in own]), "input"
+    ).source()
     file = open_files(stream, {"header": True, "delimiter": ",", "skip_rows": 0, "keep_empty_rows": True})
-    labelled = read_label(file, 0, named, chosen)
+    places = Roles(
+        0,
+        None if roles.ids is None else len(own),
+        (),
+        None,
+        {kind: at for at, kind in enumerate(roles.amounts, 1)},
+    )
+    labelled = read_label(file, places, dict(enumerate(named[i] for i in roles.named)), chosen)
     columns = [
         as_text(table[i])
         if i in (roles.text or ())
@@ -120,22 +148,26 @@ def _place_in_memory(column: str, row: int) -> str:
 
 def _kept_cells(columns: list[Any], names: Sequence[str], roles: Roles, labelled: Labelled) -> ArrowCells:
     table = pa.Table.from_arrays(columns, [names[i] for i in roles.features])
-    return ArrowCells(table if len(labelled.samples) == len(table) else table.take(labelled.trait.rows))
+    return ArrowCells(table if len(labelled.samples) == len(table) else table.take(labelled.kept))
 
 
-def read_label(file: TableFile, label: int, named: Sequence[Any], chosen: TableInput) -> Labelled:
-    """`named` has the cells of the label, and then of the IDs if there are any."""
-    cells, ids, *_ = *named, None
-    name, rows = file.names[label], np.arange(len(cells))
+def read_label(file: TableFile, roles: Roles, named: Mapping[int, Any], chosen: TableInput) -> Labelled:
+    """`named` has the cells of the columns `roles.named`."""
+    cells, ids = named[roles.label], None if roles.ids is None else named[roles.ids]
+    name, rows, text = file.names[roles.label], np.arange(len(cells)), chosen.text
     if cells.null_count == len(cells):
         raise InputError(f"{file.name}: no row has a value for {name!r}, so there is nothing to learn from.")
     warn_of_total_row(file.name, cells if ids is None else ids)
-    sheet = Sheet(file, rows, rows, {name: cells.to_pylist()}, file.layout.na_values, "")
-    trait = trait_of(sheet, name, chosen.coding, chosen.text)
-    samples = (
-        pa.array(trait.rows + 1).cast(pa.string()) if ids is None else ids.take(trait.rows).fill_null("NA")
-    )
-    return Labelled(file.name, trait, samples.to_pylist(), len(rows))
+    columns = {file.names[i]: named[i].to_pylist() for i in (roles.label, *roles.amounts.values())}
+    sheet = Sheet(file, rows, rows, columns, file.layout.na_values, "")
+    trait = (events_of if "time" in roles.amounts else trait_of)(sheet, name, chosen.coding, text)
+    amounts = {kind: amounts_of(sheet, file.names[i], kind, text) for kind, i in roles.amounts.items()}
+    notes = Notes({"Table": file.name})
+    notes.filtered.append((len(rows) - len(trait.rows), f"rows were left out for lack of a value for {name}"))
+    kept = with_amounts(trait.rows, amounts, file.name, notes)
+    samples = pa.array(kept + 1).cast(pa.string()) if ids is None else ids.take(kept).fill_null("NA")
+    cohort = cohort_of_trait(trait, kept, amounts, notes)
+    return Labelled(file.name, cohort, kept, samples.to_pylist(), ids is not None, len(rows), notes)
 
 
 def width_of(file: TableFile) -> int:

@@ -17,6 +17,7 @@ from weald._genetics.pca.components import autosomal, principal_components
 from weald._genetics.sex import sexes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
+from weald._mixed.null_model import Heritability
 from weald._mixed.segments import FEWEST_VARIANTS
 from weald._runtime.resources import Limits, open_resources
 from weald._stats.normalizing import quantile_normalized
@@ -28,6 +29,8 @@ _SKETCH_VARIANTS = 1_000  # in each half of the genome
 _SKETCH_COMPONENTS = 6
 _PROBES = 1_000
 _PROBE_CELLS = 1 << 22
+_FEWEST_FAMILIES = 5  # fewer may well be batches
+_MOST_FILTERED = 0.2  # of the variants, for a filter to be advised
 _TOP = 10
 _MOST_NOISE = 0.2
 _MOST_SKEW, _MOST_EXCESS_KURTOSIS = 1.5, 5.0
@@ -140,30 +143,67 @@ def follows_sex(responses: np.ndarray, genotypes: Genotypes) -> str | None:
 
 
 def missingness_differs(
-    responses: np.ndarray, classes: int, genotypes: Genotypes, missing: np.ndarray
+    responses: np.ndarray,
+    classes: int,
+    genotypes: Genotypes,
+    families: np.ndarray | None = None,
+    is_learnt: bool | None = None,
 ) -> str | None:
-    """`missing` counts each variant's missing calls. Those that lack most are tested, and their sum."""
-    samples = genotypes.shape[0]
+    """The variants that lack most calls are tested, and their sum.
+
+    `is_learnt` says whether the predictor learns from missing calls, and is None where nothing predicts.
+    """
+    samples, missing = genotypes.shape[0], genotypes.stats().missing
     worst = np.argsort(-missing.astype(np.int64), kind="stable")[:_PROBES]
     probes = np.sort(worst[missing[worst] >= 10])
     if not len(probes):
         return None
-    lacking, shares = np.zeros(samples), []
+    lacking, shares, by_family = np.zeros(samples), [], []
     for batch in np.array_split(probes, min(len(probes), -(-len(probes) * samples // _PROBE_CELLS))):
         absent = genotypes.codes(batch) == MISSING_CODE
         lacking += absent.sum(axis=0)
         shares += _shares(responses, absent).tolist()
+        by_family += [] if families is None else [_family_share(own, families) for own in absent]
     marked = sum(_tail(share, responses) < _LEVEL**2 / len(probes) for share in shares)
     overall = float(_shares(responses, lacking[None])[0])
     if not marked and (overall < _LEAST_SHARE or _tail(overall, responses) > _LEVEL):
         return None
-    return (
+    found = (
         f"Missing calls {'differ between the classes' if classes else 'follow the trait'}"
-        f"{f', clearly so at {marked:,} of the {len(probes):,} variants that lack most' if marked else ''}. "
-        "That often marks a batch. Missing calls are filled at random, so the forest cannot learn from "
-        "them, but the calls that were made may be biased too. Filter with --geno 0.02, or give the batch "
-        "as a covariate."
+        f"{f', clearly so at {marked:,} of the {len(probes):,} variants that lack most' if marked else ''}."
     )
+    if families is not None and families.max() + 1 >= _FEWEST_FAMILIES and np.median(by_family) > 0.5:
+        advice = (
+            " They mostly name the family, so --informative-missing should predict better, provided that new "
+            "samples are genotyped as these were."
+        )
+        return found + advice if is_learnt is False else None
+    if is_learnt:
+        return (
+            f"{found} If they mark a batch, --informative-missing has learnt the batch, "
+            "and the accuracy will "
+            "not hold for new samples. Check with --cv-by and the batch's column."
+        )
+    lost = np.mean(missing > 0.02 * samples)
+    remedy = f"Give the batch as a covariate{', or filter with --geno 0.02' * bool(lost <= _MOST_FILTERED)}."
+    trap = " --informative-missing would only learn the batch, unless they mark families instead."
+    return (
+        f"{found} That often marks a batch, whose other calls may be biased too. "
+        f"{remedy}{trap * (is_learnt is not None)}"
+    )
+
+
+def _family_share(values: np.ndarray, families: np.ndarray) -> float:
+    """The share of the variance that lies between families, beyond what chance puts there."""
+    sizes = np.bincount(families)
+    within = np.sum((values - (np.bincount(families, values) / sizes)[families]) ** 2)
+    return float(1 - within / (len(values) - len(sizes)) / (values.var(ddof=1) or 1))
+
+
+def worth_an_ensemble(heritability: Heritability | None) -> list[str]:
+    if heritability is None or heritability.value <= 2 * heritability.standard_error:
+        return []
+    return ["To predict a heritable trait like this one, --model ensemble usually beats the forest alone."]
 
 
 def related(genotypes: Genotypes, families: np.ndarray | None) -> str | None:

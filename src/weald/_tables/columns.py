@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,13 @@ class Roles:
     ids: int | None
     features: Sequence[int]
     text: frozenset[int] | None
+    amounts: Mapping[str, int] = field(default_factory=dict)
+    """The columns of the "weight" and the "time", where there are such."""
+
+    @property
+    def named(self) -> list[int]:
+        """The columns that are read as text and are no features."""
+        return [self.label, *self.amounts.values(), *([] if self.ids is None else [self.ids])]
 
 
 def open_files(sources: Any, reading: Mapping[str, Any], descriptor: str | None = None) -> TableFile:

@@ -45,6 +45,10 @@ _CONTROLS = frozenset(
 )
 
 
+def is_affirmative(label: str) -> bool:
+    return label.casefold() in _CASES
+
+
 def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
     """Check a column against its case-control coding, and drop what that calls missing."""
     found = set(np.unique(column.numbers).tolist())

@@ -44,3 +44,18 @@ class TraitInput:
     covar_name: Sequence[str] = ()
     covar_categorical: Sequence[str] = ()
     families: str | None = None
+    replicates: bool = False
+    environment: Sequence[str] = ()
+
+    @property
+    def has_repeats(self) -> bool:
+        return bool(self.replicates or self.environment)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitColumns:
+    """The further columns, beside the trait, that only `fit` reads."""
+
+    weights: str | None = None
+    time: str | None = None
+    cv_by: str | None = None

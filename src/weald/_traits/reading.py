@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from weald._tasks import Task, task_of
 from weald._traits.classes import class_order, with_coding
 from weald._traits.id_columns import id_columns
 from weald._traits.options import TextOptions, TraitCoding
-from weald._traits.sheet import Sheet, join, open_sheet
+from weald._traits.sheet import Repeats, Sheet, join, open_sheet
 from weald._traits.values import Column, check_numbers, labels_of, read_column, warn_of_missing_code
 
 _NOT_DATA = ("fid", "sid", "pat", "mat")
@@ -51,14 +51,22 @@ class Covariates:
 
 
 def read_trait(
-    path: Source, name: str | None, samples: Samples, how: TraitCoding, text: TextOptions
+    path: Source,
+    name: str | None,
+    samples: Samples,
+    how: TraitCoding,
+    text: TextOptions,
+    meaning: Callable[[Sheet, str, TraitCoding, TextOptions], Trait] | None = None,
 ) -> Trait:
-    """One column, for the samples that have a value in it. `name` may be None if there is only one."""
+    """One column, for the samples that have a value in it. `name` may be None if there is only one.
+
+    `meaning` reads the column, in place of `trait_of`.
+    """
     file = open_sheet(path, [name] if name else [], samples, **text.for_table())
     name = trait_name(file, name, text.id_column)
     sheet = join(file, [name], samples, text.id_column)
     log.info("%s.", sheet.summary)
-    return replace(trait_of(sheet, name, how, text), unmatched=sheet.unmatched)
+    return replace((meaning or trait_of)(sheet, name, how, text), unmatched=sheet.unmatched)
 
 
 def trait_of(sheet: Sheet, name: str, how: TraitCoding, reading: TextOptions) -> Trait:
@@ -100,7 +108,7 @@ def _measured(column: Column, rows: np.ndarray, case_label: str | None) -> Trait
     return Trait(rows, values, None, column.name)
 
 
-def _data_columns(file: TableFile, id_column: str | None) -> list[str]:
+def data_columns(file: TableFile, id_column: str | None) -> list[str]:
     others = {id_columns(file, id_column)[1], *file.layout.unnamed}
     return [
         name for i, name in enumerate(file.names) if i not in others and plain_name(name) not in _NOT_DATA
@@ -111,7 +119,7 @@ def trait_name(file: TableFile, name: str | None, id_column: str | None) -> str:
     """The column that `name` means, or the only one that could be the trait."""
     if name:
         return file.names[file.find(name)]
-    names = _data_columns(file, id_column)
+    names = data_columns(file, id_column)
     if "PAT" in file.names and "SEX" in names:
         names.remove("SEX")
     if len(names) != 1:
@@ -122,7 +130,12 @@ def trait_name(file: TableFile, name: str | None, id_column: str | None) -> str:
 
 
 def read_covariates(
-    path: Source, names: Sequence[str], as_categories: Sequence[str], samples: Samples, text: TextOptions
+    path: Source,
+    names: Sequence[str],
+    as_categories: Sequence[str],
+    samples: Samples,
+    text: TextOptions,
+    repeats: Repeats = None,
 ) -> Covariates:
     """The columns `names`, or all but the IDs, for the samples that have every one of them.
 
@@ -130,12 +143,12 @@ def read_covariates(
     named in `as_categories`, which adds any that `names` lacks.
     """
     file = open_sheet(path, name_parts(names), samples, **text.for_table())
-    chosen = columns_named(file, names) if names else _data_columns(file, text.id_column)
+    chosen = columns_named(file, names) if names else data_columns(file, text.id_column)
     categorical = columns_named(file, as_categories)
     chosen += [name for name in categorical if name not in chosen]
     if not chosen:
         raise InputError(f"{file.name}: there are no covariates, only {a_few(file.names)}.")
-    sheet = join(file, chosen, samples, text.id_column)
+    sheet = join(file, chosen, samples, text.id_column, repeats)
     columns = [read_column(sheet, name, text) for name in chosen]
     complete = np.bincount(np.concatenate([c.positions for c in columns]), minlength=len(sheet.rows)) == len(
         chosen
@@ -180,11 +193,20 @@ def columns_named(file: TableFile, names: Sequence[str]) -> list[str]:
     return [file.names[index] for index in dict.fromkeys(columns)]
 
 
-def read_labels(path: Source, name: str, samples: Samples, text: TextOptions) -> dict[int, str]:
-    """One column exactly as written, such as the family, by the number of each sample that has it."""
+def read_sheet(
+    path: Source, name: str, samples: Samples, text: TextOptions, repeats: Repeats = None
+) -> Sheet:
+    """A sheet of one column."""
     file = open_sheet(path, [name], samples, **text.for_table())
-    name = file.names[file.find(name)]
-    sheet = join(file, [name], samples, text.id_column)
+    return join(file, [file.names[file.find(name)]], samples, text.id_column, repeats)
+
+
+def read_labels(
+    path: Source, name: str, samples: Samples, text: TextOptions, repeats: Repeats = None
+) -> dict[int, str]:
+    """One column exactly as written, such as the family, by the number of each sample that has it."""
+    sheet = read_sheet(path, name, samples, text, repeats)
+    (name,) = sheet.columns
     column = read_column(sheet, name, TextOptions(na_values=text.na_values, minus_nine="value"))
     warn_of_missing_code(column)
     return dict(zip(sheet.rows[column.positions].tolist(), column.cells, strict=True))

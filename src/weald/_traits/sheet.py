@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from weald._spelling import spreadsheet_damage
 from weald._traits.id_columns import check_no_rival, count_samples, first_rows, id_columns
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
+Repeats = Literal["merge", "keep"] | None
 _FAM_NAMES = ("FID", "IID", "PAT", "MAT", "SEX")
 
 
@@ -99,8 +100,14 @@ def _is_fam(file: TableFile) -> bool:
     )
 
 
-def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None) -> Sheet:
-    """Match the file's rows to `samples`, and keep the columns `names`."""
+def join(
+    file: TableFile, names: Sequence[str], samples: Samples, id_column: str | None, repeats: Repeats = None
+) -> Sheet:
+    """Match the file's rows to `samples`, and keep the columns `names`.
+
+    A sample may have several rows only with `repeats`. To "merge" them they must agree. To "keep" them gives
+    a sheet of every record, in which samples that are not genotyped are numbered after the others.
+    """
     family, own = id_columns(file, id_column)
     na_values = file.layout.na_values
     file = replace(file, layout=replace(file.layout, na_values=("",)))  # NA can be an ID.
@@ -119,21 +126,43 @@ def join(file: TableFile, names: Sequence[str], samples: Samples, id_column: str
         raise _nothing_in_common(file, own, list(keys.values()), index)
     if id_column is None:
         check_no_rival(file, own, wanted.values(), index)
-    _check_unique(
-        file, own, {row: key for row, key in keys.items() if row in found or key[1] not in na_values}, found
-    )
-    unmatched, matched = [key for row, key in keys.items() if row not in found], set(found.values())
+    named = {row: key for row, key in keys.items() if row in found or key[1] not in na_values}
+    _check_unique(file, own, named, found, repeats is not None)
+    unmatched = list(dict.fromkeys(key for row, key in keys.items() if row not in found))
+    matched, left_out = set(found.values()), len(text[own]) - len(found)
     if cause := index.near_misses(unmatched, matched):
         log.warning("%s: some samples are left out because no ID matches theirs. %s", file.name, cause)
-    origins = np.array(sorted(found, key=found.__getitem__))
     by = "FID and IID" if family is not None and index.has_families else repr(file.names[own])
     summary = (
-        f"{file.name}: {len(found):,} of its {len(keys):,} samples matched the {len(samples.ids):,} genotyped"
+        f"{file.name}: {len(matched):,} of its {len(matched) + len(unmatched):,} "
+        f"samples matched the {len(samples.ids):,} genotyped"
         f", by {by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
     )
+    if repeats == "keep":
+        others = {key: number for number, key in enumerate(unmatched, len(samples.ids))}
+        found = {row: found[row] if row in found else others[key] for row, key in named.items()}
+    origins = np.array(sorted(found, key=found.__getitem__))
     columns = {name: [text[column][row] for row in origins.tolist()] for name, column in wanted.items()}
-    rows = np.array(sorted(matched))
-    return Sheet(file, rows, origins, columns, na_values, summary, len(text[own]) - len(found))
+    sheet = Sheet(file, np.array(sorted(found.values())), origins, columns, na_values, summary, left_out)
+    return _merged(sheet) if repeats == "merge" else sheet
+
+
+def _merged(sheet: Sheet) -> Sheet:
+    """One row a sample, with the one value that its rows have in each column."""
+    rows, first, owners = np.unique(sheet.rows, return_index=True, return_inverse=True)
+    columns: dict[str, list[str | None]] = {}
+    for name, cells in sheet.columns.items():
+        merged = columns[name] = [None] * len(rows)
+        for at, (owner, cell) in enumerate(zip(owners.tolist(), cells, strict=True)):
+            if cell and cell not in sheet.na_values:
+                if merged[owner] not in (None, cell):
+                    raise InputError(
+                        f"{sheet.place(name, at)}: {cell[:80]!r}, but another row of this sample has "
+                        f"{merged[owner]!r}. This column needs one value a sample. If it describes the plot "
+                        "or the trial, give it to --environment."
+                    )
+                merged[owner] = cell
+    return replace(sheet, rows=rows, origins=sheet.origins[first], columns=columns)
 
 
 def _left_out(unmatched: Sequence[Key], unlisted: Sequence[str], unnamed: int) -> str:
@@ -153,7 +182,9 @@ def _read_text(file: TableFile, columns: set[int]) -> dict[int, list[Any]]:
     return text
 
 
-def _check_unique(file: TableFile, own: int, keys: dict[int, Key], found: dict[int, int]) -> None:
+def _check_unique(
+    file: TableFile, own: int, keys: dict[int, Key], found: dict[int, int], may_repeat: bool
+) -> None:
     seen: dict[object, int] = {}
     for row, key in keys.items():
         if found.get(row) == SHARED:
@@ -161,7 +192,7 @@ def _check_unique(file: TableFile, own: int, keys: dict[int, Key], found: dict[i
                 f"{file.place(row, own)}: several families of the genotypes have a sample {key[1]!r}. "
                 "Give the file columns FID and IID."
             )
-        if (earlier := seen.setdefault(found.get(row, key), row)) != row:
+        if (earlier := seen.setdefault(found.get(row, key), row)) != row and not may_repeat:
             remedy = (row not in found and spreadsheet_damage([key[1]])) or (
                 "The file has several rows a sample. If they are replicates, give --replicates to use their "
                 "mean, or --environment COLUMN to fit the trials out first. If the IDs are in another "

@@ -11,7 +11,7 @@ from weald._cli.flags.engine import EngineFlags, open_engine
 from weald._cli.flags.group import flag_group
 from weald._cli.guesses import GIVE_FILE, advising, check_covar, check_fit_words
 
-_LISTS = ("--covar-name", "--covar-categorical", "--condition")
+_LISTS = ("--covar-name", "--covar-categorical", "--condition", "--environment")
 _SYNONYMS = {  # of PLINK, regenie, VariantSpark, ranger and scikit-learn
     "--out": "-o -of --output --output-file",
     "--pheno": "-ff --feature-file --phenofile --phenotype",
@@ -38,6 +38,7 @@ class StudyCommand(click.Command):
         "--id-column": "The trait",
         "--covar": "Covariates and relatives",
         "--trees": "The forest",
+        "--model": "Prediction",
         "--permutations": "Tests and loci",
         "--figures": "More files",
         "--keep": "Samples and variants",
@@ -112,9 +113,19 @@ trait_flags = flag_group(
         "--coding", type=choice("12", "01"), help="12: 1 control, 2 case, 0 missing. 01: 0 control, 1 case."
     ),
     click.option("--case-label", metavar="TEXT", help="Which of two classes is the case."),
+    click.option("--replicates", is_flag=True, help="A sample has several rows: use their mean."),
+    click.option(
+        "--environment",
+        multiple=True,
+        metavar="COLUMN...",
+        help="A sample has several rows: fit these columns out, such as the trial, and then take the mean.",
+    ),
     click.option(
         "--quantile-normalize", is_flag=True, help="Make a skewed measurement normal, by its ranks."
     ),
+)
+all_traits_flag = click.option(
+    "--all-traits", is_flag=True, help="Study every column of --pheno. For some, give --pheno-name A,B."
 )
 covariate_flags = flag_group(
     click.option("--covar", metavar="FILE", help="Adjust for the covariates in this file."),

@@ -7,7 +7,7 @@ import numpy as np
 from weald._report.figures.drawing import COLOURS, GREY, Plot, label, new_axes, scatter
 from weald._report.formatting import printable
 from weald._report.measures import Scored, largest_classes
-from weald._study.findings import ForestFindings
+from weald._study.findings import Findings, ForestFindings
 
 _GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1.2, "linestyle": "--"}
 
@@ -49,7 +49,7 @@ def roc(scored: Scored) -> Plot | None:
     axes.legend(loc="lower right")
     which = "Each class" if len(labels) <= len(COLOURS) else f"Each of the {len(chosen)} largest classes"
     against = "" if len(labels) == 2 else f"{which} against the rest. "
-    return Plot("roc", "ROC curve, out of bag", f"{against}The dashed line is chance.", figure)
+    return Plot("roc", f"ROC curve, {scored.how}", f"{against}The dashed line is chance.", figure)
 
 
 def observed_against_predicted(scored: Scored) -> Plot | None:
@@ -63,5 +63,26 @@ def observed_against_predicted(scored: Scored) -> Plot | None:
     )
     axes.plot(ends, ends, color="#444", linewidth=1.2, linestyle="--")
     return Plot(
-        "observed", "Observed against predicted, out of bag", "On the dashed line the two are equal.", figure
+        "observed",
+        f"Observed against predicted, {scored.how}",
+        "On the dashed line the two are equal.",
+        figure,
     )
+
+
+def survival(findings: Findings) -> Plot | None:
+    if findings.follow_up is None or findings.forest is None:
+        return None
+    risk = findings.forest.out_of_bag[:, 0]
+    order = np.argsort(risk, kind="stable")[: np.count_nonzero(~np.isnan(risk))]
+    figure, axes = new_axes("Time", "Share without the event")
+    for name, rows, colour in zip(("Low", "Middle", "High"), np.array_split(order, 3), COLOURS, strict=False):
+        if len(rows):
+            times, shares = (x[:: len(rows) // 500 + 1] for x in findings.follow_up[rows].kaplan_meier())
+            axes.step([0, *times], [1, *shares], where="post", color=colour, label=f"{name} risk")
+            axes.legend(loc="lower left")
+    axes.set_ylim(0, 1.02)
+    caption = (
+        "Kaplan-Meier curves of the three thirds of the samples, by a risk score that had not seen them."
+    )
+    return Plot("survival", "Survival by predicted risk", caption, figure)

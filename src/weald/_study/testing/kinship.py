@@ -1,5 +1,7 @@
 """The kinship that a study uses: from its genotypes, from a file, or none."""
 
+from functools import partial
+
 import numpy as np
 
 from weald._errors import InputError
@@ -12,6 +14,8 @@ from weald._runtime.resources import LATER_NEEDS, Resources, held_memory
 from weald._study.cohort import Background, Cohort
 from weald._study.findings import Notes
 from weald._study.testing.plan import TestPlan
+
+_SHARED_MATRIX = 1.5
 
 
 def kinship_of(cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resources) -> Kinship | None:
@@ -26,7 +30,11 @@ def kinship_of(cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resource
         notes.add_method(method := f"The kinship in {file.path} was used whole, with no chromosome left out.")
         return Kinship(Segments.whole(method), file.matrix_of(cohort.genotypes.samples), None)
     background = cohort.background or Background(cohort.genotypes, np.arange(samples))
-    variants = KinshipVariants.of(background.genotypes, resources.engine, MOST_VARIANTS)
+    variants = background.once(
+        "kinship's variants",
+        None,
+        lambda: KinshipVariants.of(background.genotypes, resources.engine, MOST_VARIANTS),
+    )
     count, regions = variants.genotypes.shape[1], few_regions(variants.genotypes)
     if (segments := Segments.of(variants.genotypes.variants, regions == 1)) is None:
         cause = (
@@ -50,8 +58,16 @@ def kinship_of(cohort: Cohort, plan: TestPlan, notes: Notes, resources: Resource
     if samples > MOST_DENSE:
         return kinship
     assert kinship.variants is not None
+    everyone, rows = len(background.genotypes), background.rows
+    # Traits that most samples have share one matrix. The rule is the same for a trait that runs alone.
+    if samples < everyone <= min(_SHARED_MATRIX * samples, MOST_DENSE):
+        require_memory(everyone, 3, resources)
+        whole = background.once("matrix", None, lambda: kinship_matrix(variants, resources))
+        return Kinship(segments, whole[np.ix_(rows, rows)], kinship.variants)
     require_memory(samples, 2 if segments.is_exact(samples, cohort.genotypes.shape[1]) else 1, resources)
-    return Kinship(segments, kinship_matrix(kinship.variants, resources), kinship.variants)
+    key = None if samples == everyone else rows.tobytes()
+    matrix = background.once("matrix", key, partial(kinship_matrix, kinship.variants, resources))
+    return Kinship(segments, matrix, kinship.variants)
 
 
 def require_memory(samples: int, matrices: int, resources: Resources) -> None:

@@ -1,0 +1,1 @@
+"""What predicts, beside the plain forest, and how well it does."""

@@ -1,0 +1,61 @@
+"""The last step of a fit: the model that predicts, and how well it does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from weald._models.data import ModelData
+from weald._runtime.checkpoint import Checkpoint
+from weald._runtime.resources import Resources
+from weald._stats.accuracy import correlation
+from weald._study.cohort import Cohort
+from weald._study.findings import Findings, MemberFindings, PredictionFindings
+from weald._study.plan import ForestPlan
+from weald._study.prediction.cross_validation import cross_validate
+from weald._study.prediction.plan import PredictionPlan
+from weald._study.prediction.predictor import Predictor
+from weald._tasks import auc, predicted_only
+
+
+def judged(
+    findings: Findings,
+    predictor: Predictor,
+    cohort: Cohort,
+    names: Sequence[str],
+    folds: np.ndarray | None,
+    plans: tuple[ForestPlan, PredictionPlan],
+    resources: Resources,
+    checkpoint: Checkpoint,
+) -> tuple[Findings, ModelData]:
+    """The findings, with the predictor's accuracy in place of the forest's, and the model to save."""
+    validation, ensemble, forest = None, predictor.model.ensemble, findings.forest
+    assert forest is not None
+    if folds is not None:
+        with resources.timed("cv"):
+            validation = cross_validate(cohort, folds, *plans, resources, checkpoint)
+    members = []
+    if ensemble is not None:
+        forest = replace(forest, out_of_bag=predictor.unseen, curve=())
+        members = [
+            MemberFindings(name, float(weight), unseen, _accuracy(cohort, unseen))
+            for (name, unseen), weight in zip(predictor.members.items(), ensemble.weights, strict=True)
+        ]
+    findings.notes.methods += predictor.methods
+    prediction = PredictionFindings(plans[1].model, members, validation)
+    return replace(findings, forest=forest, prediction=prediction), predictor.remembering(cohort, names)
+
+
+def _accuracy(cohort: Cohort, unseen: np.ndarray) -> dict[str, float | None]:
+    """No figure is put below chance. A model that has learnt nothing predicts the other samples' mean,
+    which runs exactly against the one that is left out.
+    """
+    observed, scores = predicted_only(cohort.task.responses(cohort.values).T, unseen)
+    if not len(scores):
+        return {}
+    if cohort.follow_up is not None:
+        return {"concordance": max(cohort.follow_up.concordance(unseen[:, 0]) or 0, 0.5)}
+    if cohort.task.classes:
+        areas = [auc(own > 0, score) or 0.5 for own, score in zip(observed.T, scores.T, strict=True)]
+        return {"auc": max(float(np.mean(areas)), 0.5)}
+    return {"r": max(correlation(observed, scores) or 0, 0.0)}

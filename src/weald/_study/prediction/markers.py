@@ -1,0 +1,87 @@
+"""The markers that GBLUP and the kernel model learn from: calls, or which calls are missing."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from weald._genetics.centring import Moments, allele_counts, centred, read_in_pieces
+from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.packing import pack, unpack
+from weald._genotypes.random_access import MemoryReader
+from weald._genotypes.source import MISSING_CODE, Chunk
+from weald._kernels.expanding import expand
+from weald._mixed.blup import Dense
+from weald._mixed.kinship import MOST_DENSE, Kinship, Products, multiplying
+from weald._mixed.segments import Segments
+from weald._models.markers import Effects
+from weald._runtime.checkpoint import Checkpoint
+from weald._runtime.resources import Resources
+
+MOST_MARKERS, MOST_IN_KERNEL, MOST_MISSING = 500_000, 40_000, 20_000
+
+
+def _evenly(numbers: np.ndarray, most: int) -> np.ndarray:
+    return numbers if len(numbers) <= most else numbers[np.arange(most) * len(numbers) // most]
+
+
+@dataclass(frozen=True)
+class Markers:
+    """`numbers` are their places among the cohort's variants."""
+
+    numbers: np.ndarray
+    variants: KinshipVariants
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def of_calls(cls, genotypes: Genotypes, resources: Resources) -> Self:
+        """Every variant that varies or, of very many, an evenly spaced choice."""
+        moments = Moments.of(genotypes, resources.engine)
+        numbers = _evenly(np.flatnonzero(moments.squares > 0), MOST_MARKERS)
+        return cls(numbers, KinshipVariants(genotypes.select(variants=numbers), moments[numbers]))
+
+    @classmethod
+    def of_missingness(cls, genotypes: Genotypes, resources: Resources) -> Self | None:
+        """A marker of 1 or 0 for each variant that two samples or more lack. None if there is no such."""
+        missing = genotypes.stats().missing
+        numbers = _evenly(np.flatnonzero((missing > 1) & (missing < len(genotypes))), MOST_MISSING)
+        if not len(numbers):
+            return None
+        resources.require(len(numbers) * len(genotypes) // 2, "leave out --informative-missing")
+        chosen = genotypes.select(variants=numbers)
+        marks = [
+            pack(((calls if chosen.scale else unpack(calls, len(chosen))) == MISSING_CODE).view(np.uint8))
+            for calls in read_in_pieces(chosen)
+        ]
+        held = Genotypes([MemoryReader(chosen.samples, [Chunk(chosen.variants, np.vstack(marks), 0)])])
+        return cls(numbers, KinshipVariants(held, Moments.of(held, resources.engine)))
+
+    def thinned(self, most: int) -> Self:
+        if len(self) <= most:
+            return self
+        kept, own = _evenly(np.arange(len(self)), most), self.variants
+        return type(self)(self.numbers[kept], KinshipVariants(own.genotypes[:, kept], own.moments[kept]))
+
+    def kinship(self, resources: Resources, checkpoint: Checkpoint, stack: ExitStack) -> Products:
+        """Formed, unless the samples are too many. It serves until the `stack` closes."""
+        if len(self.variants.genotypes) > MOST_DENSE:
+            kinship = Kinship(Segments.whole(""), None, self.variants)
+            return stack.enter_context(multiplying(kinship, resources, checkpoint))
+        pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
+        return Dense(kinship_matrix(self.variants, resources), pool)
+
+    def effects(self, dual: np.ndarray) -> Effects:
+        """The markers' effects that predict as their kinship times `dual` [samples, outputs] does."""
+        genotypes, means = self.variants.genotypes, self.variants.moments.means
+        effects, done = np.empty((len(self), dual.shape[1])), 0
+        ones, unit = np.ones(len(dual), np.float32), float(np.abs(dual).max()) or 1.0
+        for calls in read_in_pieces(genotypes):
+            rows = slice(done, done := done + len(calls))
+            cells = expand(calls, centred(allele_counts(genotypes), means[rows]), ones)
+            effects[rows] = cells @ (dual / unit).astype(np.float32)
+        return Effects(self.numbers, means, effects * (unit / self.variants.scale))

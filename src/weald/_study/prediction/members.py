@@ -1,0 +1,119 @@
+"""Fitting each member of an ensemble. Each comes with its unseen scores, [samples, outputs]."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from weald._forest.spec import ForestSpec, Target
+from weald._genetics.kinship.matrix import kinship_matrix
+from weald._mixed.blup import Dense, Training, best_blend, blended, fit_blup
+from weald._mixed.kinship import Products
+from weald._models.ensemble import Member
+from weald._models.markers import Effects, GaussianKernel, gaussian
+from weald._runtime.checkpoint import fingerprint
+from weald._study.growing import Grower
+from weald._study.plan import ForestPlan
+from weald._study.prediction.markers import MOST_IN_KERNEL, Markers
+from weald._study.targets import Targets
+from weald._tasks import Regression
+
+_FIRST_STREAM = 1 << 41  # clear of those of the other forests
+_TREE_SHARE = 0.5
+_BAND = 256
+
+
+@dataclass(frozen=True)
+class Fitted:
+    member: Member
+    unseen: np.ndarray
+
+
+class Members:
+    """`missingness` is None unless the members may learn from it. They serve until the `stack` closes."""
+
+    def __init__(
+        self,
+        targets: Targets,
+        missingness: Markers | None,
+        plan: ForestPlan,
+        grower: Grower,
+        stack: ExitStack,
+    ) -> None:
+        self._cohort = cohort = targets.cohort
+        self._plan, self._grower, self._stack, self._missingness = plan, grower, stack, missingness
+        self.responses = cohort.task.responses(cohort.values)
+        self.training = Training(targets.covariate_fit()[0], cohort.weights, cohort.families)
+        self._by_missingness = None if missingness is None else self._kinship(missingness)
+
+    @cached_property
+    def markers(self) -> Markers:
+        assert self._cohort.genotypes is not None
+        return Markers.of_calls(self._cohort.genotypes, self._grower.resources)
+
+    @cached_property
+    def _by_calls(self) -> Products:
+        return self._kinship(self.markers)
+
+    def _kinship(self, markers: Markers) -> Products:
+        return markers.kinship(self._grower.resources, self._grower.checkpoint, self._stack)
+
+    def gblup(self) -> Fitted:
+        fitted, dual = self._blup("gblup", self._by_calls)
+        return replace(fitted, member=replace(fitted.member, effects=self.markers.effects(dual)))
+
+    def kernel(self) -> Fitted | None:
+        """None where the samples are too many for the matrix to be formed."""
+        if not isinstance(by := self._by_calls, Dense):
+            return None
+        markers = self.markers.thinned(MOST_IN_KERNEL)
+        variants = markers.variants
+        is_same = markers is self.markers
+        matrix = by.matrix.copy() if is_same else kinship_matrix(variants, self._grower.resources)
+        diagonal = matrix.diagonal().copy()
+        for rows in (slice(start, start + _BAND) for start in range(0, len(matrix), _BAND)):
+            matrix[rows] = gaussian(matrix[rows], diagonal[rows], diagonal)
+        fitted, dual = self._blup("kernel", Dense(matrix, by.pool))
+        calls, means = variants.genotypes.calls(0, len(markers)), variants.moments.means
+        kernel = GaussianKernel(markers.numbers, means, calls, variants.scale, diagonal.astype(float), dual)
+        return replace(fitted, member=replace(fitted.member, kernel=kernel))
+
+    def of_missingness(self) -> Fitted:
+        assert self._by_missingness is not None and self._missingness is not None
+        fits = [fit_blup(response, self.training, self._by_missingness) for response in self.responses]
+        fixed, dual, unseen = (
+            np.column_stack([getattr(f, x) for f in fits]) for x in ("fixed", "dual", "unseen")
+        )
+        return Fitted(Member(name="", fixed=fixed, missingness=self._missingness.effects(dual)), unseen)
+
+    def _blup(self, name: str, by: Products) -> tuple[Fitted, np.ndarray]:
+        """The member, with its effects of missingness, and the dual coefficients of the kernel `by`."""
+        share, second = 0.0, self._by_missingness
+        if second is not None:
+            share = best_blend(self.responses[self.responses.var(axis=1).argmax()], self.training, by, second)
+            by = blended(by, second, share)
+        fits = [fit_blup(response, self.training, by) for response in self.responses]
+        fixed, dual, unseen = (
+            np.column_stack([getattr(f, x) for f in fits]) for x in ("fixed", "dual", "unseen")
+        )
+        effects: Effects | None = (
+            self._missingness.effects(share * dual) if self._missingness and share else None
+        )
+        return Fitted(Member(name=name, fixed=fixed, missingness=effects), unseen), (1 - share) * dual
+
+    def with_forest(self, name: str, first: Fitted) -> Fitted:
+        """A member that adds, to the `first`, a forest grown on what its unseen scores miss."""
+        cohort, grower, left = self._cohort, self._grower, self.responses - first.unseen.T
+        plan = replace(self._plan, criterion=None, balance=False)
+        settings = plan.settings(grower.features.count, Regression(), True)
+        settings = replace(settings, trees=math.ceil(_TREE_SHARE * settings.trees / math.sqrt(len(left))))
+        specs = [
+            ForestSpec(Target(own, 0, cohort.weights, cohort.families), settings, stream=_FIRST_STREAM + at)
+            for at, own in enumerate(np.ascontiguousarray(left))
+        ]
+        section = grower.checkpoint.section(f"{fingerprint(left)} {settings}: ")
+        grown = replace(grower, checkpoint=section).forests(specs)
+        unseen = first.unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown]))
+        return Fitted(replace(first.member, name=name, forests=[each.forest for each in grown]), unseen)
