@@ -112,7 +112,7 @@ def test_sources_and_options_that_cannot_work(save, tmp_path):
     with zipfile.ZipFile(workbook := io.BytesIO(), "w") as archive:
         archive.writestr("xl/workbook.xml", "")
         archive.writestr("xl/styles.xml", "")
-    assert "Save the table as CSV" in refusal(save(workbook.getvalue(), "t.xlsx"))
+    assert "the workbook is damaged" in refusal(save(workbook.getvalue(), "t.xlsx"))
 
 
 def test_limits(save, monkeypatch):

@@ -56,13 +56,13 @@ class Additions:
             return
         if not (isinstance(self.interval, numbers.Real) and 0 < self.interval < 1):
             raise InputError(f"--interval is a share between 0 and 1, such as 0.9, not {self.interval!r}.")
-        if model.task.name != "regression":
-            instead = "Its probabilities say how sure it is" if model.task.classes else "Use --times"
-            raise InputError(f"--interval is for a measurement, and {model.trait!r} is none. {instead}.")
         if model.training is None:
             raise InputError(
                 "--interval: this model is from an earlier release. Refit it, and it has intervals."
             )
+        if model.task.name != "regression":
+            instead = "Its probabilities say how sure it is" if model.task.classes else "Use --times"
+            raise InputError(f"--interval is for a measurement, and {model.trait!r} is none. {instead}.")
         model.training.margins(self.interval)
 
     def chosen_times(self) -> np.ndarray:

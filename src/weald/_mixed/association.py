@@ -10,7 +10,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._mixed import solvers
 from weald._mixed.kinship import Multiplier
 from weald._mixed.null_model import NullModel
-from weald._mixed.saddlepoint import NORMAL_ENOUGH, correct_pieces
+from weald._mixed.saddlepoint import NORMAL_ENOUGH, Cases, Noise, Residuals, correct_pieces
 from weald._mixed.scan import Design, pieces_of, standardised
 from weald._random import draw, permutation, stream
 from weald._runtime.resources import Resources
@@ -41,12 +41,16 @@ def test_variants(
     resources: Resources,
     nulls: int = 0,
     seed: int = 1,
+    is_skewed: bool = False,
 ) -> Tests:
-    """With `nulls`, so many traits without any effect are tested beside the real one."""
+    """With `nulls`, so many traits without any effect are tested beside the real one.
+
+    A linear model's trait that `is_skewed` by its nature gets its tails from its own residuals.
+    """
     unit = 1.0 if model.risk is not None else float(np.abs(model.trait).max())  # keeps float32 in range
     model = replace(model, trait=model.trait / unit, residuals=model.residuals / unit)
     design = Design(genotypes, model.space.roots.astype(np.float32), _fewest(model))
-    null_traits = partial(_null_traits, nulls, seed, model.risk is not None)
+    null_traits = partial(_null_traits, nulls, seed, model.risk is not None or is_skewed)
     is_exact = by is None or not model.ratio or by.kinship.is_exact(genotypes.shape[1])
     if by is None or not model.ratio:
         found = solvers.score_unrelated(model, design, null_traits, resources)
@@ -61,10 +65,18 @@ def test_variants(
         scores[some] = own[:, :, 0]
     freedom = np.where(sums.is_testable & (left[:, 0] > 0), np.count_nonzero(left, axis=1), np.nan)
     root = np.sqrt(np.where(left[:, 0] > 0, left[:, 0], np.nan))
-    if model.risk is None:
+    if is_skewed:
+        spread, noise = np.sqrt(found.squares / model.space.freedom), Residuals(model.residuals)
+        size, error, additive, genotypic = _by_saddlepoint(
+            scores / spread[:, None], freedom, model, noise, design, resources
+        )
+        size, error = size * spread, error * spread
+    elif model.risk is None:
         size, error, additive, genotypic = _linear(scores, freedom, found.squares, model.space.freedom)
     else:
-        size, error, additive, genotypic = _logistic(scores, freedom, model, design, resources)
+        size, error, additive, genotypic = _by_saddlepoint(
+            scores, freedom, model, Cases(model.risk), design, resources
+        )
     additive[np.isnan(root)] = np.nan
     p_values = np.maximum(additive, LEAST_P), np.maximum(genotypic, LEAST_P)
     return Tests(size / root * unit, error / root * unit, *p_values, sums.null_p, is_exact)
@@ -84,14 +96,18 @@ def _linear(scores: np.ndarray, freedom: np.ndarray, squares: np.ndarray, sample
     ]
 
 
-def _logistic(
-    scores: np.ndarray, freedom: np.ndarray, model: NullModel, design: Design, resources: Resources
+def _by_saddlepoint(
+    scores: np.ndarray,
+    freedom: np.ndarray,
+    model: NullModel,
+    noise: Noise,
+    design: Design,
+    resources: Resources,
 ) -> list[np.ndarray]:
     """Score tests, with the saddlepoint where they are large. The error is the one that agrees with p."""
-    assert model.risk is not None
     effects, large = scores[:, 0].copy(), np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH).any(axis=1))
-    pieces = [(piece, scores[piece]) for piece in pieces_of(large, 4 * len(model.risk), False)]
-    work = partial(correct_pieces, design, model.space.covariates, model.risk)
+    pieces = [(piece, scores[piece]) for piece in pieces_of(large, 4 * len(model.trait), False)]
+    work = partial(correct_pieces, design, model.space.covariates, noise)
     for variants, normal, effect in solvers.in_parts(resources.engine, design, work, pieces):
         scores[variants], effects[variants] = normal, effect
     errors = np.abs(np.divide(effects, scores[:, 0], out=np.ones(len(scores)), where=scores[:, 0] != 0))

@@ -1,8 +1,8 @@
-"""p-values and effects for cases and controls, where the normal tail is wrong: rare variants and few cases.
+"""p-values and effects where the normal tail is wrong: rare variants, with few cases or few events.
 
-A score is a sum of x (y - risk) over the samples, so its cumulant generating function K is known. The tail
-beyond a score s comes from the saddlepoint t, where K'(t) = s (Dey and others 2017). That t is also the
-variant's log odds ratio by maximum likelihood, and Firth's penalty keeps it finite.
+A score is a sum of x times each sample's noise, so its cumulant generating function K is known. The tail
+beyond a score s comes from the saddlepoint t, where K'(t) = s (Dey and others 2017). For cases, that t is
+also the variant's log odds ratio by maximum likelihood, and Firth's penalty keeps it finite.
 """
 
 from collections.abc import Sequence
@@ -21,15 +21,65 @@ _FURTHEST = 40.0  # log odds, between the samples that are furthest apart
 _STEPS = 30
 
 
+class Cases:
+    """The noise of each sample is 1 or 0, less its `risk`. Methods take x times t, for each sample."""
+
+    def __init__(self, risk: np.ndarray) -> None:
+        self._risk, variances = risk, risk * (1 - risk)
+        self.spread = np.sqrt(variances)
+        self.third, self.fourth = variances * (1 - 2 * risk), variances * (1 - 6 * variances)
+
+    def cumulant(self, moved: np.ndarray) -> np.ndarray:
+        return np.log1p(self._risk * np.expm1(moved)) - moved * self._risk
+
+    def tilted(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and second derivatives of the cumulant."""
+        shares = expit(logit(self._risk) + moved)
+        return shares - self._risk, shares * (1 - shares)
+
+    def penalty(self, x: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Half the third derivative of K."""
+        return np.vecdot(x * x * x * variances, 0.5 - means - self._risk)
+
+
+class Residuals:
+    """Each sample's noise is a draw from all the residuals, scaled to variance 1 (Bi and others 2020)."""
+
+    def __init__(self, residuals: np.ndarray) -> None:
+        values, self.spread = (residuals - residuals.mean()) / residuals.std(), np.ones(len(residuals))
+        self.third, self.fourth = self.spread * np.mean(values**3), self.spread * (np.mean(values**4) - 3)
+        self._grid = 0.01 * np.sinh(np.linspace(-1, 1, 1201) * np.arcsinh(100 * _FURTHEST))
+        self._table = np.empty((3, len(self._grid)))
+        for at, moved in enumerate(self._grid):
+            highest = (moved * values).max()
+            weights = np.exp(moved * values - highest)
+            mean = weights @ values / weights.sum()
+            variance = weights @ (values - mean) ** 2 / weights.sum()
+            self._table[:, at] = np.log(weights.mean()) + highest, mean, variance
+        # Near 0 the cumulant is a parabola, which straight lines would follow badly.
+        self._table[0] = np.divide(
+            self._table[0], self._grid**2, out=np.full(1201, 0.5), where=np.abs(self._grid) > 1e-9
+        )
+
+    def cumulant(self, moved: np.ndarray) -> np.ndarray:
+        return np.interp(moved, self._grid, self._table[0]) * moved**2
+
+    def tilted(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.interp(moved, self._grid, self._table[1]), np.interp(moved, self._grid, self._table[2])
+
+
+Noise = Cases | Residuals
+
+
 def correct_pieces(
-    design: Design, covariates: np.ndarray, risk: np.ndarray, work: Sequence[tuple[np.ndarray, np.ndarray]]
+    design: Design, covariates: np.ndarray, noise: Noise, work: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> list[Any]:
     """For pieces of variants with their standardised scores: corrected scores, and effects as such scores."""
     found = []
     with one_blas_thread():
         for variants, scores in work:
-            columns = _orthonormal(design.columns(variants)[0].astype(float), covariates) / design.roots
-            fixed = [correct(own, risk, score) for own, score in zip(columns, scores.T, strict=True)]
+            columns = _orthonormal(design.columns(variants)[0].astype(float), covariates) / noise.spread
+            fixed = [correct(own, noise, score) for own, score in zip(columns, scores.T, strict=True)]
             found.append((variants, np.column_stack([each[0] for each in fixed]), fixed[0][1]))
     return found
 
@@ -43,49 +93,47 @@ def _orthonormal(columns: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     return columns
 
 
-def correct(x: np.ndarray, risk: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rows of `x` give scores of variance 1. Give normal scores with the right two-sided p, and Firth's t."""
-    variances, squares = risk * (1 - risk), x * x
-    skew, excess = (
-        (squares * x) @ (variances * (1 - 2 * risk)),
-        (squares * squares) @ (variances * (1 - 6 * variances)),
-    )
+    squares = x * x
+    skew, excess = (squares * x) @ noise.third, (squares * squares) @ noise.fourth
     error = np.abs(skew * scores**3) / 6 + np.abs(excess) * scores**4 / 24
     chosen = np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH) & (error > _NEGLIGIBLE))
     normal, effects = scores.copy(), scores.copy()
     if len(chosen):
         signs, size = np.sign(scores[chosen]), np.abs(scores[chosen])
         turned = x[chosen] * signs[:, None]
-        log_p = np.logaddexp(_log_tail(turned, risk, size), _log_tail(-turned, risk, size))
+        log_p = np.logaddexp(_log_tail(turned, noise, size), _log_tail(-turned, noise, size))
         normal[chosen] = -signs * ndtri_exp(np.minimum(log_p, -1e-9) - np.log(2))
-        effects[chosen] = signs * _root(turned, risk, size, is_penalised=True)
+        if isinstance(noise, Cases):
+            effects[chosen] = signs * _root(turned, noise, size, is_penalised=True)
     return normal, effects
 
 
-def _log_tail(x: np.ndarray, risk: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Barndorff-Nielsen's form, held under Chernoff's bound, which it passes at the edge of
-    what can occur.
-    """
-    t = _root(x, risk, scores, is_penalised=False)
+def _log_tail(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
+    """Barndorff-Nielsen's form, held under Chernoff's bound, which it passes at the edge of the range."""
+    t = _root(x, noise, scores, is_penalised=False)
     moved = x * t[:, None]
-    cumulant = np.log1p(risk * np.expm1(moved)).sum(axis=1) - moved @ risk
-    tilted = expit(logit(risk) + moved)
+    cumulant = noise.cumulant(moved).sum(axis=1)
     root = np.sqrt(2 * np.maximum(t * scores - cumulant, 1e-12))
-    spread = t * np.sqrt(np.vecdot(x * x, tilted * (1 - tilted)))
+    spread = t * np.sqrt(np.vecdot(x * x, noise.tilted(moved)[1]))
     return np.minimum(log_ndtr(-root - np.log(np.maximum(spread, 1e-300) / root) / root), -(root**2) / 2)
 
 
-def _root(x: np.ndarray, risk: np.ndarray, scores: np.ndarray, is_penalised: bool) -> np.ndarray:
+def _root(x: np.ndarray, noise: Noise, scores: np.ndarray, is_penalised: bool) -> np.ndarray:
     """Newton's method for K'(t) = score, which halves the bracket where a step would leave it."""
-    low, high, log_odds = np.zeros(len(x)), _FURTHEST / np.ptp(x, axis=1), logit(risk)
+    low, high = np.zeros(len(x)), _FURTHEST / np.ptp(x, axis=1)
     t, open_ = np.minimum(scores, high / 10), np.arange(len(x))
     for _ in range(_STEPS):
         own, now = x[open_], t[open_]
-        tilted = expit(log_odds + own * now[:, None])
-        weighted = own * own * tilted * (1 - tilted)
-        slope, miss = np.maximum(weighted.sum(axis=1), 1e-300), np.vecdot(own, tilted - risk) - scores[open_]
+        means, variances = noise.tilted(own * now[:, None])
+        slope, miss = (
+            np.maximum(np.vecdot(own * own, variances), 1e-300),
+            np.vecdot(own, means) - scores[open_],
+        )
         if is_penalised:
-            miss -= np.vecdot(weighted * own, 0.5 - tilted) / slope
+            assert isinstance(noise, Cases)
+            miss -= noise.penalty(own, means, variances) / slope
         low[open_], high[open_] = np.where(miss < 0, now, low[open_]), np.where(miss < 0, high[open_], now)
         new = now - miss / slope
         t[open_] = new = np.where((low[open_] <= new) & (new <= high[open_]), new, (low + high)[open_] / 2)

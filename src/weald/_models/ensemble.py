@@ -13,7 +13,7 @@ from scipy.special import softmax
 from weald._forest.trees import Forest
 from weald._models.markers import Arrays, Effects, GaussianKernel, checked
 
-NAMES = ("gblup", "kernel", "forest", "gblup_forest")
+NAMES = ("gblup", "kernel", "forest")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -64,6 +64,7 @@ def _tests(findings: Findings) -> list[str]:
         sentences += ["These score tests had a saddlepoint correction, and large effects Firth's."] * (
             classes > 0
         )
+        sentences += ["These score tests had a saddlepoint correction."] * (findings.follow_up is not None)
     if findings.is_joined:
         sentences.append(
             "p is the least of the "

@@ -10,7 +10,6 @@ MODELS = {
     "gblup": "GBLUP",
     "ensemble": "the ensemble",
     "kernel": "the Gaussian kernel",
-    "gblup_forest": "GBLUP with a forest",
 }
 FIGURES = {
     "r": "correlation",

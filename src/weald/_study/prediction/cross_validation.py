@@ -106,10 +106,10 @@ def cross_validate(
 
 
 def families_of(cohort: Cohort) -> np.ndarray | None:
-    """Those of --families, or else the groups of --cv-by, or else PLINK's, if most samples have kin there."""
+    """Those of --families, or else PLINK's, or else the groups of --cv-by, if most samples have kin there."""
     named = cohort.genotypes is not None and cohort.genotypes.samples.families
     by_id = np.unique(named, return_inverse=True)[1] if named else None
-    for families in (cohort.families, cohort.cv_groups, by_id):
+    for families in (cohort.families, by_id, cohort.cv_groups):
         if families is not None and 1 < families.max() + 1 <= len(families) / 2:
             return families
     return None

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,6 @@ from weald._study.targets import Targets
 from weald._tasks import Regression
 
 _FIRST_STREAM = 1 << 41  # clear of those of the other forests
-_TREE_SHARE = 0.5
 _BAND = 256
 
 
@@ -80,40 +79,36 @@ class Members:
         kernel = GaussianKernel(markers.numbers, means, calls, variants.scale, diagonal.astype(float), dual)
         return replace(fitted, member=replace(fitted.member, kernel=kernel))
 
-    def of_missingness(self) -> Fitted:
-        assert self._by_missingness is not None and self._missingness is not None
-        fits = [fit_blup(response, self.training, self._by_missingness) for response in self.responses]
-        fixed, dual, unseen = (
-            np.column_stack([getattr(f, x) for f in fits]) for x in ("fixed", "dual", "unseen")
-        )
-        return Fitted(Member(name="", fixed=fixed, missingness=self._missingness.effects(dual)), unseen)
-
     def _blup(self, name: str, by: Products) -> tuple[Fitted, np.ndarray]:
         """The member, with its effects of missingness, and the dual coefficients of the kernel `by`."""
         share, second = 0.0, self._by_missingness
         if second is not None:
             share = best_blend(self.responses[self.responses.var(axis=1).argmax()], self.training, by, second)
             by = blended(by, second, share)
-        fits = [fit_blup(response, self.training, by) for response in self.responses]
-        fixed, dual, unseen = (
-            np.column_stack([getattr(f, x) for f in fits]) for x in ("fixed", "dual", "unseen")
-        )
+        fixed, dual, unseen = self._solved(by)
         effects: Effects | None = (
             self._missingness.effects(share * dual) if self._missingness and share else None
         )
         return Fitted(Member(name=name, fixed=fixed, missingness=effects), unseen), (1 - share) * dual
 
-    def with_forest(self, name: str, first: Fitted) -> Fitted:
-        """A member that adds, to the `first`, a forest grown on what its unseen scores miss."""
-        cohort, grower, left = self._cohort, self._grower, self.responses - first.unseen.T
-        plan = replace(self._plan, criterion=None, balance=False)
-        settings = plan.settings(grower.features.count, Regression(), True)
-        settings = replace(settings, trees=math.ceil(_TREE_SHARE * settings.trees / math.sqrt(len(left))))
+    def _solved(self, by: Products) -> list[np.ndarray]:
+        """The fields of `Blup`, with a column for each output."""
+        fits = [astuple(fit_blup(response, self.training, by)) for response in self.responses]
+        return [np.column_stack(field) for field in zip(*fits, strict=True)]
+
+    def forest_after_missingness(self) -> Fitted:
+        """Effects of missingness, and then a forest on what their unseen scores miss."""
+        assert self._by_missingness is not None and self._missingness is not None
+        fixed, dual, unseen = self._solved(self._by_missingness)
+        cohort, grower, left = self._cohort, self._grower, self.responses - unseen.T
+        settings = replace(self._plan, criterion=None).settings(grower.features.count, Regression(), True)
+        settings = replace(settings, trees=math.ceil(settings.trees / math.sqrt(len(left))))
         specs = [
             ForestSpec(Target(own, 0, cohort.weights, cohort.families), settings, stream=_FIRST_STREAM + at)
             for at, own in enumerate(np.ascontiguousarray(left))
         ]
         section = grower.checkpoint.section(f"{fingerprint(left)} {settings}: ")
         grown = replace(grower, checkpoint=section).forests(specs)
-        unseen = first.unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown]))
-        return Fitted(replace(first.member, name=name, forests=[each.forest for each in grown]), unseen)
+        forests, effects = [each.forest for each in grown], self._missingness.effects(dual)
+        member = Member(name="forest", fixed=fixed, missingness=effects, forests=forests)
+        return Fitted(member, unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown])))

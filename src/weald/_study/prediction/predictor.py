@@ -79,7 +79,7 @@ def fit_predictor(
     with ExitStack() as stack, one_blas_thread():
         members, fitted = Members(targets, missingness, plan, grower, stack), []
         if asked.model != "forest":
-            fitted.append(gblup := members.gblup())
+            fitted.append(members.gblup())
             methods.append(f"GBLUP was fitted by REML on {len(members.markers):,} markers.")
         if asked.model == "ensemble":
             fitted += filter(None, [kernel := members.kernel()])
@@ -87,9 +87,7 @@ def fit_predictor(
         if fit is not None and has_own_forest:
             fitted.append(Fitted(Member(name="forest"), fit.ranking.out_of_bag[:, -len(members.responses) :]))
         elif asked.model != "gblup":
-            fitted.append(members.with_forest("forest", members.of_missingness()))
-        if asked.model == "ensemble":
-            fitted.append(members.with_forest("gblup_forest", gblup))
+            fitted.append(members.forest_after_missingness())
         classes = cohort.values if cohort.task.classes else None
         ensemble, unseen = weigh(fitted, members.responses, members.training, classes)
     for sentence in methods:
@@ -99,7 +97,7 @@ def fit_predictor(
 
 
 _ENSEMBLE = (
-    "The ensemble joins GBLUP, a Gaussian kernel, a forest, and GBLUP with a forest on what it misses. Their "
-    "weights were fitted to predictions of samples that each had not seen."
+    "The ensemble joins GBLUP, a Gaussian kernel and a forest. Their weights were fitted to predictions of "
+    "samples that each had not seen."
 )
 _NO_KERNEL = f"The kernel was left out, since it takes at most {MOST_DENSE:,} samples."

@@ -74,6 +74,7 @@ def mixed_tests(
                     resources,
                     nulls,
                     seed + (at + part * MOST_CLASSES << 32),
+                    is_skewed=cohort.follow_up is not None,
                 )
                 found[at][:, variants] = [getattr(tests, name) for name in _NAMES]
                 null_p, is_exact = (

@@ -68,7 +68,8 @@ def loci_table(
     if "beta" in leads.column_names:
         columns |= of_lead("ref", "alt", "beta", "se")
         columns["variance_explained"] = _explained(cohort, loci.lead, leads["beta"].to_numpy())
-        columns["p_least"] = loci.least(variants["p"].to_numpy())
+        if "p" in leads.column_names:
+            columns["p_least"] = loci.least(variants["p"].to_numpy())
     return table_of(columns)
 
 

@@ -225,4 +225,6 @@ def test_the_maize_tutorials_two_files_agree(shared_data):
     assert letters.variants.select(["id", "chrom", "pos"]) == numbers.variants.select(["id", "chrom", "pos"])
     ours, theirs = letters.to_numpy(), numbers.to_numpy()
     same, turned = (((ours == values) | np.isnan(ours)).all(axis=0) for values in (theirs, 2 - theirs))
-    assert (same | turned).all()
+    # Where a marker has only one kind of homozygote, GAPIT's numbers code its heterozygotes as the other.
+    one_sided = ~((ours == 0).any(axis=0) & (ours == 2).any(axis=0))
+    assert (same | turned | one_sided).all() and (same | turned).mean() > 0.98
