@@ -34,3 +34,9 @@ def test_every_flag_and_every_summary_key_is_described(fit):
     summary = fit().summary | fit("height").summary
     keys = [key for key in summary if key not in KEYWORDS] + list(summary["seconds"])
     assert [key for key in keys if f"`{key}`" not in outputs] == []
+
+
+def test_the_examples_of_prediction(demo, cli):
+    lines = "".join(examples("prediction.md", "sh")).replace("\\\n", "").replace("--trees 200", "--trees 20")
+    assert [cli(*shlex.split(line)[1:])[0] for line in lines.splitlines()] == [0, 0]
+    assert list(read_tsv("new.predictions.tsv")[0])[2:] == ["lower", "upper", "call_rate", "in_training"]

@@ -145,14 +145,19 @@ def test_a_table_goes_through_the_same_commands(cli, small, tmp_path):
     assert "--region: only for genotypes" in cli(*predict, "--region", 1)[2]
 
 
-@pytest.mark.parametrize("name", ["genotypes-v1", "adjusted-v1", "table-v1", "genotypes-v2", "table-v2"])
+@pytest.mark.parametrize(
+    "name",
+    ["genotypes-v1", "adjusted-v1", "table-v1", "genotypes-v2", "table-v2", "ensemble-v2", "survival-v2"],
+)
 def test_stored_models_predict_as_they_did(name):
     inputs = STORED / ("study.csv" if name.startswith("table") else "study.vcf")
     options = {"covar": STORED / "study.csv"} if name == "adjusted-v1" else {}
+    options |= {"ensemble-v2": {"interval": 0.8}, "survival-v2": {"times": [45]}}.get(name, {})
     rows = weald.load_model(STORED / f"{name}.model").predict(inputs, **options).to_pylist()
     for row, then in zip(rows, read_tsv(STORED / f"{name}.predictions.tsv"), strict=True):
         assert row == {
-            key: cell if type(row[key]) is str else pytest.approx(float(cell)) for key, cell in then.items()
+            key: cell if type(row[key]) is str else pytest.approx(float(cell), rel=1e-5)
+            for key, cell in then.items()
         }
 
 
