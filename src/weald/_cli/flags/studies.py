@@ -40,6 +40,7 @@ class StudyCommand(click.Command):
         "--trees": "The forest",
         "--model": "Prediction",
         "--permutations": "Tests and loci",
+        "--prune-r2": "Pairs and loci",
         "--figures": "More files",
         "--keep": "Samples and variants",
         "--minus-nine": "Text parsing",
