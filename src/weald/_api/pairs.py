@@ -22,7 +22,7 @@ from weald._study.pairs.study import PairStudy
 
 KEYWORDS = SHARED_KEYWORDS | fields_of(PairPlan) | {"pcs": 0, "figures": None}
 del KEYWORDS["families"]  # the kinship stands for them
-_SUFFIXES = ("pairs.tsv", "summary.json", "html", "log")
+_SUFFIXES = ("pairs.tsv", "summary.json", "html", "log", "means.tsv")
 
 
 @dataclass(repr=False, eq=False)
@@ -52,6 +52,8 @@ class PairsResult:
 
         with outputs(prefix) as place:
             write_tsv(place("pairs.tsv"), self.pairs)
+            if self._findings.notes.means is not None:
+                write_tsv(place("means.tsv"), self._findings.notes.means)
             start, kind = time.perf_counter(), self._figures
             write_report(self._findings, place("html"), (place("figures"), kind) if kind else None)
             self._report_seconds = time.perf_counter() - start

@@ -41,6 +41,8 @@ def _forest(findings: Findings, forest: ForestFindings) -> list[str]:
         model = "logistic" if findings.task.classes else "linear"
         sentences.append(f"The forest was grown on the residuals of a {model} regression on {adjusted}.")
     sentences.append(_MEASURES[forest.measure].format(unit=unit(findings)))
+    if findings.prediction.members:
+        return [*sentences, "Accuracy is that of predicting each sample without its own trait."]
     return [*sentences, "Accuracy is out of bag: each sample is predicted by the trees that did not draw it."]
 
 
@@ -62,6 +64,7 @@ def _tests(findings: Findings) -> list[str]:
         sentences += ["These score tests had a saddlepoint correction, and large effects Firth's."] * (
             classes > 0
         )
+        sentences += ["These score tests had a saddlepoint correction."] * (findings.follow_up is not None)
     if findings.is_joined:
         sentences.append(
             "p is the least of the "
