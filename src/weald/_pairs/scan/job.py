@@ -66,8 +66,8 @@ def scan(
             done, spent = done + len(now), spent + seconds
             pace = (ends[done] - ends[first]) / spent
             if now[0] == first:
-                left = f"about {duration((ends[-1] - ends[first]) / pace)}"
-                log.info("The scan of %s pairs takes %s.", f"{chosen.pairs:,}", left)
+                left = duration(max((ends[-1] - ends[first]) / pace, 0.1))
+                log.info("The scan of %s pairs takes about %s.", f"{chosen.pairs:,}", left)
             checkpoint.add(name, new._asdict() | {"done": np.array([done])})
             checkpoint.after_round(seconds)
             report(ends[done], ends[-1])

@@ -31,7 +31,7 @@ def test_in_turn(model: Model, genotypes: Genotypes, pairs: np.ndarray, level: f
         trait = model.trait.with_columns(cells == np.flatnonzero(np.bincount(cells) >= FEWEST)[:, None])
         if _SAMPLES_A_COLUMN * trait.design.shape[1] > len(genotypes):
             break
-        model.fit(trait)
+        model.add_covariates(trait)
         again = test_pairs(model, genotypes, pairs[waiting], threads)
         p = np.nan_to_num(again.p, nan=1)  # nothing was left to test
         is_higher = p > tests.p[waiting]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from weald._lapack import cholesky_in_place, solve_lower
-from weald._mixed.covariance import solve
+from weald._mixed.covariance import Space, solve
 from weald._mixed.kinship import Multiplier
 from weald._mixed.null_model import NullModel, fit_linear, fit_logistic
 
@@ -66,6 +66,15 @@ class Model:
         self.by = by if self.null.ratio else None
         self.is_slow = self.by is not None and not (self._may_factor and self.by.kinship.matrix is not None)
         self._factor = None if self.by is None or self.is_slow else self._factored(self.by)
+        self._project()
+
+    def add_covariates(self, trait: Trait) -> None:
+        """As `fit`, for the same trait with more covariates, but keep the variances, risks and residuals."""
+        space = Space.of(self.null.space.roots**2, trait.design)
+        self.trait, self.null = trait, replace(self.null, space=space, trait=space.project(self.null.trait))
+        self._project()
+
+    def _project(self) -> None:
         self._covariates = self.null.space.covariates.T
         if self._factor is not None:
             self._covariates = np.linalg.qr(self._whitened(self._covariates).T)[0].T

@@ -88,9 +88,9 @@ def _scale(task: Task) -> str:
 
 def test_method(task: Task) -> str:
     guard = (
-        "It was lowered where the likelihood ratio was the smaller."
+        "The statistic was lowered where the likelihood ratio was the smaller."
         if task.classes
-        else "It was lowered for cells with a larger variance, and for residuals with long tails."
+        else "The statistic was lowered for cells with a larger variance, and for residuals with long tails."
     )
     return (
         f"A pair's statistic is what its nine cells explain beyond its two variants' own effects, "
