@@ -103,6 +103,27 @@ def false_pairs(suite: Suite) -> None:
         )
 
 
+def pairs_among_relatives(suite: Suite, runs: int = 10, strength: float = 120) -> None:
+    """A pair is added to soybean's heritable traits. Its variance is `strength` over the samples."""
+    if not (soy := suite.data / "cohorts" / "soy_nam" / "soy.bed").exists():
+        print(f"skipped: needs {soy}")
+        return
+    genotypes, found = weald.read_genotypes(soy)[:: suite.soybean_step], 0
+    stats, chrom = genotypes.stats(), np.array(genotypes.variants["chrom"].to_pylist())
+    usable = np.flatnonzero((stats.maf > 0.3) & (stats.missing < 0.3 * len(genotypes)))
+    for seed, trait in enumerate(heritable_traits(genotypes, runs)):
+        rng = np.random.default_rng(seed)
+        first = rng.choice(usable)
+        pair = [first, rng.choice(usable[chrom[usable] != chrom[first]])]
+        calls = genotypes.select(variants=pair).to_numpy()
+        product = _standard(np.nan_to_num(calls - np.nanmean(calls, axis=0)).prod(axis=1))
+        values = trait.values + (strength / len(genotypes)) ** 0.5 * product
+        top = weald.pairs(genotypes, pheno=sheet(genotypes, values)).pairs.slice(0, 1).to_pylist()[0]
+        found += top["p_genome"] <= LEVEL and {top["chrom_a"], top["chrom_b"]} == set(chrom[pair])
+    print(f"The top row is significant, and on the planted pair's chromosomes, in {found} of {runs} runs.")
+    suite.claim("most pairs planted among relatives are found", found > runs / 2)
+
+
 def planted_pairs(suite: Suite) -> None:
     prefix = standard_cohort(suite)
     genotypes, truth = (

@@ -26,6 +26,7 @@ CHECKS = {
     "large-nulls": mixed.large_nulls,
     "false-pairs": pairs.false_pairs,
     "planted-pairs": pairs.planted_pairs,
+    "soybean-pairs": pairs.pairs_among_relatives,
     "plink-pairs": pairs.plink_pairs,
     "planted": known.planted,
     "rice": known.rice,

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from weald import Genotypes
 from weald._pairs.calls import genotype_sums, ranked
 from weald._pairs.cells import r2_of, scores_of, tables_of
+from weald._pairs.chains import chained
 from weald._pairs.choosing import Chosen, can_interact, pruned
 from weald._pairs.scan import job, survivors, tiles
 from weald._pairs.scan.levels import KEPT_VARIANCE, Levels
@@ -65,6 +66,16 @@ def test_a_cohort_whose_lists_need_wide_offsets_and_many_parts():
     rng = np.random.default_rng(1)
     codes, residuals = random_codes(rng, 12, 9000), rng.normal(size=9000)
     assert check_against_twin(*scanned(codes, residuals, -15), -15) > 30
+
+
+def test_linked_variants_are_chained_and_so_read_less():
+    codes = random_codes(np.random.default_rng(7), 300, 2000)
+    variants, reads, follows = chained(Genotypes.from_codes(codes), np.arange(300), 2)
+    calls = plain_pairs.ranked(codes)[variants]
+    before = np.roll(calls, 1, axis=0) * follows[:, None]
+    assert sorted(variants) == list(range(300)) and not follows[0]
+    assert np.array_equal(reads, sum(((calls == code) != (before == code)).sum(axis=1) for code in (1, 2)))
+    assert reads.sum() < 0.8 * np.count_nonzero(calls)
 
 
 def test_a_list_of_variants_against_several_blocks():

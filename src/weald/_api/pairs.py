@@ -9,7 +9,7 @@ import pyarrow as pa
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, replace_figures, write_summary
-from weald._api.studies import SHARED_KEYWORDS, cohort_of, settings_of
+from weald._api.studies import SHARED_KEYWORDS, settings_of, study_inputs
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._log import log, write_log
@@ -19,10 +19,12 @@ from weald._runtime.outputs import outputs
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.study import PairStudy
+from weald._study.testing.plan import TestPlan
 
 KEYWORDS = SHARED_KEYWORDS | fields_of(PairPlan) | {"pcs": 0, "figures": None}
 del KEYWORDS["families"]  # the kinship stands for them
 _SUFFIXES = ("pairs.tsv", "summary.json", "html", "log", "means.tsv")
+_MISSING = "counted as the commonest genotype in the scan, and were left out of the full tests"
 
 
 @dataclass(repr=False, eq=False)
@@ -83,12 +85,14 @@ def run_pairs(inputs: Any, keywords: Keywords, out: StrPath | None, command: str
         open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines),
         open_checkpoint(out, keywords.given.get("resume", False)) as checkpoint,
     ):
-        extra, plan, pcs = (
+        extra, plan, testing = (
             keywords.record(ExtraFiles),
             keywords.record(PairPlan),
-            keywords.given.get("pcs", 0),
+            keywords.record(TestPlan),
         )
-        cohort, notes, testing = cohort_of(inputs, keywords, True, resources)
+        with resources.timed("read"):
+            cohort, notes = study_inputs(inputs, keywords, True, resources).cohort(missing_calls=_MISSING)
+        pcs = keywords.given.get("pcs", 0)
         notes.command, notes.settings = command, settings_of(keywords, KEYWORDS)
         findings = PairStudy(cohort, notes, plan, testing, pcs, resources, checkpoint).run()
         for warning in notes.warnings:

@@ -34,14 +34,6 @@ def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Re
     return StudyInputs(inputs, record(GenotypeInput), *traits, resources, whole)
 
 
-def cohort_of(
-    inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources
-) -> tuple[Cohort, Notes, TestPlan]:
-    """For a command that takes one trait."""
-    with resources.timed("read"):
-        return *study_inputs(inputs, keywords, is_tested, resources).cohort(), keywords.record(TestPlan)
-
-
 def genotype_study(
     cohort: Cohort, notes: Notes, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
 ) -> GenotypeStudy:

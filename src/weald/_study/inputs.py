@@ -38,6 +38,7 @@ from weald._traits.reading import (
 from weald._traits.sheet import Repeats, open_sheet
 from weald._traits.source import SheetSource
 
+_FILLED = "were filled: at random for a forest, and otherwise with the variant's mean"
 JOIN_BYTES = 450  # for each sample, while a file is joined to the genotypes
 
 
@@ -102,8 +103,8 @@ class StudyInputs:
         self._resources.require(len(read.genotypes) * JOIN_BYTES, "use fewer samples")
         return read
 
-    def cohort(self, name: str | None = None) -> tuple[Cohort, Notes]:
-        """For the trait of this `name`, or else the one that the user named."""
+    def cohort(self, name: str | None = None, missing_calls: str = _FILLED) -> tuple[Cohort, Notes]:
+        """For the trait of this `name`, or else the user's. The log tells of `missing_calls`."""
         traits = self._traits if name is None else replace(self._traits, pheno_name=name)
         if name is None and self.several_traits(False) is not None:
             raise InputError("--pheno-name: this command takes one trait. Run it once for each.")
@@ -128,7 +129,7 @@ class StudyInputs:
         cohort = cohort_of_trait(trait, rows, amounts, notes)
         background = Background(read.background, rows, self._shared)
         genotypes = background.once("genotypes", rows.tobytes(), lambda: read.genotypes.select(samples=rows))
-        self._describe(genotypes, notes)
+        self._describe(genotypes, notes, f"missing calls {missing_calls}")
         if trial is not None:
             trial.note(rows, genotypes.samples, notes)
             weights = trial.weights(rows) * (1 if cohort.weights is None else cohort.weights)
@@ -164,7 +165,7 @@ class StudyInputs:
                 found[kind] = amounts_of(sheet, next(iter(sheet.columns)), kind, self._text)
         return found
 
-    def _describe(self, genotypes: Genotypes, notes: Notes) -> None:
+    def _describe(self, genotypes: Genotypes, notes: Notes, phrase: str) -> None:
         stats = genotypes.stats(self._resources.engine)
         log.info("Using %s.", size_of(genotypes))
         if not stats.maf.any():
@@ -172,9 +173,6 @@ class StudyInputs:
                 f"No variants left: all {len(stats.maf):,} are the same in every sample that is used."
             )
         if missing := int(stats.missing.sum()):
-            phrase = (
-                "missing calls were filled: at random for a forest, and otherwise with the variant's mean"
-            )
             notes.filtered.append((missing, phrase))
             log.info("%s %s.", f"{missing:,}", phrase)
 

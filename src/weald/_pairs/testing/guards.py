@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from weald._pairs.testing.model import Model
+from weald._pairs.testing.tails import Tails
 
 _PRIOR_SAMPLES = 20  # a cell's variance is drawn towards its genotypes' as if by so many samples
 _TAIL_STEPS, _MOST_STEPS, _LONGEST_STEP, _SETTLED = 3, 40, 3.0, 1e-3
@@ -45,25 +46,13 @@ def _misfit(design: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float
 
 
 class RobustErrors:
-    """For a measurement. Each cell has a variance of its own, and the residuals' own tails.
-
-    The chance that a mean of n residuals reaches z falls as exp(-n I(z)), where I is their rate function
-    (Cramér). Normal ones have z²/2. Where I is lower, a cell's weight is lowered to match.
-    """
+    """For a measurement. Each cell has a variance of its own, and the residuals' own tails."""
 
     def __init__(self, residuals: np.ndarray) -> None:
-        self._values = values = (residuals - residuals.mean()) / (residuals.std() or 1)
-        tilts, points = np.geomspace(0.02, 8, 60), []
-        for tilt in np.concatenate([-tilts[::-1], tilts]):
-            top = (tilt * values).max()
-            weights = np.exp(tilt * values - top)
-            mean = weights @ values / weights.sum()
-            points.append((mean, (tilt * mean - top - np.log(weights.mean())) / max(mean * mean / 2, _TINY)))
-        self._means, rates = np.array(points).T
-        self._tails = np.clip(rates, _TINY, 1)
+        self._tails = Tails(residuals)
 
     def share(self, cells: np.ndarray, counted: np.ndarray) -> float:
-        values, design = self._values, additive_design(counted)
+        values, design = self._tails.values, additive_design(counted)
         sizes, sums, squares = (
             np.bincount(cells, own, 16)[counted] for own in (None, values, values * values)
         )
@@ -76,7 +65,7 @@ class RobustErrors:
         weights = sizes / own
         for _ in range(_TAIL_STEPS):
             gaps = means - _fitted(design, means, weights)
-            weights = sizes / own * np.interp(gaps, self._means, self._tails)
+            weights = sizes / own * self._tails.shares(gaps)
         return min(_misfit(design, means, weights) / max(_misfit(design, means, sizes / pooled), _TINY), 1)
 
 

@@ -13,6 +13,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CALL
 from weald._pairs.calls import FEWEST, codes_of, genotype_sums
 from weald._pairs.testing.model import DEPENDENT, NOTHING_LEFT, Model, Trait
+from weald._pairs.testing.tails import Tails
 
 STRONG = 1e-6
 """The p at which a variant is taken out."""
@@ -41,28 +42,34 @@ def _strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads
     room = min(MOST_VARIANTS, len(genotypes) // _SAMPLES_A_VARIANT) - len(taken)
     if room <= 0 or model.squares < NOTHING_LEFT:
         return []
-    counts, sums = genotype_sums(genotypes, model.residuals - model.residuals.mean(), threads)
-    rough = (sums * sums / np.maximum(counts, 1)).sum(axis=1) * (counts[:, 1] > 0)
+    tails = Tails(model.null.residuals)
+    counts, sums = genotype_sums(genotypes, tails.values, threads)
+    means = sums / np.maximum(counts, 1)
+    rough = (sums * means * tails.shares(means)).sum(axis=1) * (counts[:, 1] > 0)
     order = np.argsort(-rough, kind="stable")[: np.count_nonzero(rough)]
     has_map = genotypes.variants["pos"].to_numpy().any()
     windows = places(genotypes.variants)[order] // _WINDOW if has_map else order
     candidates = order[np.sort(np.unique(windows, return_index=True)[1])[:_CANDIDATES]]
     if not len(candidates):
         return []
-    return candidates[_forward(model, _columns(genotypes, candidates), room)].tolist()
+    shares = rough[candidates] / (sums * means)[candidates].sum(axis=1)
+    return candidates[_forward(model, _columns(genotypes, candidates), shares, room)].tolist()
 
 
-def _forward(model: Model, groups: list[np.ndarray], most: int) -> list[int]:
-    """Take the group of columns with the least p, sweep it out, and go on while one is strong."""
+def _forward(model: Model, groups: list[np.ndarray], shares: np.ndarray, most: int) -> list[int]:
+    """Take the group of columns with the least p, sweep it out, and go on while one is strong.
+
+    Only `shares` of the groups' chi-squared count, or one outlier would make a rare variant strong.
+    """
     ((scores, gram),) = model.products([np.vstack(groups)])
     edges = np.cumsum([0, *map(len, groups)])
     floors = DEPENDENT * np.diag(gram) + 1e-7 * np.concatenate([(own * own).sum(axis=1) for own in groups])
     squares, freedom, chosen = model.squares, model.null.space.freedom, list[int]()
     while len(chosen) < most and squares > NOTHING_LEFT:
         variance, found = 1.0 if model.trait.risk is not None else squares / freedom, []
-        for own in map(slice, edges[:-1], edges[1:]):
+        for own, share in zip(map(slice, edges[:-1], edges[1:]), shares, strict=True):
             explained, rank = _sweep(scores[own].copy(), gram[own, own].copy(), floors[own], slice(None))
-            found.append((chdtrc(rank, explained / variance) if rank else 1.0, -explained))
+            found.append((chdtrc(rank, share * explained / variance) if rank else 1.0, -explained))
         group = found.index(min(found))
         if not found[group][0] <= STRONG:
             break
