@@ -64,7 +64,7 @@ def among_top_loci(pairs: Pairs | None) -> list[str]:
 def terminal_summary(findings: PairFindings) -> list[str]:
     lines, rows = evidence(findings.pairs), findings.pairs.table.slice(0, SHOWN).to_pylist()
     if not rows:
-        return [*lines, "No pair could be tested."]
+        return [*lines, "No pair scored high enough for the full test."]
     return [*lines, f"Top pairs for {printable(findings.trait)}:", *aligned([_cells(row) for row in rows])]
 
 
