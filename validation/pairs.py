@@ -147,8 +147,8 @@ def planted_pairs(suite: Suite) -> None:
 
 def _plink_top(
     suite: Suite, prefix: Path, trait: np.ndarray, is_case: bool, step: int
-) -> list[tuple[str, str]]:
-    """PLINK's best pairs among every `step`-th variant."""
+) -> list[tuple[str, str, float]]:
+    """The best of the pairs that PLINK lists among every `step`-th variant, with their p."""
     names, out = np.loadtxt(f"{prefix}.bim", str, usecols=1)[::step], suite.work / "plink_pairs"
     ids = np.loadtxt(f"{prefix}.fam", str, usecols=1)
     Path(f"{out}.variants").write_text("\n".join(names))
@@ -160,7 +160,7 @@ def _plink_top(
     subprocess.run(["plink1.9", *inputs, *test, "--out", out], check=True, capture_output=True)
     heads, *lines = map(str.split, Path(f"{out}.epi.{'cc' if is_case else 'qt'}").read_text().splitlines())
     lines.sort(key=lambda words: (float(words[heads.index("P")]), -float(words[heads.index("STAT")])))
-    return [(words[1], words[3]) for words in lines[:TOP]]
+    return [(words[1], words[3], float(words[heads.index("P")])) for words in lines[:TOP]]
 
 
 def plink_pairs(suite: Suite, step: int = 20) -> None:
@@ -168,13 +168,13 @@ def plink_pairs(suite: Suite, step: int = 20) -> None:
     if not shutil.which("plink1.9"):
         print("skipped: needs plink1.9")
         return
-    prefix, rows = standard_cohort(suite), []
+    prefix, rows, holds = standard_cohort(suite), [], True
     genotypes = weald.read_genotypes(f"{prefix}.bed")[:, ::step]
     place = {site["id"]: (site["chrom"], site["pos"]) for site in genotypes.variants.to_pylist()}
     with open(f"{prefix}.pheno.csv", newline="") as file:
         records = list(csv.DictReader(file))
 
-    def is_near(pair: tuple[str, str], row: dict) -> bool:
+    def is_near(pair: list[str], row: dict) -> bool:
         return all(
             place[name][0] == row[f"chrom_{end}"] and abs(place[name][1] - row[f"pos_{end}"]) <= 500_000
             for name, end in zip(pair, "ab", strict=True)
@@ -184,11 +184,21 @@ def plink_pairs(suite: Suite, step: int = 20) -> None:
         values = np.array([float(record[name]) for record in records])
         values = 1 * (values > np.median(values)) if is_case else values
         ours = weald.pairs(genotypes, pheno=sheet(genotypes, values), kinship="none").pairs.to_pylist()
-        held = [
-            any(is_near(pair, row) for row in ours)
-            for pair in _plink_top(suite, prefix, values, is_case, step)
-        ]
+        theirs = _plink_top(suite, prefix, values, is_case, step)
+        held = np.array([any(is_near(pair, row) for row in ours) for *pair, _ in theirs])
+        strong = held[np.array([p for *_, p in theirs]) * len(place) * (len(place) - 1) / 2 <= LEVEL]
         test = "`--fast-epistasis boost`" if is_case else "`--epistasis`"
-        rows.append([f"`{name}`" + ", cut at its median" * is_case, test, sum(held[:10]), sum(held)])
-    table(["trait", "PLINK's test", "of its top 10 pairs", f"of its top {TOP}"], rows)
-    suite.claim("PLINK's top pairs lie in the reported pairs of loci", all(row[3] == TOP for row in rows[:2]))
+        counts = (f"{some.sum()} of {len(some)}" for some in (held[:10], strong, held))
+        rows.append([f"`{name}`" + ", cut at its median" * is_case, test, *counts])
+        holds = holds and held[:10].all() and strong.all()
+    table(
+        [
+            "trait",
+            "PLINK's test",
+            "its top pairs",
+            "its significant pairs",
+            f"all that it lists, up to {TOP}",
+        ],
+        rows,
+    )
+    suite.claim("PLINK's top ten pairs, and its significant ones, lie in the reported pairs of loci", holds)

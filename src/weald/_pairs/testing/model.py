@@ -15,6 +15,7 @@ DEPENDENT = 1e-4
 """The share of its variance that a column must keep beside the others."""
 NOTHING_LEFT = 1e-12
 """A sum of squares below this is rounding, since a measurement is scaled to at most 1."""
+_SOLVED_AT_ONCE = 48  # columns, each of which takes a dozen vectors
 _MOST_DOUBLE = 2500  # samples, for a factor in float64
 _FURTHEST = 4.0  # standard deviations, for a residual in the scan
 
@@ -110,7 +111,12 @@ class Model:
         rows = rows - rows @ self._covariates.T @ self._covariates
         if self.by is None or not self.is_slow or tolerance is None:
             return rows, rows
-        return rows, solve(self.null.space, self.by, self.null.ratio, rows.T.copy(), tolerance=tolerance).T
+        solved = np.empty_like(rows)
+        for some in (slice(first, first + _SOLVED_AT_ONCE) for first in range(0, len(rows), _SOLVED_AT_ONCE)):
+            solved[some] = solve(
+                self.null.space, self.by, self.null.ratio, rows[some].T.copy(), None, tolerance
+            ).T
+        return rows, solved
 
     def _factored(self, by: Multiplier) -> np.ndarray:
         kinship = by.kinship

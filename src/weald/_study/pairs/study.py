@@ -15,7 +15,7 @@ from weald._genetics.genes import read_genes
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import ROUNDED
 from weald._log import log
-from weald._mixed.kinship import multiplying
+from weald._mixed.kinship import Kinship, multiplying
 from weald._pairs.calls import FEWEST, genotype_sums
 from weald._pairs.cells import scores_of
 from weald._pairs.choosing import Chosen, can_interact, pruned
@@ -46,6 +46,8 @@ from weald._traits.id_lists import read_id_list
 BY_CHANCE = 10_000
 """The scan's bar is where about so many pairs would pass by chance."""
 LEAST_ROWS, MOST_ROWS = 500, 5000
+_BYTES_A_SAMPLE = 3000  # in the search for strong variants
+_CHECK_BYTES = 104 << 20  # for the signs of ancestry and relatives, or else for products with the kinship
 _PROMISING = 10  # pairs that would score as high by chance
 
 
@@ -95,8 +97,7 @@ class PairStudy:
             self._notes.add_method("Sex was a further covariate, since some variants lie on sex chromosomes.")
         with resources.timed("kinship"):
             kinship = kinship_of(cohort, testing, self._notes, resources, is_whole=True)
-        if kinship is not None and kinship.matrix is not None:
-            require_memory(len(genotypes), 1, resources)
+        self._require_memory(kinship)
         with (
             one_blas_thread(),
             nullcontext() if kinship is None else multiplying(kinship, resources, self._checkpoint) as by,
@@ -133,6 +134,17 @@ class PairStudy:
                 condition=cohort.condition,
                 pcs=self._pcs,
             )
+
+    def _require_memory(self, kinship: Kinship | None) -> None:
+        """Refuse now what would not fit after the scan."""
+        samples, needed = len(self._genotypes), _BYTES_A_SAMPLE * len(self._genotypes)
+        if kinship is None:
+            needed = max(needed, _CHECK_BYTES)
+        elif kinship.matrix is None:
+            needed = 2 * needed + _CHECK_BYTES
+        else:
+            require_memory(samples, 1, self._resources)
+        self._resources.require(needed, "use fewer samples")
 
     def _choose(self) -> Chosen:
         genotypes, plan, notes = self._genotypes, self._plan, self._notes
