@@ -30,12 +30,12 @@ def random_codes(rng, variants, samples, missing=0.0, inbred=False):
     return np.where(rng.random(codes.shape) < missing, 255, codes * (1 + inbred)).astype(np.uint8)
 
 
-def scanned(codes, residuals, bar, listed=None, engine=None):
+def scanned(codes, residuals, bar, listed=None, engine=None, window=-1):
     """The codes in the scan's order, the scanned values, the number of anchors and the survivors."""
     genotypes, levels = Genotypes.from_codes(codes), Levels.of(residuals)
     counts, _ = genotype_sums(genotypes, None, 1)
     kept = can_interact(counts)
-    chosen = Chosen.of(genotypes, kept, kept if listed is None else listed, 2)
+    chosen = Chosen.of(genotypes, kept, kept if listed is None else listed, window, 2)
     resources = Resources(engine or SequentialEngine(), 1)
     found = job.scan(genotypes, chosen, levels, bar, resources, Checkpoint(None, False))
     return codes[chosen.variants], levels.values[levels.of_sample].astype(float), chosen.anchors, found
@@ -76,6 +76,14 @@ def test_linked_variants_are_chained_and_so_read_less():
     assert sorted(variants) == list(range(300)) and not follows[0]
     assert np.array_equal(reads, sum(((calls == code) != (before == code)).sum(axis=1) for code in (1, 2)))
     assert reads.sum() < 0.8 * np.count_nonzero(calls)
+
+
+def test_leaving_copies_out_loses_no_score():
+    rng = np.random.default_rng(8)
+    codes, residuals = random_codes(rng, 60, 400), rng.normal(size=400)
+    every, fewer = (scanned(codes, residuals, -15, window=window) for window in (-1, 100))
+    assert len(fewer[0]) < len(every[0]) and check_against_twin(*fewer, -15)
+    assert set(fewer[3].scores.round(7)) == set(every[3].scores.round(7))
 
 
 def test_a_list_of_variants_against_several_blocks():

@@ -26,7 +26,7 @@ from weald._runtime.progress import duration
 from weald._runtime.resources import Resources
 from weald.imru._rounds import rounds
 
-VERSION = 1
+VERSION = 2
 """Of the tiles and the score. What a checkpoint has under another version is scanned again."""
 SHORTEST_ROUND, _LONGEST_ROUND = 4.0, 60.0  # seconds
 _SHARES_A_THREAD = 16  # which threads take as they come free

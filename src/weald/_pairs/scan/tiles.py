@@ -11,7 +11,7 @@ import numpy as np
 from weald._kernels.planes import BLOCK
 from weald._pairs.choosing import Chosen
 
-_MOST_ANCHOR_BLOCKS, _PARTNER_BLOCKS = 12, 192
+_MOST_ANCHOR_BLOCKS, _PARTNER_BLOCKS = 12, 320
 _MOST_LISTED = 4 << 20  # in a tile's lists, unless one block has more
 _OVERHEAD = 400  # an anchor's other work in a block, as a number of carriers
 _GOLDEN = 0.6180339887498949

@@ -45,7 +45,7 @@ from weald._traits.id_lists import read_id_list
 
 BY_CHANCE = 10_000
 """The scan's bar is where about so many pairs would pass by chance."""
-LEAST_ROWS, MOST_ROWS = 500, 5000
+LEAST_ROWS, MOST_ROWS = 400, 5000
 _BYTES_A_SAMPLE = 3000  # in the search for strong variants
 _CHECK_BYTES = 104 << 20  # for the signs of ancestry and relatives, or else for products with the kinship
 _PROMISING = 10  # pairs that would score as high by chance
@@ -123,7 +123,7 @@ class PairStudy:
                 task=cohort.task,
                 observed=cohort.values,
                 variants=genotypes.variants.select(["chrom", "pos"]),
-                scanned=len(chosen.variants),
+                scanned=len(chosen.variants) + chosen.copies,
                 pairs=pairs_table(genotypes, trait.values, leads, tests, chosen.pairs, testing, genes),
                 strong=names,
                 has_kinship=has_kinship,
@@ -158,7 +158,7 @@ class PairStudy:
             kept = pruned(genotypes, usable, plan.prune_r2, self._testing.window)
             kept |= usable & listed & (plan.set_by_all is not None)
             self._left_out(usable & ~kept, "variants were removed by --prune-r2")
-        chosen = Chosen.of(genotypes, kept, listed, self._resources.threads)
+        chosen = Chosen.of(genotypes, kept, listed, self._testing.window, self._resources.threads)
         if not chosen.pairs:
             few = (
                 "none of those in --set-by-all"
@@ -170,8 +170,10 @@ class PairStudy:
                 f"{2 * FEWEST} samples each, and must outlast any --prune-r2."
             )
         if plan.set_by_all is not None:
-            notes.add_method(f"Only the {chosen.anchors:,} variants of a list were paired with the others.")
-        log.info("Testing %s pairs of %s variants.", f"{chosen.pairs:,}", f"{len(chosen.variants):,}")
+            notes.add_method(
+                f"Only the {np.count_nonzero(kept & listed):,} variants of a list were paired with the others."
+            )
+        log.info("Testing %s pairs of %s variants.", f"{chosen.pairs:,}", f"{kept.sum():,}")
         return chosen
 
     def _left_out(self, variants: np.ndarray, phrase: str) -> None:
