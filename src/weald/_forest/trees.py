@@ -86,7 +86,12 @@ class Forest:
 
     def used(self) -> np.ndarray:
         """The features that some split uses, in ascending order."""
-        return np.unique(self.feature[self.feature != LEAF]).astype(np.int64)
+        features = self.feature[self.feature != LEAF]
+        if 16 * len(features) < features.max(initial=0):
+            return np.unique(features).astype(np.int64)
+        is_used = np.zeros(features.max(initial=0) + 1, bool)
+        is_used[features] = True
+        return np.flatnonzero(is_used)
 
     def importance(self, features: int, trees: slice = slice(None)) -> np.ndarray:
         """Each feature's fall in impurity, as a mean over `trees`. It is on ranger's scale."""

@@ -1,6 +1,7 @@
 """A model's variants, found in other genotypes by place and alleles."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import starmap
 
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import HIGHEST_CODE, ceiling, rescaling
+from weald._genotypes.packing import HIGHEST_CODE, ceiling, pack, rescaling, row_bytes, swap_alleles
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_CONTIG, UNKNOWN_ALLELE
 
 LEAST_SHARE = 0.5
 
 _ABSENT = -1
+_READ_BYTES = 1 << 20
 _TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
 _TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
 _UNPLACED = (NO_CONTIG, "UN", "UNK", "UNKNOWN", "U", "NA")
@@ -41,8 +43,8 @@ class Match:
     rivals: dict[int, list[int]]
     empty: np.ndarray
 
-    def __getitem__(self, span: slice) -> "Match":
-        """The same for a run of the wanted variants."""
+    def __getitem__(self, span: slice | np.ndarray) -> "Match":
+        """The same for some of the wanted variants."""
         rows, swapped, flipped, empty = (a[span] for a in (self.rows, self.swapped, self.flipped, self.empty))
         return Match(rows, swapped, flipped, self.ambiguous, self.rivals, empty)
 
@@ -107,6 +109,25 @@ class Match:
             codes = straight.take(genotypes.codes([self.rows[at], *self.rivals[self.rows[at]]]))
             called = (codes != MISSING_CODE).all(axis=0)
             out[at, called] = highest - np.minimum(codes[:, called].sum(axis=0), highest)
+        return out
+
+    def calls(self, genotypes: Genotypes, threads: int = 1) -> np.ndarray:
+        """As `codes` at two bits a call, for diploid calls and a model of such. Nothing is filled."""
+        samples = genotypes.shape[0]
+        out = np.empty((len(self.rows), row_bytes(samples, 0)), np.uint8)
+        is_odd = (self.rows == _ABSENT) | self.empty | (self.swapped & np.isin(self.rows, list(self.rivals)))
+        plain, odd = np.flatnonzero(~is_odd), np.flatnonzero(is_odd)
+        found, step = genotypes.select(variants=self.rows[plain]), max(1, _READ_BYTES // out.shape[1])
+
+        def read(start: int) -> None:
+            out[plain[start : start + step]] = found.calls(start, start + step)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(read, range(0, len(plain), step)))
+        if self.swapped[plain].any():
+            swap_alleles(out, plain[self.swapped[plain]], samples)
+        for some in (odd[start : start + step] for start in range(0, len(odd), step)):
+            out[some] = pack(self[some].codes(genotypes, np.full(len(some), MISSING_CODE, np.uint8)))
         return out
 
 
@@ -275,6 +296,8 @@ class _Search:
         """
         among, alleles = (self._empty_sites, [ref]) if alt is None else (self._keys, [ref, alt])
         ours = np.flatnonzero(allowed & (self.rows == _ABSENT))
+        if not len(ours):
+            return np.zeros(len(self.rows), bool)
         theirs = np.flatnonzero(~self._taken & among.is_valid().to_numpy())
         keys, candidates = _joined(self._places, *alleles).take(ours), among.take(theirs)
         by_id = pc.index_in(
@@ -314,9 +337,7 @@ def _numbered(keys: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each key with the number of times that it came before."""
     before = np.zeros(len(keys), np.int64)
     first = pc.index_in(keys, keys.combine_chunks()).to_numpy()
-    _, starts = np.unique(first, return_index=True)
-    repeats = np.ones(len(keys), bool)
-    repeats[starts] = False
+    repeats = first != np.arange(len(keys))
     seen: Counter[int] = Counter()
     for at in np.flatnonzero(repeats):
         seen[first[at]] += 1

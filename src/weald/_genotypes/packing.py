@@ -223,3 +223,40 @@ def count_missing(calls: np.ndarray, missing: np.ndarray) -> None:
             while both:
                 missing[_CALLS_PER_WORD * at + count_ones(~both & (both - _ONE)) // 2] += 1
                 both &= both - _ONE
+
+
+@kernel
+def swap_alleles(calls: np.ndarray, rows: np.ndarray, samples: int) -> None:
+    """Make some `rows` of two-bit calls count the other allele, in place."""
+    for row in rows:
+        for at in range(calls.shape[1]):
+            calls[row, at] ^= (~calls[row, at] & 0x55) << 1
+        if samples % 4:
+            calls[row, -1] &= (1 << (2 * (samples % 4))) - 1
+
+
+@kernel
+def fill_calls(
+    calls: np.ndarray, fills: np.ndarray, missing: np.ndarray, gaps: np.ndarray, sums: np.ndarray
+) -> None:
+    """Give each missing two-bit call its row's value in `fills`, in place.
+
+    Adds up those places by sample in `missing` and by row in `gaps`, and each row's other calls in `sums`.
+    """
+    words = np.zeros((calls.shape[1] + 7) // 8, np.uint64)
+    word_bytes = words.view(np.uint8)
+    for row in range(len(calls)):
+        _copy(calls[row], word_bytes, calls.shape[1])
+        total = count = 0
+        for word in words:
+            total += count_ones(word) + count_ones(word & ~_LOW_BITS)
+            count += count_ones(word & (word >> _ONE) & _LOW_BITS)
+        gaps[row] += count
+        sums[row] += total - MISSING_CALL * count
+        for at in range(len(words) if count else 0):
+            both = words[at] & (words[at] >> _ONE) & _LOW_BITS
+            words[at] ^= both * np.uint64(MISSING_CALL ^ fills[row])
+            while both:
+                missing[_CALLS_PER_WORD * at + count_ones(~both & (both - _ONE)) // 2] += 1
+                both &= both - _ONE
+        _copy(word_bytes, calls[row], calls.shape[1] if count else 0)

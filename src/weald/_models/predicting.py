@@ -17,6 +17,7 @@ from weald._frames.in_memory import Cells
 from weald._genetics.pca.loadings import Loadings
 from weald._genotypes import matching
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.packing import fill_calls
 from weald._genotypes.source import MISSING_CODE
 from weald._log import log
 from weald._models import variant_warnings as warnings
@@ -67,7 +68,13 @@ def predict_in_detail(model: ModelData, rows: Rows, resources: Resources) -> Pre
         sums = [_marker_sums(member, used, codes, reader, resources.threads) for member in members]
         if reader is not None:
             rates.append(reader.fill(codes[: len(reader.is_found)]))
-        walk = partial(_walk, used=used, codes=codes, threads=resources.threads)
+        walk = partial(
+            _walk,
+            used=used,
+            codes=codes,
+            threads=resources.threads,
+            packed_samples=None if reader is None else reader.packed_samples,
+        )
         own.append(walk(model.forests, model.forest_classes))
         scores.append(
             [x + walk(m.forests, 0) if m.forests else x for m, x in zip(members, sums, strict=True)]
@@ -124,14 +131,19 @@ def _warn_of_other_codings(terms: Sequence[Term], table: pa.Table) -> None:
 
 
 def _walk(
-    forests: Sequence[Forest], classes: int, used: np.ndarray, codes: np.ndarray, threads: int
+    forests: Sequence[Forest],
+    classes: int,
+    used: np.ndarray,
+    codes: np.ndarray,
+    threads: int,
+    packed_samples: int | None,
 ) -> np.ndarray:
     """Each forest's columns side by side."""
-    columns = [np.empty((codes.shape[1], 0))]
+    columns = [np.empty((packed_samples or codes.shape[1], 0))]
     for forest in forests:
         own = forest.used()
         own_codes = codes if len(own) == len(used) else codes[np.searchsorted(used, own)]
-        columns.append(predict(forest, own_codes, classes, threads))
+        columns.append(predict(forest, own_codes, classes, threads, packed_samples))
     return np.hstack(columns)
 
 
@@ -147,27 +159,44 @@ class _Reader:
         self.is_found = self._match.rows >= 0
         self._called, self._sums = np.zeros((2, len(used)), np.int64)
         self._lacking: list[np.ndarray] = []
+        self._packs = not (model.ensemble or model.columns or self.kept.scale or genotypes.scale)
+        self.packed_samples: int | None = None
+        """How many samples the last batch has, if it is of two-bit calls. Trees alone can walk those."""
         log.info("%s", self._match)
         warnings.warn_of_absent_contigs(self._wanted, self._match)
         warnings.warn_of_skipped_sites(genotypes, self._match)
         warnings.warn_of_other_calls(genotypes, self.kept.scale, self.kept.ploidy)
 
-    def batches(self, memory: int) -> Iterator[tuple[slice, np.ndarray]]:
+    def batches(self, memory: int, threads: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Codes with their missing calls marked. Give each batch to `fill` before taking the next."""
         least, copies = (_BLOCK_SAMPLES, 5) if self._model.ensemble else (4, 3)
         step = max(1, min(_BATCH_BYTES, memory // copies) // max(len(self._used), 1) // least) * least
+        step *= 4 if self._packs else 1
         for samples in (slice(start, start + step) for start in range(0, len(self._genotypes), step)):
-            yield samples, _with_gaps(self.kept, self._match, self._genotypes[samples])
+            some = self._genotypes[samples] if step < len(self._genotypes) else self._genotypes
+            self.packed_samples = len(some) if self._packs else None
+            yield (
+                samples,
+                self._match.calls(some, threads) if self._packs else _with_gaps(self.kept, self._match, some),
+            )
         self._warn()
 
     def fill(self, codes: np.ndarray) -> np.ndarray:
         """Put in the commonest call where one is missing, and give each sample's call rate."""
-        self._lacking.append(_fill(codes, self.kept.commonest[self._places], self._called, self._sums))
-        return 1 - self._lacking[-1] / max(len(codes), 1)
+        commonest = self.kept.commonest[self._places]
+        if self.packed_samples is None:
+            lacking = _fill(codes, commonest, self._called, self._sums)
+        else:
+            lacking, gaps = np.zeros(self.packed_samples, np.int64), np.zeros(len(codes), np.int64)
+            fill_calls(codes, np.minimum(commonest, 2), lacking, gaps, self._sums)
+            self._called += self.packed_samples - gaps
+        self._lacking.append(lacking)
+        return 1 - lacking / max(len(codes), 1)
 
     def _warn(self) -> None:
         kept, called, wanted = self.kept, self._called, self._wanted
-        warnings.warn_of_lost_importance(wanted, self._model.importance(self._used), called == 0)
+        if not called.all():
+            warnings.warn_of_lost_importance(wanted, self._model.importance(self._used), called == 0)
         sparse = np.concatenate(self._lacking) > (1 - matching.LEAST_SHARE) * len(wanted)
         warnings.warn_of_few_calls(self._genotypes, sparse)
         if kept.frequencies is not None:
@@ -192,7 +221,7 @@ def _codes(
             return
     assert rows.genotypes is not None
     reader = _Reader(model, used, rows.genotypes)
-    for samples, codes in reader.batches(resources.spare_memory()):
+    for samples, codes in reader.batches(resources.spare_memory(), resources.threads):
         yield codes if columns is None else np.vstack([codes, columns[:, samples]]), reader
 
 
