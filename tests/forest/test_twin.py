@@ -30,6 +30,9 @@ def assert_same(features, codes, categorical, spec):
     if not spec.copies:
         predicted = predict(real.forest, codes[real.forest.used()], classes, threads=2)
         np.testing.assert_allclose(predicted, [summary(v) for v in walk(plain, codes).T], atol=1e-14 * scale)
+        if codes.max() <= 2:
+            packed = PackedCalls.of(codes).packed[real.forest.used()]
+            assert (predict(real.forest, packed, classes, 3, codes.shape[1]) == predicted).all()
 
 
 @settings(max_examples=60)

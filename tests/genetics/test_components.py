@@ -44,6 +44,17 @@ def test_pruning_equals_its_twin(samples, seed, missing, r2):
     assert np.flatnonzero(keep).tolist() == plain_prune(codes, pos, r2)
 
 
+@pytest.mark.parametrize("samples", [512, 1100])
+def test_pruning_of_many_samples_and_unlike_frequencies(samples):
+    rng = np.random.default_rng(samples)
+    liability = rng.normal(size=(2, samples)) + 0.5 * rng.normal(size=(60, 2, samples))
+    codes = (liability > rng.normal(size=(60, 1, 1)) * 1.3).sum(axis=1).astype(np.uint8)
+    codes[::3], pos = 2 - codes[::3], np.arange(60) * 1000
+    genotypes = cohort(codes)
+    keep = prune(*planes(genotypes.calls(0, 60), genotypes), pos, 0, samples, 0.3, WINDOW)
+    assert 2 < keep.sum() < 50 and np.flatnonzero(keep).tolist() == plain_prune(codes, pos, 0.3)
+
+
 def test_pruning_carries_over_from_one_read_to_the_next():
     codes, pos = linked(90, 1100, missing=0.02, change=0.1), np.arange(1100) * 20_000
     kept = components(cohort(codes, pos=pos), 2).loadings.variants

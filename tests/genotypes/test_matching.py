@@ -5,6 +5,7 @@ import pytest
 from weald._errors import InputError
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.matching import match_variants
+from weald._genotypes.packing import fill_calls, pack
 from weald._genotypes.source import ROUNDED, VARIANTS
 from weald._models.variant_warnings import warn_of_other_calls
 
@@ -76,6 +77,23 @@ def test_codes_come_on_the_models_scale_with_gaps_filled(codes, own_scale, scale
     genotypes = Genotypes.from_codes([codes] * 2, variants=table("1:2:G:A 1:1:A:G"), scale=own_scale)
     match = match_variants(table("1:1:A:G 1:2:A:G 1:3:A:G"), genotypes.variants)
     assert match.codes(genotypes, np.array([1, 2, 0], np.uint8), scale, ploidy).tolist() == expected
+
+
+@pytest.mark.parametrize("samples", [1, 6, 64, 131])
+def test_two_bit_calls_are_matched_and_filled_as_bytes_are(samples):
+    rng = np.random.default_rng(samples)
+    found = table("1:5:C:T 1:1:G:T 1:1:G:A 1:2:G:A 1:3:A:G 1:4:A:. 1:7:T:C")
+    genotypes = Genotypes.from_codes(rng.choice([0, 0, 1, 2, 255], (7, samples)), variants=found)
+    match = match_variants(table("1:1:A:G 1:2:A:G 1:3:A:G 1:4:A:G 1:5:C:T 1:6:A:C"), found)
+    assert match.swapped.sum() == 2 and match.empty.any() and match.rivals and (match.rows < 0).any()
+    calls, codes = match.calls(genotypes, 2), match.codes(genotypes, np.full(6, 255, np.uint8))
+    assert (calls == pack(codes)).all()
+    commonest, is_gap = rng.integers(0, 3, 6).astype(np.uint8), codes == 255
+    missing, gaps, sums = np.zeros(samples, np.int64), np.zeros(6, np.int64), np.zeros(6, np.int64)
+    fill_calls(calls, commonest, missing, gaps, sums)
+    assert (calls == pack(match.codes(genotypes, commonest))).all()
+    assert (missing == is_gap.sum(axis=0)).all() and (gaps == is_gap.sum(axis=1)).all()
+    assert (sums == codes.sum(axis=1, where=~is_gap)).all()
 
 
 def test_a_higher_ploidy_than_the_models_is_refused():

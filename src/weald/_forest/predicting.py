@@ -10,6 +10,7 @@ from weald._forest.trees import LEAF, Forest
 from weald._jit import inline, kernel_no_alloc
 from weald._kernels.arrays import Floats, Int64s
 from weald._kernels.planes import read_only
+from weald._kernels.vectors import pointer, prefetch
 
 _SAMPLES_AT_ONCE = 4096
 
@@ -66,6 +67,7 @@ def _vote(
                 node = step(trees, node, byte >> 2 * (sample & place) & mask)
                 nodes[left], walking[left], leaves[own] = node, own, node
                 left += np.uint64(trees.row[node] != LEAF)
+                prefetch(pointer(codes, 0), trees.row[node] * codes.shape[1] + (sample >> shift))
             count = np.int64(left)
         for i in range(len(out)):
             value = trees.value[np.uint64(leaves[i])]

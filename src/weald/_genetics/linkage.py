@@ -19,7 +19,9 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import pack
 from weald._genotypes.source import MISSING_CODE
 from weald._jit import device_function, inline, kernel
-from weald._kernels.vectors import count_ones
+from weald._kernels.arrays import Pointer
+from weald._kernels.vectors import count_ones, load_words, ones_in_words, pointer, word_sum
+from weald._kernels.vectors import words as spread
 
 CONTIG_SHIFT = 42
 _EVEN_BITS = np.uint64(0x5555555555555555)
@@ -96,15 +98,54 @@ def _lost(one: np.ndarray, other: np.ndarray) -> tuple[int, int, int]:
     return calls, 2 * twos - squares, squares
 
 
+@inline
+def _products(a: Pointer, b: Pointer, words: int) -> int:
+    """The sum of the products of two variants' calls."""
+    outer = opposite = spread(0)
+    for word in range(0, words - 7, 8):
+        both = load_words(a, word) & load_words(b, word)
+        differ = load_words(a, words + word) ^ load_words(b, words + word)
+        outer, opposite = outer + ones_in_words(both), opposite + ones_in_words(both & differ)
+    total = word_sum(outer - opposite - opposite)
+    for word in range(words & ~7, words):
+        both = a[word] & b[word]
+        total += count_ones(both) - 2 * count_ones(both & (a[words + word] ^ b[words + word]))
+    return total
+
+
+@inline
+def _highest_products(a_high: int, a_low: int, b_high: int, b_low: int, samples: int) -> int:
+    """The most that `_products` can be, given how many calls are 1 and -1: both sorted the same way."""
+    clashes = max(a_high + b_low - samples, 0) + max(a_low + b_high - samples, 0)
+    return min(a_high, b_high) + min(a_low, b_low) - clashes
+
+
+@inline
+def _is_linked(a: Pointer, a_sums: Pointer, b: Pointer, b_sums: Pointer, words: int, r2: float) -> bool:
+    """For two variants with every call. Frequencies that differ enough answer without reading the calls."""
+    n, a_sum, b_sum = a_sums[0], a_sums[1], b_sums[1]
+    bar = r2 * (float(n * a_sums[2] - a_sum * a_sum) * float(n * b_sums[2] - b_sum * b_sum))
+    a_high, a_low, b_high, b_low = (
+        a_sums[2] + a_sum >> 1,
+        a_sums[2] - a_sum >> 1,
+        b_sums[2] + b_sum >> 1,
+        b_sums[2] - b_sum >> 1,
+    )
+    most = n * _highest_products(a_high, a_low, b_high, b_low, n) - a_sum * b_sum
+    least = -n * _highest_products(a_high, a_low, b_low, b_high, n) - a_sum * b_sum
+    furthest = float(max(most, -least))
+    if furthest * furthest <= bar:
+        return False
+    covariance = float(n * _products(a, b, words) - a_sum * b_sum)
+    return covariance * covariance > bar
+
+
 @device_function
 def _r2(
     a: np.ndarray, a_sums: np.ndarray, b: np.ndarray, b_sums: np.ndarray, samples: int
 ) -> tuple[float, float]:
     """The squared correlation over the samples that both have, as a numerator and a denominator."""
-    products = 0
-    for word in range(a.shape[1]):
-        both = a[0, word] & b[0, word]
-        products += count_ones(both) - 2 * count_ones(both & (a[1, word] ^ b[1, word]))
+    products = _products(pointer(a, 0), pointer(b, 0), a.shape[1])
     count, a_sum, a_squares, b_sum, b_squares = a_sums[0], a_sums[1], a_sums[2], b_sums[1], b_sums[2]
     if b_sums[0] < samples:
         calls, total, squares = _lost(a, b)
@@ -135,17 +176,24 @@ def prune(
     """Mark those to keep: the first `kept`, then each that is linked to no kept one within `window`."""
     keep = np.zeros(len(bits), np.bool_)
     chosen = np.empty(len(bits), np.int64)
-    count = 0
+    count, words = 0, bits.shape[2]
     for variant in range(len(bits)):
         free = True
         if variant >= kept:
             for back in range(count - 1, -1, -1):
                 other = chosen[back]
-                if abs(place[other] - place[variant]) <= window:
+                if abs(place[other] - place[variant]) > window:
+                    continue
+                if sums[variant, 0] == sums[other, 0] == samples:
+                    a, b = pointer(bits, 2 * words * variant), pointer(bits, 2 * words * other)
+                    free = not _is_linked(
+                        a, pointer(sums, 3 * variant), b, pointer(sums, 3 * other), words, r2
+                    )
+                else:
                     shared, whole = _r2(bits[variant], sums[variant], bits[other], sums[other], samples)
-                    if shared > r2 * whole:
-                        free = False
-                        break
+                    free = not shared > r2 * whole
+                if not free:
+                    break
         if free:
             keep[variant] = True
             chosen[count] = variant

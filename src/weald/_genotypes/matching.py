@@ -300,25 +300,46 @@ class _Search:
             return np.zeros(len(self.rows), bool)
         theirs = np.flatnonzero(~self._taken & among.is_valid().to_numpy())
         keys, candidates = _joined(self._places, *alleles).take(ours), among.take(theirs)
+        first = pc.index_in(keys, candidates.combine_chunks())
+        hits = first.fill_null(_ABSENT).to_numpy()
+        if not self._is_one_to_one(ours, theirs, hits):
+            hits = self._among_equals(ours, theirs, keys, candidates, first)
+        paired = np.zeros(len(self.rows), bool)
+        paired[ours[hits != _ABSENT]] = True
+        self.rows[paired] = theirs[hits[hits != _ABSENT]]
+        self._taken[self.rows[paired]] = True
+        return paired
+
+    def _is_one_to_one(self, ours: np.ndarray, theirs: np.ndarray, first: np.ndarray) -> bool:
+        """The usual case: each that is found has a `first` candidate of its own, in order, with its ID."""
+        ours, first = ours[first != _ABSENT], first[first != _ABSENT]
+        ids, other_ids = self._wanted_ids.take(ours), self._found_ids.take(theirs[first])
+        by_place = ids.is_null().to_numpy() & self._mapped[ours]
+        agree = pc.equal(ids, other_ids).fill_null(False).to_numpy() | by_place
+        return bool((np.diff(first) > 0).all() and agree.all())
+
+    def _among_equals(
+        self,
+        ours: np.ndarray,
+        theirs: np.ndarray,
+        keys: pa.ChunkedArray,
+        candidates: pa.ChunkedArray,
+        first: pa.ChunkedArray,
+    ) -> np.ndarray:
+        """For each of `ours`, the place in `theirs` of the candidate that its ID or its order picks."""
         by_id = pc.index_in(
             _joined(keys, self._wanted_ids.take(ours)),
             _joined(candidates, self._found_ids.take(theirs)).combine_chunks(),
             skip_nulls=True,
         )
         by_order = pc.index_in(_numbered(keys), _numbered(candidates).combine_chunks())
-        first = pc.index_in(keys, candidates.combine_chunks())
         by_place = pc.if_else(self._mapped[ours], pc.coalesce(by_order, first), None)
         stand_ins = pa.array(theirs).take(by_place)
         other_id = pc.not_equal(self._wanted_ids.take(ours), self._found_ids.take(stand_ins))
         is_another = pc.and_(other_id, pa.array(self._needs_own_id).take(stand_ins)).fill_null(False)
         by_place = pc.if_else(is_another, None, by_place)
         same_id = pc.equal(self._wanted_ids.take(ours), self._found_ids.take(theirs).take(by_order))
-        hits = pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
-        paired = np.zeros(len(self.rows), bool)
-        paired[ours[hits != _ABSENT]] = True
-        self.rows[paired] = theirs[hits[hits != _ABSENT]]
-        self._taken[self.rows[paired]] = True
-        return paired
+        return pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
 
 
 def _places(variants: pa.Table, other_contigs: set[str]) -> pa.ChunkedArray:

@@ -245,6 +245,26 @@ def count_ones(_: Any, word: Any) -> Any:
 
 
 @operation
+def ones_in_words(_: Any, vector: Any) -> Any:
+    """The set bits of each word."""
+
+    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
+        kind = ir.FunctionType(_WORDS.lowered, [_WORDS.lowered])
+        return b.call(get_or_insert_function(b.module, kind, f"llvm.ctpop.v{LINE // 8}i64"), a)
+
+    return _WORDS(_WORDS), lower
+
+
+@operation
+def word_sum(_: Any, vector: Any) -> Any:
+    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
+        kind = ir.FunctionType(_I64, [_WORDS.lowered])
+        return b.call(get_or_insert_function(b.module, kind, f"llvm.vector.reduce.add.v{LINE // 8}i64"), a)
+
+    return types.int64(_WORDS), lower
+
+
+@operation
 def lowest_one(_: Any, word: Any) -> Any:
     """The position of the lowest set bit, or 64 if there is none."""
     return types.int64(types.int64), lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
 from weald._mixed.covariance import Space, solve
 from weald._mixed.kinship import Multiplier
@@ -59,6 +58,8 @@ def fit_logistic(
     """By penalised quasi-likelihood (Chen and others 2016), from the `risk` that the
     covariates alone give.
     """
+    from scipy.special import expit, logit  # slow to import, and `predict` needs none of it
+
     log_odds, ratio = logit(np.clip(risk, _FURTHEST, 1 - _FURTHEST)), 0.0
     for step in range(_MOST_STEPS):
         risk = expit(log_odds)

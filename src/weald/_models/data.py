@@ -111,7 +111,8 @@ class ModelData:
         """Those that the forests and the members read, in ascending order."""
         members = self.ensemble.members if self.ensemble else ()
         used = [forest.used() for forest in self.forests] + [v for each in members for v in each.variants()]
-        return np.unique(np.concatenate([np.empty(0, np.int64), *used]))
+        is_one_forest = len(self.forests) == len(used) == 1
+        return used[0] if is_one_forest else np.unique(np.concatenate([np.empty(0, np.int64), *used]))
 
     def importance(self, features: np.ndarray) -> np.ndarray:
         """Each feature's fall in impurity in the trees or, with none, the variance that its effect gives."""

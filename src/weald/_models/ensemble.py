@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
 
 from weald._forest.trees import Forest
 from weald._models.markers import Arrays, Effects, GaussianKernel, checked
@@ -85,6 +84,8 @@ class Ensemble:
         total = baseline + sum(w * (own - baseline) for w, own in zip(self.weights, scores, strict=True))
         if self.calibration is None:
             return total
+        from scipy.special import softmax  # slow to import, and a forest predicts without it
+
         return softmax(self.calibration[0] * class_scores(total) + self.calibration[1:], axis=1)
 
     def stored(self) -> tuple[list[str], dict[str, Arrays]]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from weald._blas import one_blas_thread
 from weald._errors import InputError
@@ -41,7 +41,9 @@ class LineMeans:
         return 1 / (_UNMARKED * self.line_variance / self.error_variance + 1 / self.records)
 
 
-def _indicators(numbers: np.ndarray) -> sparse.csr_array:
+def _indicators(numbers: np.ndarray) -> Any:
+    from scipy import sparse
+
     return sparse.csr_array((np.ones(len(numbers)), (np.arange(len(numbers)), numbers)))
 
 
@@ -49,6 +51,7 @@ def line_means(values: np.ndarray, lines: np.ndarray, environments: Sequence[np.
     """Each record has a value, a line and a level in each of `environments`. Levels are numbers from 0."""
     records, centred, fitted, parts = np.bincount(lines), values - values.mean(), 0, 1
     if environments:
+        from scipy import sparse
         from scipy.sparse.csgraph import connected_components
 
         design = sparse.hstack([_indicators(own) for own in environments], "csr")

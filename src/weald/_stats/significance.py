@@ -12,7 +12,6 @@ Past that it is exponential: a variant that wins whenever it is drawn gains only
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
 
 LEVEL = 0.05
 FEWEST_NULLS = 200
@@ -60,6 +59,8 @@ def joined_p(*tests: np.ndarray) -> np.ndarray:
 
 def inflation(p: np.ndarray) -> float | None:
     """The genomic inflation factor: the median chi-square of one degree of freedom, over its null value."""
+    from scipy.special import chdtri
+
     known = p[~np.isnan(p)]
     return float(chdtri(1, np.median(known)) / chdtri(1, 0.5)) if len(known) else None
 

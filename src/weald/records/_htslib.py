@@ -112,6 +112,9 @@ class HtsReader(Reader):
     def _fetch(self, handle: Any, region: Region | None) -> Iterable[Any]:
         """htslib's records, all of them or those of a region."""
 
+    def _decoded(self, handle: Any, region: Region | None) -> Iterator[Any]:
+        return map(self._decode, self._fetch(handle, region))
+
     def _why_unreadable(self) -> str:
         if self._is_text and not self._is_cut:
             damage = ", or the file is damaged or cut" if is_gzip(self._local) else ""
@@ -151,7 +154,7 @@ class HtsReader(Reader):
     def _records(self, handle: Any, region: Region | None) -> Iterator[Any]:
         number = 1
         try:
-            records = map(self._decode, self._fetch(handle, region))
+            records = self._decoded(handle, region)
             for record in all_but_last(records) if self._is_cut and self._is_text else records:
                 yield record
                 number += 1

@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import chain, islice
 from typing import Any
 
 import pysam
@@ -24,6 +25,7 @@ from weald.records._sam import cram
 from weald.records._sam.decoding import ReadDecoder
 from weald.records._sam.header import header_from_text
 
+READS_BEFORE_KERNEL = 10_000
 _HEADER_START = re.compile(rb"@(HD|SQ|RG|PG|CO)\t")
 _FIRST_RECORD = re.compile(rb"[!-?A-~]+\t\d+\t([!-~]+)\t\d+\t\d+\t")
 
@@ -92,6 +94,7 @@ class _NativeSamReader(HtsReader):
             self._is_cut = cram.lacks_cram_end(path)
         self.header = header_from_text(text, self._lengths)
         self._decode = ReadDecoder(self._contigs, with_tags)
+        self._has_kernel = head.startswith(b"BAM\1") and is_bgzf(self._local) and not with_tags
 
     def _open(self, indexed: bool) -> Any:
         index = self._find_index() if indexed else None
@@ -128,6 +131,28 @@ class _NativeSamReader(HtsReader):
         if self._is_text:
             return self._noting_lost_places(records)
         return cram.decoded_locally(records) if self._is_cram else records
+
+    def _decoded(self, handle: Any, region: Region | None) -> Iterator[Any]:
+        if region is None and self._has_kernel:
+            return chain.from_iterable(self._stretches(handle))
+        return super()._decoded(handle, region)
+
+    def _stretches(self, handle: Any) -> Iterator[Iterable[Any]]:
+        """htslib reads the first of a BAM, and the kernel the rest, as far as it can."""
+        segments = iter(self._fetch(handle, None))
+        yield map(self._decode, islice(segments, READS_BEFORE_KERNEL))
+        if (following := next(segments, None)) is None:
+            return
+        yield [self._decode(following)]
+        from weald.records._sam import bam  # Numba takes longer to load than a short pass does
+
+        done = 0
+        try:
+            for reads in bam.batches(self._local, READS_BEFORE_KERNEL + 1, self._contigs):
+                yield reads
+                done += len(reads)
+        except bam.Unusual:
+            yield map(self._decode, islice(segments, done, None))
 
     def _noting_lost_places(self, segments: Iterable[Any]) -> Iterator[Any]:
         """htslib takes a read on a contig that the header lacks as unmapped."""

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from operator import getitem
 from typing import Any
 
 from weald._errors import InputError
@@ -42,8 +43,7 @@ def _genotype(text: str) -> bytes:
     return packed + _PHASED if len(alleles) > 1 and "|" in text[1:] else packed
 
 
-def _alleles(text: tuple[str, str]) -> bytes:
-    reference, alternates = text
+def _alleles(reference: str, alternates: str) -> bytes:
     listed = [] if alternates == "." else alternates.split(",")
     spelt = [allele.upper() if allele.isalpha() else _upper_bases(allele) for allele in listed]
     return sized(6, reference.upper().encode()) + b"".join([sized(7, allele.encode()) for allele in spelt])
@@ -54,8 +54,8 @@ def _upper_bases(allele: str) -> str:
     return re.sub(r"(<[^>]*>?|[][][^][]*[][]?)|[a-z]", lambda match: match[1] or match[0].upper(), allele)
 
 
-def _names(number: int, text: str) -> bytes:
-    return b"" if text == "." else b"".join([sized(number, name.encode()) for name in text.split(";")])
+def _filters(text: str) -> bytes:
+    return b"" if text == "." else b"".join([sized(9, name.encode()) for name in text.split(";")])
 
 
 def _missing(values: Sequence[Any]) -> bool:
@@ -78,17 +78,20 @@ class _Layout:
         kept = [index for index, key in enumerate(keys) if key not in excluded and keys != ["."]]
         numeric = [index for index in kept if types.get(keys[index]) in ("Integer", "Float")]
         self._floats = [index for index in numeric if types[keys[index]] == "Float"]
+        self.has_floats = bool(self._floats)
         self._likelihood_keys = () if in_info else _LIKELIHOODS
         memos = {index: Memo(partial(self._encode_field, keys[index]), 1 << 20) for index in kept}
         self._likelihoods = [
             (i, memos.pop(i)) for key in self._likelihood_keys for i in numeric if keys[i] == key
         ]
         self._fields = list(memos.items())
-        self._calls = Memo(lambda text: self._encode_call(text.split(":")), 1 << 22)
+        self.calls = Memo(lambda text: self._encode_call(text.split(":")), 1 << 22)
+        # Where every field is kept and none gives likelihoods, a call is its fields' bytes in turn.
+        self._in_turn = list(memos.values()) if len(memos) == len(keys) else None
 
     def encode(self, texts: list[str], record: Any) -> list[bytes]:
         if not self._floats:
-            return list(map(self._calls.__getitem__, texts))
+            return list(map(self.calls.__getitem__, texts))
         calls = []
         for text, sample in zip(texts, record.samples.values(), strict=True):
             values: list[Any] = text.split(":")
@@ -102,6 +105,9 @@ class _Layout:
     def _encode_call(self, values: list[Any]) -> bytes:
         if len(values) != len(self._keys):
             raise InputError("a FORMAT value holds a colon. Write it as %3A")
+        if self._in_turn:
+            encoded = b"".join(map(getitem, self._in_turn, values))
+            return self._heads[len(encoded)] + encoded
         encoded = b"".join([memo[values[index]] for index, memo in self._fields])
         for index, memo in self._likelihoods:
             if likelihoods := memo[values[index]]:
@@ -152,43 +158,37 @@ class VariantDecoder:
             name_bytes=max(map(len, self._samples), default=0),
         )
         self._layouts: dict[str, _Layout] = {}
-        self._contigs = Memo(lambda name: sized(14, name.encode()))
-        self._alleles, self._filters = Memo(_alleles), Memo(partial(_names, 9))
+        self._sites = Memo(self._encode_site)
         self._infos, self._float_infos = Memo(self._encode_info), Memo(self._encode_float_info)
 
     def __call__(self, record: Any) -> Any:
         cells = str(record).rstrip("\n").split("\t")
         contig, _, names, reference, alternates, _, filters, info = cells[:8]
-        if not (contig and reference) or reference == "." or contig.startswith("#"):
-            raise InputError("it lacks CHROM or REF, or has too few columns. Separate the columns by tabs")
-        quality = record.qual
-        pieces = [
-            self._contigs[contig],
-            _names(3, names),
-            self._alleles[reference, alternates],
-            b"\x41" + double(-1 if quality is None else quality),
-            self._filters[filters],
-            self._absent_flags,
-        ]
+        pieces = [self._sites[contig, reference, alternates, filters]]
         if info != ".":
-            pieces += self._encode_infos(info, record)
+            known = self._infos
+            pieces += [known[item] or self._exact_info(item, record) for item in info.split(";")]
         if self._samples:
             pieces += self._encode_calls(cells, record)
         variant = Variant.FromString(b"".join(pieces))
+        if names != ".":
+            variant.names.extend(names.split(";"))
+        quality = record.qual
+        variant.quality = -1 if quality is None else quality
         variant.start = start = record.start
         variant.end = ("END=" in info and _end(info, start)) or start + len(reference)
         return variant
 
-    def _encode_infos(self, info: str, record: Any) -> list[bytes]:
-        entries = []
-        for item in info.split(";"):
-            if entry := self._infos[item]:
-                entries.append(entry)
-                continue
-            key, _, text = item.partition("=")
-            if key in self._floats:
-                entries.append(self._float_infos[item, _exact(record.info, key, text)])
-        return entries
+    def _encode_site(self, site: tuple[str, str, str, str]) -> bytes:
+        contig, reference, alternates, filters = site
+        if not (contig and reference) or reference == "." or contig.startswith("#"):
+            raise InputError("it lacks CHROM or REF, or has too few columns. Separate the columns by tabs")
+        alleles = _alleles(reference, alternates)
+        return sized(14, contig.encode()) + alleles + _filters(filters) + self._absent_flags
+
+    def _exact_info(self, item: str, record: Any) -> bytes:
+        key, _, text = item.partition("=")
+        return self._float_infos[item, _exact(record.info, key, text)] if key in self._floats else b""
 
     def _encode_info(self, item: str) -> bytes:
         key, _, text = item.partition("=")
@@ -209,12 +209,14 @@ class VariantDecoder:
                 f"it lacks the columns of the header's {len(self._samples):,} samples, so the file is cut "
                 "short or was badly edited"
             )
-        if cells[8] not in self._layouts:
+        if (layout := self._layouts.get(cells[8])) is None:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
-            self._layouts[cells[8]] = self._new_layout(cells[8].split(":"))
+            layout = self._layouts[cells[8]] = self._new_layout(cells[8].split(":"))
+        if len(cells) == 10 and not layout.has_floats:
+            return [layout.calls[cells[9]], self._samples[0]]
         halves = self._halves.copy()
-        halves[::2] = self._layouts[cells[8]].encode(cells[9:], record)
+        halves[::2] = layout.encode(cells[9:], record)
         return halves
 
 
