@@ -7,7 +7,7 @@ from array import array
 import pysam
 import pytest
 
-from weald.records import SamReader
+from weald.records import Read, SamReader
 from weald.records._sam import bam, reader
 
 HEADER = {"SQ": [{"SN": name, "LN": 2**31 - 1} for name in ("1", "chré", "x" * 200)]}
@@ -51,7 +51,9 @@ def test_the_kernel_gives_the_reads_that_htslib_gives(tmp_path, monkeypatch):
     path = written(tmp_path / "x.bam", [random_read(rng) for _ in range(1500)])
     plain = outcome(path, 10**6, monkeypatch)
     assert [
-        read for batch in bam.batches(str(path), 0, [s["SN"] for s in HEADER["SQ"]]) for read in batch
+        Read.FromString(read)
+        for batch in bam.batches(str(path), 0, [s["SN"] for s in HEADER["SQ"]])
+        for read in batch
     ] == plain
     for before_kernel in (0, 1498, 1499, 1500):
         assert outcome(path, before_kernel, monkeypatch) == plain

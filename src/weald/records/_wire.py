@@ -43,6 +43,12 @@ def _slow_varint(number: int) -> bytes:
 
 # For lengths and other numbers that recur.
 VARINTS = Memo(_slow_varint)
+# A position is written as a varint padded to its full length, in two halves that each recur. All that
+# comes before it is then the same from record to record.
+DIGITS, LOW_BITS = 10, 14
+LOW = (1 << LOW_BITS) - 1
+LOW_DIGITS = Memo(lambda low: bytes([low & 127 | 128, low >> 7 | 128]))
+HIGH_DIGITS = Memo(lambda high: bytes([*(high >> shift & 127 | 128 for shift in range(0, 49, 7)), high < 0]))
 
 
 def sized(number: int, payload: bytes) -> bytes:

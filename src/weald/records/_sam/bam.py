@@ -12,11 +12,10 @@ import numpy as np
 import pysam
 
 from weald._jit import device_function, inline, kernel_no_alloc
-from weald.records._messages import Read
 from weald.records._sam.decoding import FIRST, MATE_REVERSE, MATE_UNMAPPED, PAIRED, REVERSE, UNMAPPED
 from weald.records._wire import sized
 
-_CHUNK, _LONGEST = 1 << 18, 1 << 24
+_CHUNK, _LONGEST = 1 << 16, 1 << 24
 _FIXED = 36  # the bytes of a record before its name
 _LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN", np.uint8)
 _FLAG_BITS, _FLAG_FIELDS = (0x2, 0x400, 0x200, 0x100, 0x800), (5, 6, 10, 12, 13)
@@ -28,8 +27,8 @@ class Unusual(Exception):
     """The next record, or the file there, needs htslib."""
 
 
-def batches(path: str, skipped: int, contigs: Sequence[str]) -> Iterator[list[Any]]:
-    """The reads after the first `skipped`, which htslib has read. Raises `Unusual` short of the end."""
+def batches(path: str, skipped: int, contigs: Sequence[str]) -> Iterator[list[bytes]]:
+    """Encoded reads after the first `skipped`, which htslib has read. Raises `Unusual` short of the end."""
     fields = [b"", *(sized(1, name.encode()) for name in contigs)]
     names = np.frombuffer(b"".join(fields), np.uint8), np.array([0, *accumulate(map(len, fields))])
     each, held = 128 + 2 * max(map(len, fields)), b""
@@ -43,7 +42,7 @@ def batches(path: str, skipped: int, contigs: Sequence[str]) -> Iterator[list[An
                 count, used, is_usual = _transcode(np.frombuffer(held, np.uint8), names, out, ends)
                 stops = ends[:count].tolist()
                 encoded = out[: stops[-1] if stops else 0].tobytes()
-                yield [Read.FromString(encoded[a:b]) for a, b in zip([0, *stops], stops, strict=False)]
+                yield [encoded[a:b] for a, b in zip([0, *stops], stops, strict=False)]
                 if not is_usual:
                     raise Unusual
                 held = held[used:]

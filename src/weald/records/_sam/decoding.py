@@ -7,7 +7,18 @@ from typing import Any
 
 from weald._errors import InputError
 from weald.records._messages import Read
-from weald.records._wire import VARINTS, Memo, integer, list_entry, sized
+from weald.records._wire import (
+    DIGITS,
+    HIGH_DIGITS,
+    LOW,
+    LOW_BITS,
+    LOW_DIGITS,
+    VARINTS,
+    Memo,
+    integer,
+    list_entry,
+    sized,
+)
 
 PAIRED, UNMAPPED, MATE_UNMAPPED, REVERSE, MATE_REVERSE, FIRST, SECOND = 0x1, 0x4, 0x8, 0x10, 0x20, 0x40, 0x80
 FLAG_FIELDS = {
@@ -19,12 +30,6 @@ FLAG_FIELDS = {
 }
 CIGAR_LETTERS = " MIDNSHP=X"
 _CIGAR_UNIT = re.compile(r"\d+\D")
-# A position is written as a varint padded to its full length, in two halves that each recur. All that
-# comes before it is then the same from read to read.
-_DIGITS, _LOW_BITS = 10, 14
-_LOW = (1 << _LOW_BITS) - 1
-_LOW_DIGITS = Memo(lambda low: bytes([low & 127 | 128, low >> 7 | 128]))
-_HIGH_DIGITS = Memo(lambda high: bytes([*(high >> shift & 127 | 128 for shift in range(0, 49, 7)), high < 0]))
 
 
 def _encode_flag(flag: int) -> bytes:
@@ -57,7 +62,7 @@ class ReadDecoder:
         self._with_tags = with_tags
         self._units, self._tags = Memo(_encode_unit), Memo(_encode_tag)
         self._flags, self._alignments = Memo(_encode_flag), Memo(self._encode_alignment)
-        self._mates = Memo(lambda key: sized(16, self._position(*key))[:-_DIGITS])
+        self._mates = Memo(lambda key: sized(16, self._position(*key))[:-DIGITS])
         self._quality_heads = Memo(lambda size: b"\x7a" + VARINTS[size])
 
     def __call__(self, segment: Any) -> Any:
@@ -66,10 +71,10 @@ class ReadDecoder:
         if not flag & UNMAPPED:
             key = segment.reference_id, flag & REVERSE, segment.mapping_quality, segment.cigarstring
             start = segment.reference_start
-            pieces += self._alignments[key], _LOW_DIGITS[start & _LOW], _HIGH_DIGITS[start >> _LOW_BITS]
+            pieces += self._alignments[key], LOW_DIGITS[start & LOW], HIGH_DIGITS[start >> LOW_BITS]
         if flag & (PAIRED | MATE_UNMAPPED) == PAIRED and mate_contig >= 0:
             start, mate = segment.next_reference_start, self._mates[mate_contig, flag & MATE_REVERSE]
-            pieces += mate, _LOW_DIGITS[start & _LOW], _HIGH_DIGITS[start >> _LOW_BITS]
+            pieces += mate, LOW_DIGITS[start & LOW], HIGH_DIGITS[start >> LOW_BITS]
         if qualities := segment.query_qualities:
             packed = qualities.tobytes()
             if not packed.isascii():  # below 128, a byte is its own varint
@@ -85,13 +90,13 @@ class ReadDecoder:
 
     def _position(self, contig: int, reverse: int) -> bytes:
         """A `Position` that ends with room for the digits."""
-        return self._contigs[contig] + integer(3, bool(reverse)) + b"\x10" + bytes(_DIGITS)
+        return self._contigs[contig] + integer(3, bool(reverse)) + b"\x10" + bytes(DIGITS)
 
     def _encode_alignment(self, key: tuple[int, int, int, str | None]) -> bytes:
         contig, reverse, mapping_quality, cigar = key
         position = sized(1, self._position(contig, reverse))
         units = b"".join(map(self._units.__getitem__, _CIGAR_UNIT.findall(cigar or "")))
-        return sized(11, integer(2, mapping_quality) + units + position)[:-_DIGITS]
+        return sized(11, integer(2, mapping_quality) + units + position)[:-DIGITS]
 
     def _encode_tags(self, segment: Any) -> bytes:
         tags = segment.get_tags(with_value_type=True)

@@ -149,7 +149,7 @@ class _NativeSamReader(HtsReader):
         done = 0
         try:
             for reads in bam.batches(self._local, READS_BEFORE_KERNEL + 1, self._contigs):
-                yield reads
+                yield map(Read.FromString, reads)
                 done += len(reads)
         except bam.Unusual:
             yield map(self._decode, islice(segments, done, None))

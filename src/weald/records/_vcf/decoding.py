@@ -13,13 +13,26 @@ from typing import Any
 
 from weald._errors import InputError
 from weald.records._messages import Variant
-from weald.records._wire import VARINTS, Memo, double, integer, list_entry, sized, to_float32
+from weald.records._wire import (
+    HIGH_DIGITS,
+    LOW,
+    LOW_BITS,
+    LOW_DIGITS,
+    VARINTS,
+    Memo,
+    double,
+    integer,
+    list_entry,
+    sized,
+    to_float32,
+)
 
 _ALLELE = re.compile(r"[^/|]+")
 _END = re.compile(r"(?:^|;)END=([0-9]{1,18})(?:;|$)")
 _LIKELIHOODS = ("GL", "PL")
 _PHASED = integer(10, True)
 _MOST_LAYOUTS = 32
+_parse = Variant.FromString
 
 
 def _numbers(text: str, kind: str) -> tuple[Any, ...]:
@@ -85,13 +98,13 @@ class _Layout:
             (i, memos.pop(i)) for key in self._likelihood_keys for i in numeric if keys[i] == key
         ]
         self._fields = list(memos.items())
-        self.calls = Memo(lambda text: self._encode_call(text.split(":")), 1 << 22)
+        self._calls = Memo(lambda text: self.encode_call(text.split(":")), 1 << 22)
         # Where every field is kept and none gives likelihoods, a call is its fields' bytes in turn.
         self._in_turn = list(memos.values()) if len(memos) == len(keys) else None
 
     def encode(self, texts: list[str], record: Any) -> list[bytes]:
         if not self._floats:
-            return list(map(self.calls.__getitem__, texts))
+            return list(map(self._calls.__getitem__, texts))
         calls = []
         for text, sample in zip(texts, record.samples.values(), strict=True):
             values: list[Any] = text.split(":")
@@ -99,10 +112,10 @@ class _Layout:
                 if values[index] != ".":
                     # The text stays in the memo's key, to tell -0.0 from 0.0.
                     values[index] = _exact(sample, self._keys[index], values[index]), values[index]
-            calls.append(self._encode_call(values))
+            calls.append(self.encode_call(values))
         return calls
 
-    def _encode_call(self, values: list[Any]) -> bytes:
+    def encode_call(self, values: list[Any]) -> bytes:
         if len(values) != len(self._keys):
             raise InputError("a FORMAT value holds a colon. Write it as %3A")
         if self._in_turn:
@@ -164,20 +177,33 @@ class VariantDecoder:
     def __call__(self, record: Any) -> Any:
         cells = str(record).rstrip("\n").split("\t")
         contig, _, names, reference, alternates, _, filters, info = cells[:8]
-        pieces = [self._sites[contig, reference, alternates, filters]]
+        quality, start = record.qual, record.start
+        end = ("END=" in info and _end(info, start)) or start + len(reference)
+        pieces = [
+            self._sites[contig, reference, alternates, filters],
+            b"\x41",
+            double(-1 if quality is None else quality),
+            b"\x80\x01",
+            LOW_DIGITS[start & LOW],
+            HIGH_DIGITS[start >> LOW_BITS],
+            b"\x68",
+            LOW_DIGITS[end & LOW],
+            HIGH_DIGITS[end >> LOW_BITS],
+        ]
+        if names != ".":
+            for name in names.encode().split(b";"):
+                pieces += b"\x1a", VARINTS[len(name)], name
         if info != ".":
-            known = self._infos
-            pieces += [known[item] or self._exact_info(item, record) for item in info.split(";")]
+            for item in info.split(";"):
+                if entry := self._infos[item]:
+                    pieces.append(entry)
+                    continue
+                key, _, text = item.partition("=")
+                if key in self._floats:
+                    pieces.append(self._float_infos[item, _exact(record.info, key, text)])
         if self._samples:
             pieces += self._encode_calls(cells, record)
-        variant = Variant.FromString(b"".join(pieces))
-        if names != ".":
-            variant.names.extend(names.split(";"))
-        quality = record.qual
-        variant.quality = -1 if quality is None else quality
-        variant.start = start = record.start
-        variant.end = ("END=" in info and _end(info, start)) or start + len(reference)
-        return variant
+        return _parse(b"".join(pieces))
 
     def _encode_site(self, site: tuple[str, str, str, str]) -> bytes:
         contig, reference, alternates, filters = site
@@ -185,10 +211,6 @@ class VariantDecoder:
             raise InputError("it lacks CHROM or REF, or has too few columns. Separate the columns by tabs")
         alleles = _alleles(reference, alternates)
         return sized(14, contig.encode()) + alleles + _filters(filters) + self._absent_flags
-
-    def _exact_info(self, item: str, record: Any) -> bytes:
-        key, _, text = item.partition("=")
-        return self._float_infos[item, _exact(record.info, key, text)] if key in self._floats else b""
 
     def _encode_info(self, item: str) -> bytes:
         key, _, text = item.partition("=")
@@ -213,8 +235,8 @@ class VariantDecoder:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
             layout = self._layouts[cells[8]] = self._new_layout(cells[8].split(":"))
-        if len(cells) == 10 and not layout.has_floats:
-            return [layout.calls[cells[9]], self._samples[0]]
+        if len(cells) == 10 and not layout.has_floats:  # a lone sample's calls seldom recur
+            return [layout.encode_call(cells[9].split(":")), self._samples[0]]
         halves = self._halves.copy()
         halves[::2] = layout.encode(cells[9:], record)
         return halves
