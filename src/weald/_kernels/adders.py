@@ -55,18 +55,24 @@ def add_pair(total: Words, pair: tuple[Words, Words]) -> Any:
 
 
 @inline
-def add_bits(total: Words, carry: Words, line: Words) -> Any:
-    """A full adder: the new total, and the carry."""
-    if has_avx512():
-        return _add_two(total, carry, line)
-    differ = opaque(total ^ line)
-    return differ ^ carry, opaque((opaque(total ^ carry) & differ) ^ total)
+def signed_pair(plus: Words, minus: Words) -> Any:
+    """The pair of `plus`, and of `minus` inverted."""
+    inverted = minus ^ words_like(minus, -1)
+    return (plus, inverted) if has_avx512() else (plus, plus ^ inverted)
 
 
 @inline
-def add_inverted(total: Words, carry: Words, line: Words) -> Any:
-    """As `add_bits`, for the bits that `line` lacks."""
+def add_signed(total: Words, carries: tuple[Words, Words], plus: Words, minus: Words) -> Any:
+    """Add a pair and `signed_pair(plus, minus)`. Without AVX-512 the new total comes inverted, to save a step."""
     if has_avx512():
-        return logic(total, carry, line, _EVEN), logic(total, carry, line, _MAJORITY_LAST_INVERTED)
-    differ = opaque(total ^ line ^ words_like(total, -1))
-    return differ ^ carry, opaque((opaque(total ^ carry) & differ) ^ total)
+        total, one = _add_two(total, carries[0], plus)
+        other = logic(total, carries[1], minus, _MAJORITY_LAST_INVERTED)
+        return logic(total, carries[1], minus, _EVEN), (one, other)
+    same, middle = opaque(plus ^ minus), opaque(total ^ carries[1])
+    mixed, even = (carries[0] ^ total) | carries[1], (plus ^ middle) & same
+    return opaque(middle ^ same), (opaque(mixed ^ middle), opaque(mixed ^ even))
+
+
+@inline
+def pair_of(one: Words, other: Words) -> Any:
+    return (one, other) if has_avx512() else (one, one ^ other)

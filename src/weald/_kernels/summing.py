@@ -8,8 +8,9 @@ start from -512 for each round.
 from typing import Any
 
 from weald._jit import device_function, inline
-from weald._kernels.adders import add_bits, add_inverted
+from weald._kernels.adders import add_pair, add_signed, pair_of, signed_pair
 from weald._kernels.arrays import Block, ByteCounts, Counts, SampleList, Words
+from weald._kernels.avx512 import has_avx512
 from weald._kernels.counting import CANDIDATES
 from weald._kernels.planes import store_eight
 from weald._kernels.sample_lists import OFFSET_UNIT
@@ -40,27 +41,36 @@ def _line(block: Block, slots: SampleList, at: int) -> Any:
 
 
 @inline
-def _add_digit(total: Words, carries: tuple[Words, Words], block: Block, slots: SampleList, at: int) -> Any:
-    total, first = add_bits(total, carries[0], _line(block, slots, at))
-    total, second = add_inverted(total, carries[1], _line(block, slots, at + 1))
-    return total, (first, second)
+def _add_round(sums: tuple[Words, ...], block: Block, plus: SampleList, minus: SampleList) -> Any:
+    """Add to the nine lowest digits. Return them, inverted if `add_signed` does that, and a pair of carries."""
+    p0, p1, p2, p3, p4, p5, p6, p7, p8 = sums
+    carries = signed_pair(_line(block, plus, 0), _line(block, minus, 0))
+    p0, carries = add_signed(p0, carries, _line(block, plus, 2), _line(block, minus, 2))
+    p1, carries = add_signed(p1, carries, _line(block, plus, 4), _line(block, minus, 4))
+    p2, carries = add_signed(p2, carries, _line(block, plus, 6), _line(block, minus, 6))
+    p3, carries = add_signed(p3, carries, _line(block, plus, 8), _line(block, minus, 8))
+    p4, carries = add_signed(p4, carries, _line(block, plus, 10), _line(block, minus, 10))
+    p5, carries = add_signed(p5, carries, _line(block, plus, 12), _line(block, minus, 12))
+    p6, carries = add_signed(p6, carries, _line(block, plus, 14), _line(block, minus, 14))
+    p7, carries = add_signed(p7, carries, _line(block, plus, 16), _line(block, minus, 16))
+    p8, carries = add_signed(p8, carries, _line(block, plus, 18), _line(block, minus, 18))
+    return (p0, p1, p2, p3, p4, p5, p6, p7, p8), carries
 
 
 @inline
-def _add_round(sums: tuple[Words, ...], block: Block, slots: SampleList) -> Any:
-    """Add to the ten lowest digits. Return them, and the carry."""
-    p0, p1, p2, p3, p4, p5, p6, p7, p8, p9 = sums
-    p0, carries = _add_digit(p0, (_line(block, slots, 0), _line(block, slots, 1) ^ part(-1)), block, slots, 2)
-    p1, carries = _add_digit(p1, carries, block, slots, 4)
-    p2, carries = _add_digit(p2, carries, block, slots, 6)
-    p3, carries = _add_digit(p3, carries, block, slots, 8)
-    p4, carries = _add_digit(p4, carries, block, slots, 10)
-    p5, carries = _add_digit(p5, carries, block, slots, 12)
-    p6, carries = _add_digit(p6, carries, block, slots, 14)
-    p7, carries = _add_digit(p7, carries, block, slots, 16)
-    p8, carries = _add_digit(p8, carries, block, slots, 18)
-    p9, carry = add_bits(p9, carries[0], carries[1])
-    return (p0, p1, p2, p3, p4, p5, p6, p7, p8, p9), carry
+def _add_second_round(sums: tuple[Words, ...], block: Block, slots: SampleList) -> Any:
+    """Inverting all that goes into an adder inverts all that comes out. So this round undoes the first's."""
+    if has_avx512():
+        return _add_round(sums, block, slots, pointer(slots, 1))
+    sums, (one, differ) = _add_round(sums, block, pointer(slots, 1), slots)
+    return sums, (one ^ part(-1), differ)
+
+
+@inline
+def _upright(sums: tuple[Words, ...]) -> Any:
+    """The digits after a first round that has no second."""
+    flip, (p0, p1, p2, p3, p4, p5, p6, p7, p8) = part(0 if has_avx512() else -1), sums
+    return p0 ^ flip, p1 ^ flip, p2 ^ flip, p3 ^ flip, p4 ^ flip, p5 ^ flip, p6 ^ flip, p7 ^ flip, p8 ^ flip
 
 
 @inline
@@ -71,24 +81,27 @@ def _digit_of(number: int, digit: int) -> Any:
 @inline
 def _sum_part(block: Block, slots: SampleList, rounds: int, out: ByteCounts) -> None:
     start, zero = -(rounds << DIGITS), part(0)
-    low = zero, zero, zero, zero, zero, zero, zero, zero, zero, _digit_of(start, 9)
+    low, p9 = (zero, zero, zero, zero, zero, zero, zero, zero, zero), _digit_of(start, 9)
     p10, p11, p12 = _digit_of(start, 10), _digit_of(start, 11), _digit_of(start, 12)
     p13, p14, p15 = _digit_of(start, 13), _digit_of(start, 14), _digit_of(start, 15)
     for done in range(0, rounds, 2):
         prefetch(slots, 10 * ROUND)
         prefetch(slots, 11 * ROUND)
-        low, first = _add_round(low, block, slots)
-        second = zero
+        low, carries = _add_round(low, block, slots, pointer(slots, 1))
+        (p9, first), second = add_pair(p9, carries), zero
         if done + 1 < rounds:
-            low, second = _add_round(low, block, pointer(slots, ROUND))
-        p10, carry = add_bits(p10, first, second)
+            low, carries = _add_second_round(low, block, pointer(slots, ROUND))
+            p9, second = add_pair(p9, carries)
+        else:
+            low = _upright(low)
+        p10, carry = add_pair(p10, pair_of(first, second))
         p11, carry = p11 ^ carry, p11 & carry
         p12, carry = p12 ^ carry, p12 & carry
         p13, carry = p13 ^ carry, p13 & carry
         p14, carry = p14 ^ carry, p14 & carry
         p15, slots = p15 ^ carry, pointer(slots, 2 * ROUND)
     store_eight(out, 0, LINE, transpose_bits(low[:8]))
-    store_eight(out, CANDIDATES, LINE, transpose_bits((low[8], low[9], p10, p11, p12, p13, p14, p15)))
+    store_eight(out, CANDIDATES, LINE, transpose_bits((low[8], p9, p10, p11, p12, p13, p14, p15)))
 
 
 @device_function
