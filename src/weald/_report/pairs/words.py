@@ -64,7 +64,7 @@ def among_top_loci(pairs: Pairs | None) -> list[str]:
 def terminal_summary(findings: PairFindings) -> list[str]:
     lines, rows = evidence(findings.pairs), findings.pairs.table.slice(0, SHOWN).to_pylist()
     if not rows:
-        return [*lines, "No pair could be tested."]
+        return [*lines, "No pair scored high enough for the full test."]
     return [*lines, f"Top pairs for {printable(findings.trait)}:", *aligned([_cells(row) for row in rows])]
 
 
@@ -88,9 +88,9 @@ def _scale(task: Task) -> str:
 
 def test_method(task: Task) -> str:
     guard = (
-        "It was lowered where the likelihood ratio was the smaller."
+        "The statistic was lowered where the likelihood ratio was the smaller."
         if task.classes
-        else "It was lowered for cells with a larger variance, and for residuals with long tails."
+        else "The statistic was lowered for cells with a larger variance, and for residuals with long tails."
     )
     return (
         f"A pair's statistic is what its nine cells explain beyond its two variants' own effects, "
