@@ -72,6 +72,12 @@ def add_rscript(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_earlier(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--earlier", metavar="WEALD", help="the command of an earlier release, to run beside this one"
+    )
+
+
 def ranger(
     rscript: str,
     prefix: Path,
@@ -91,8 +97,10 @@ def ranger(
     return {**json.loads(out), "peak": peak}
 
 
-def weald_fit(genotypes: Path, prefix: Path, trait: str, out: Path, *flags: object, env=None) -> dict:
+def weald_fit(
+    genotypes: Path, prefix: Path, trait: str, out: Path, *flags: object, env=None, weald=WEALD
+) -> dict:
     """Run `weald fit` on a cohort, giving its summary with `wall` seconds and `peak` bytes added."""
     inputs = [genotypes, "--pheno", f"{prefix}.pheno.csv", "--pheno-name", trait]
-    wall, peak, _ = measure([*WEALD, "fit", *inputs, "--out", out, *flags], env)
+    wall, peak, _ = measure([*weald, "fit", *inputs, "--out", out, *flags], env)
     return {**json.loads(Path(f"{out}.summary.json").read_text()), "wall": wall, "peak": peak}

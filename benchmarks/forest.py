@@ -1,24 +1,30 @@
-"""Weald's forest beside ranger's and scikit-learn's, on simulated cohorts and two threads.
+"""The cost of one more tree, beside other forests, on simulated cohorts and two threads.
 
     python benchmarks/forest.py --rscript peers/bin/Rscript
-    python benchmarks/forest.py --only case additive --peers ranger
+    python benchmarks/forest.py --only case --peers sklearn lightgbm xgboost ydf
+    python benchmarks/forest.py --only case additive --instructions native avx2 128-bit
 
-The cost of one more tree is the difference in time between two runs, over their difference in trees.
+That cost is the difference in time between two runs, over their difference in trees.
 """
 
 import argparse
 import json
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-from common import HERE, WORK, add_rscript, as_vcf, cohort, measure, ranger, table, weald_fit
+from common import HERE, WEALD, WORK, add_earlier, add_rscript, cohort, measure, ranger, table, weald_fit
+
+from weald import load_model
 
 THREADS = 2
-WHOLE_RUNS = ["plink", "vcf", "threads", "memory", "compile", "default", "report"]
+PEERS = ["ranger", "sklearn", "lightgbm", "xgboost", "ydf"]
+INSTRUCTIONS = {
+    "native": {},
+    "avx2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+bmi,+bmi2,+popcnt,+lzcnt"},
+    "128-bit": {"NUMBA_CPU_NAME": "generic"},
+}
 
 
 @dataclass(frozen=True)
@@ -29,56 +35,52 @@ class Workload:
     node_size: int
     samples: int
     variants: int
-    target: int
     peer_trees: tuple[int, int] = (2, 6)
     """Multiples of the thread count, a few seconds apart."""
 
     def __str__(self) -> str:
         size = f"{self.samples:,} x {self.variants:,}"
-        depth = f"depth {self.depth}, node size {self.node_size}" if self.depth else "full depth"
-        return f"{size}, `{self.trait}`, mtry {self.mtry:,}, {depth}"
+        depth = f"depth {self.depth}" if self.depth else "full depth"
+        return f"{size}, `{self.trait}`, mtry {self.mtry:,}, {depth}, node size {self.node_size}"
 
 
 def workloads(samples: int, variants: int) -> dict[str, Workload]:
     narrow = variants * 1024 // 10_000
     usual = (variants // 10, 15, 50, samples, variants)
     return {
-        "case": Workload("case", *usual, target=1000),
-        "additive": Workload("additive", *usual, target=300),
-        "quintile": Workload("quintile", *usual, target=400),
-        "deep": Workload("case", int(variants**0.5), 0, 1, samples, variants, 100, peer_trees=(2, 62)),
-        "tall": Workload("case", narrow // 10, 15, 50, 10 * samples, narrow, 700, peer_trees=(2, 4)),
+        "case": Workload("case", *usual),
+        "additive": Workload("additive", *usual),
+        "quintile": Workload("quintile", *usual),
+        "deep": Workload("case", int(variants**0.5), 0, 1, samples, variants, (2, 62)),
+        "tall": Workload("case", narrow // 10, 15, 50, 10 * samples, narrow, (2, 4)),
+        "full": Workload("additive", variants // 10, 0, 5, samples, variants),
     }
 
 
-def fit(args: argparse.Namespace, load: Workload, *flags: object, vcf: bool = False, env=None) -> dict:
-    """One `weald fit`. Later `flags` override the usual ones."""
-    prefix = cohort(args.work, load.samples, load.variants)
-    usual = ["--mtry", load.mtry, "--max-depth", load.depth, "--min-node-size", load.node_size]
-    usual += ["--trees", args.trees, "--threads", THREADS, "--importance", "impurity"]
-    genotypes = as_vcf(prefix) if vcf else Path(f"{prefix}.bed")
-    return weald_fit(genotypes, prefix, load.trait, args.work / "forest", *usual, *flags, env=env)
-
-
-def weald_tree(args: argparse.Namespace, load: Workload, threads: int = THREADS) -> float:
-    fit(args, load, "--trees", 2)  # compiles, and brings the files into the page cache
-    few, many = (fit(args, load, "--trees", n * args.trees, "--threads", threads) for n in (1, 2))
+def weald_tree(args: argparse.Namespace, load: Workload, instructions: str, weald: list[str]) -> float:
+    prefix, env = cohort(args.work, load.samples, load.variants), INSTRUCTIONS[instructions]
+    flags = ["--mtry", load.mtry, "--max-depth", load.depth, "--min-node-size", load.node_size]
+    flags += ["--threads", THREADS, "--importance", "impurity", "--trees"]
+    inputs = Path(f"{prefix}.bed"), prefix, load.trait, args.work / "forest"
+    # The first run compiles, and brings the files into the page cache.
+    _, few, many = (
+        weald_fit(*inputs, *flags, n, env=env, weald=weald) for n in (2, args.trees, 2 * args.trees)
+    )
     return (many["seconds"]["grow"] - few["seconds"]["grow"]) / args.trees
 
 
-@cache
-def ranger_tree(rscript: str, work: Path, load: Workload) -> float:
-    prefix = cohort(work, load.samples, load.variants)
-    settings = {"mtry": load.mtry, "depth": load.depth, "node_size": load.node_size, "threads": THREADS}
-    few, many = (ranger(rscript, prefix, load.trait, trees=n, **settings)["seconds"] for n in load.peer_trees)
-    return (many - few) / (load.peer_trees[1] - load.peer_trees[0])
-
-
-def sklearn_tree(work: Path, load: Workload) -> float:
-    prefix = cohort(work, load.samples, load.variants)
-    settings = [*load.peer_trees, load.mtry, load.depth, load.node_size, THREADS]
-    out = measure([sys.executable, HERE / "run_sklearn.py", prefix, load.trait, *settings])[2]
-    return json.loads(out)["seconds_a_tree"]
+def peer_tree(args: argparse.Namespace, load: Workload, peer: str, nodes: int) -> tuple[float, float]:
+    """The seconds of a tree, and its nodes."""
+    prefix = cohort(args.work, load.samples, load.variants)
+    if peer == "ranger":
+        settings = {"mtry": load.mtry, "depth": load.depth, "node_size": load.node_size, "threads": THREADS}
+        few, many = (ranger(args.rscript, prefix, load.trait, trees=n, **settings) for n in load.peer_trees)
+        more = load.peer_trees[1] - load.peer_trees[0]
+        return (many["seconds"] - few["seconds"]) / more, many["nodes_per_tree"]
+    numbers = [*load.peer_trees, load.mtry, load.depth, load.node_size, nodes, THREADS]
+    out = measure([sys.executable, HERE / "run_peer.py", peer, prefix, load.trait, *numbers])[2]
+    found = json.loads(out.splitlines()[-1])
+    return found["seconds_a_tree"], found["nodes_per_tree"]
 
 
 def ratio(over: float, under: float) -> str:
@@ -88,69 +90,36 @@ def ratio(over: float, under: float) -> str:
     return f"{over / under:,.0f}" if over >= 100 * under else f"{over / under:.2f}"
 
 
-def tree_rows(args: argparse.Namespace, loads: list[Workload]) -> Iterator[list[object]]:
-    for load in loads:
-        ours = weald_tree(args, load)
-        row: list[object] = [load, f"{1000 * ours:.2f}"]
-        for peer in args.peers:
-            is_ranger = peer == "ranger"
-            theirs = (
-                ranger_tree(args.rscript, args.work, load) if is_ranger else sklearn_tree(args.work, load)
-            )
-            row += [f"{1000 * theirs:,.0f}", ratio(theirs, ours)]
-        yield [*row, f"{load.target:,}"]
-
-
-def whole_rows(args: argparse.Namespace, load: Workload) -> Iterator[list[object]]:
-    def timed(what: str, seconds: float, trees: int) -> list[object]:
-        against = "ranger" in args.peers and ratio(seconds, ranger_tree(args.rscript, args.work, load))
-        return [what, f"{seconds:.2f} s", against or "", f"{trees} of ranger's trees at most"]
-
-    fit(args, load, "--trees", 2)
-    plain = fit(args, load)
-    if "plink" in args.only:
-        yield timed(f"start to exit, {args.trees:,} trees, PLINK", plain["wall"], 3)
-    if "vcf" in args.only:
-        fit(args, load, "--trees", 2, vcf=True)
-        yield timed(f"start to exit, {args.trees:,} trees, BGZF VCF", fit(args, load, vcf=True)["wall"], 5)
-    if "threads" in args.only:
-        one, two = weald_tree(args, load, 1), weald_tree(args, load)
-        times = f"{1000 * one:.2f} and {1000 * two:.2f} ms a tree"
-        yield ["one thread against two", times, ratio(one, two), "1.8 at least"]
-    if "memory" in args.only:
-        yield ["peak memory", f"{plain['peak'] / 1e6:,.0f} MB", "", "800 MB at most"]
-    if "compile" in args.only:
-        with tempfile.TemporaryDirectory() as empty:
-            cold, warm = (fit(args, load, "--trees", 2, env={"NUMBA_CACHE_DIR": empty}) for _ in range(2))
-        yield timed("compiling, on the first run", cold["wall"] - warm["wall"], 12)
-    if {"default", "report"} & set(args.only):
-        fit(args, load, "--trees", 2, "--importance", "corrected")
-        seconds = fit(args, load, "--importance", "corrected")["seconds"]
-        if "default" in args.only:
-            ours, base = seconds["grow"], plain["seconds"]["grow"]
-            what = "growing for corrected importance, against impurity"
-            yield [what, f"{ours:.2f} and {base:.2f} s", ratio(ours, base), "2.5 at most"]
-        if "report" in args.only:
-            yield timed("loci and report", seconds["loci"] + seconds["report"], 1)
+def rows(args: argparse.Namespace, load: Workload) -> Iterator[list[object]]:
+    ours = {each: weald_tree(args, load, each, WEALD) for each in args.instructions}
+    nodes = round(load_model(args.work / "forest.model")._data.forests[0].sizes.mean())
+    for each, seconds in ours.items():
+        yield [load, f"Weald, {each}", nodes, f"{1000 * seconds:.2f}", ""]
+        if args.earlier:
+            theirs = weald_tree(args, load, each, [args.earlier])
+            yield [load, f"the earlier release, {each}", "", f"{1000 * theirs:.2f}", ratio(theirs, seconds)]
+    for peer in args.peers:
+        theirs, own_nodes = peer_tree(args, load, peer, nodes)
+        ratios = ", ".join(ratio(theirs, seconds) for seconds in ours.values())
+        yield [load, peer, round(own_nodes), f"{1000 * theirs:,.0f}", ratios]
 
 
 def main() -> None:
-    rows = [*workloads(0, 0), *WHOLE_RUNS]
+    names = list(workloads(0, 0))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--samples", type=int, default=5000, help="a multiple of 4")
     parser.add_argument("--variants", type=int, default=100_000)
     parser.add_argument("--trees", type=int, default=1000, help="Weald grows this many, then twice as many")
-    parser.add_argument("--only", nargs="+", choices=rows, default=rows, help="the rows to measure")
-    parser.add_argument("--peers", nargs="*", choices=["ranger", "sklearn"], default=["ranger", "sklearn"])
+    parser.add_argument("--only", nargs="+", choices=names, default=names, help="the workloads to measure")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=["ranger"])
+    parser.add_argument("--instructions", nargs="+", choices=INSTRUCTIONS, default=["native"])
+    add_earlier(parser)
     add_rscript(parser)
     args = parser.parse_args()
-    loads = workloads(args.samples, args.variants)
-    if chosen := [load for name, load in loads.items() if name in args.only]:
-        peers = [title for peer in args.peers for title in (f"{peer}, ms", f"{peer} / Weald")]
-        table(["one more tree", "Weald, ms", *peers, "target against ranger"], tree_rows(args, chosen))
-    if set(args.only) & set(WHOLE_RUNS):
-        table([loads["case"], "measured", "ratio", "target"], whole_rows(args, loads["case"]))
+    loads = [load for name, load in workloads(args.samples, args.variants).items() if name in args.only]
+    header = ["workload", "forest", "nodes a tree", "ms a tree", "times Weald's"]
+    table(header, [row for load in loads for row in rows(args, load)])
 
 
 if __name__ == "__main__":

@@ -63,7 +63,7 @@ def signed_pair(plus: Words, minus: Words) -> Any:
 
 @inline
 def add_signed(total: Words, carries: tuple[Words, Words], plus: Words, minus: Words) -> Any:
-    """Add a pair and `signed_pair(plus, minus)`. Without AVX-512 the new total comes inverted, to save a step."""
+    """Add a pair and `signed_pair(plus, minus)`. Without AVX-512 the total comes back inverted."""
     if has_avx512():
         total, one = _add_two(total, carries[0], plus)
         other = logic(total, carries[1], minus, _MAJORITY_LAST_INVERTED)

@@ -42,7 +42,7 @@ def _line(block: Block, slots: SampleList, at: int) -> Any:
 
 @inline
 def _add_round(sums: tuple[Words, ...], block: Block, plus: SampleList, minus: SampleList) -> Any:
-    """Add to the nine lowest digits. Return them, inverted if `add_signed` does that, and a pair of carries."""
+    """Add to the nine lowest digits. Return them as `add_signed` does, and a pair of carries."""
     p0, p1, p2, p3, p4, p5, p6, p7, p8 = sums
     carries = signed_pair(_line(block, plus, 0), _line(block, minus, 0))
     p0, carries = add_signed(p0, carries, _line(block, plus, 2), _line(block, minus, 2))
