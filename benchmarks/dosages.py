@@ -1,4 +1,4 @@
-"""Growing on dosages and on tetraploid calls: the time beside hard calls, and the accuracy beside every threshold.
+"""Dosages and tetraploid calls: the time to grow beside hard calls, and the accuracy beside every threshold.
 
 Dosages are the standard cohort's calls as imputation might give them: the expected count, given a noisy
 reading of each. A tetraploid is two of its samples together, and has the sum of their traits.
