@@ -171,7 +171,7 @@ class PairStudy:
             )
         if plan.set_by_all is not None:
             notes.add_method(
-                f"Only the {np.count_nonzero(kept & listed):,} variants of a list were paired with the others."
+                f"Only the {np.count_nonzero(kept & listed):,} listed variants were paired with the others."
             )
         log.info("Testing %s pairs of %s variants.", f"{chosen.pairs:,}", f"{kept.sum():,}")
         return chosen
