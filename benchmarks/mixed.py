@@ -2,6 +2,7 @@
 
 python benchmarks/mixed.py            # the standard cohort; Debian has bolt-lmm, gemma and plink2
 python benchmarks/mixed.py --scale    # up to 50,000 samples, in 4 GB
+python benchmarks/mixed.py --traits   # 50 traits in one run
 """
 
 import argparse
@@ -71,6 +72,33 @@ def peers(work: Path) -> None:
     table(["command", "seconds", "peer", "its seconds", "times as fast", "r of -log10 p"], rows)
 
 
+def many_traits(work: Path, count: int = 50) -> None:
+    prefix, rng, path = cohort(work, 5_000, 100_000), np.random.default_rng(1), work / "many.csv"
+    with open(f"{prefix}.pheno.csv", newline="") as file:
+        rows = [
+            [row["sample"], *float(row["additive"]) + rng.normal(size=count)] for row in csv.DictReader(file)
+        ]
+    with open(path, "w", newline="") as file:
+        csv.writer(file).writerows([["sample", *(f"t{at}" for at in range(count))], *rows])
+    command = [
+        *WEALD,
+        "assoc",
+        f"{prefix}.bed",
+        "--pheno",
+        path,
+        "--threads",
+        THREADS,
+        "--out",
+        work / "many",
+    ]
+    one = min(measure([*command, "--pheno-name", "t0"])[0] for _ in range(2))
+    every = measure([*command, "--all-traits"])[0]
+    print(
+        f"One trait takes {one:.1f} s, and {count} take {every:.0f} s, "
+        f"which is {every / one:.1f} times as long."
+    )
+
+
 def tall_cohort(work: Path, samples: int) -> Path:
     """Full sibs in fours, whose parents are drawn from the standard cohort.
 
@@ -123,6 +151,7 @@ def scale(work: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--scale", action="store_true")
+    parser.add_argument("--traits", action="store_true")
     parser.add_argument("--work", type=Path, default=WORK)
     args = parser.parse_args()
-    (scale if args.scale else peers)(args.work)
+    (scale if args.scale else many_traits if args.traits else peers)(args.work)

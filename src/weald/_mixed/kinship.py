@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -29,11 +29,15 @@ _ROUGH_VARIANTS = 25_000
 
 @dataclass(frozen=True)
 class Kinship:
-    """`matrix` is None where there are too many samples, and `variants` where the matrix came from a file."""
+    """`matrix` is None where there are too many samples, and `variants` where the matrix came from a file.
+
+    `remembered` keeps results that depend on no trait, for the next trait of the same samples.
+    """
 
     segments: Segments
     matrix: np.ndarray | None
     variants: KinshipVariants | None
+    remembered: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.matrix) if self.variants is None else len(self.variants.genotypes)  # type: ignore[arg-type]
@@ -47,7 +51,7 @@ class Kinship:
             return self
         matrix = None if self.matrix is None else self.matrix[np.ix_(rows, rows)]
         variants = self.variants and replace(self.variants, genotypes=self.variants.genotypes[rows])
-        return replace(self, matrix=matrix, variants=variants)
+        return replace(self, matrix=matrix, variants=variants, remembered={})
 
     @cached_property
     def segment_of(self) -> np.ndarray:

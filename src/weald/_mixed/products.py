@@ -13,10 +13,11 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genetics.centring import allele_counts, centred
 from weald._genotypes.cohort import Genotypes
-from weald._kernels.expanding import expand
+from weald._kernels.expanding import expand, there_and_back
 
 STRIPE = 4096
 _ROWS = 128  # a tile of so many variants and samples stays in the cache
+_FEW_COLUMNS = 8
 _TILE_SAMPLES, _WIDEST_WHOLE = 2048, 8192
 
 
@@ -73,8 +74,10 @@ class ProductMapper:
         return total
 
     def _multiply(self, calls: np.ndarray, means: np.ndarray, vectors: np.ndarray, grams: bool) -> np.ndarray:
-        product, loads = np.zeros_like(vectors), np.zeros((len(calls), vectors.shape[1]), np.float32)
         tables = centred(self._values, means)
+        if not (grams or self._share.genotypes.scale) and vectors.shape[1] <= _FEW_COLUMNS:
+            return there_and_back(calls, tables, np.ascontiguousarray(vectors.T)).T
+        product, loads = np.zeros_like(vectors), np.zeros((len(calls), vectors.shape[1]), np.float32)
         for rows in (slice(start, start + _ROWS) for start in range(0, len(calls), _ROWS)):
             for tile in self._tiles:
                 cells = expand(calls[rows], tables[rows], self._ones[tile], tile.start, self._room)

@@ -22,6 +22,7 @@ from weald._mixed.covariance import Directions, solve
 from weald._mixed.kinship import Kinship, Multiplier
 from weald._mixed.null_model import NullModel
 from weald._mixed.scan import Design, Scan, Sums, pieces_of, scan_pieces, standardised
+from weald._runtime.checkpoint import fingerprint
 from weald._runtime.resources import Resources
 from weald.imru import Engine, ThreadsEngine
 from weald.imru._once import once
@@ -121,7 +122,11 @@ def score_approximately(
     segments, count = np.unique(segment_of), len(by.kinship.segments.left_out)
     is_late = np.cumsum(np.bincount(by.kinship.segment_of, minlength=count)) > len(by.kinship.segment_of) / 2
     is_late[0], is_late[by.kinship.segment_of.max()] = False, True
-    halves = Directions.of_halves(space, by, _DIRECTIONS, np.column_stack([is_late, ~is_late]))
+    remembered, key = by.kinship.remembered, fingerprint(space.roots, space.covariates)
+    if key not in remembered:
+        remembered.clear()
+        remembered[key] = Directions.of_halves(space, by, _DIRECTIONS, np.column_stack([is_late, ~is_late]))
+    halves = remembered[key]
     solving = partial(solve, space, by, model.ratio, directions=halves[0])
     residuals = solving(np.tile(model.trait[:, None], len(segments)), segments, 1e-3)
     plain = [

@@ -46,10 +46,10 @@ def q_values(p: np.ndarray) -> np.ndarray:
 
     NaN stays.
     """
-    from scipy.stats import false_discovery_control  # half a second to import
-
-    q, known = np.full(len(p), np.nan), ~np.isnan(p)
-    q[known] = false_discovery_control(p[known])
+    # SciPy has this, but takes half a second to import it.
+    q, order = np.full(len(p), np.nan), np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    rates = p[order] * (len(order) / np.arange(1, len(order) + 1))
+    q[order] = np.minimum(np.minimum.accumulate(rates[::-1])[::-1], 1)
     return q
 
 

@@ -1,6 +1,8 @@
 """The kinship that a study uses: from its genotypes, from a file, or none."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +59,8 @@ def kinship_of(
     )
     used = "It was used whole." if is_whole else segments.method
     notes.add_method(f"Kinship was taken from {count:,} variants{thinned}.{narrow} {used}")
-    kinship = Kinship(segments, None, variants).select(background.rows)
+    remembered: dict[str, Any] = background.once("remembered", background.rows.tobytes(), dict)
+    kinship = replace(Kinship(segments, None, variants).select(background.rows), remembered=remembered)
     if samples > MOST_DENSE:
         return kinship
     assert kinship.variants is not None
@@ -66,11 +69,11 @@ def kinship_of(
     if samples < everyone <= min(_SHARED_MATRIX * samples, MOST_DENSE):
         require_memory(everyone, 3, resources)
         whole = background.once("matrix", None, lambda: kinship_matrix(variants, resources))
-        return Kinship(segments, whole[np.ix_(rows, rows)], kinship.variants)
+        return replace(kinship, matrix=whole[np.ix_(rows, rows)])
     require_memory(samples, 2 if segments.is_exact(samples, cohort.genotypes.shape[1]) else 1, resources)
     key = None if samples == everyone else rows.tobytes()
     matrix = background.once("matrix", key, partial(kinship_matrix, kinship.variants, resources))
-    return Kinship(segments, matrix, kinship.variants)
+    return replace(kinship, matrix=matrix)
 
 
 def require_memory(samples: int, matrices: int, resources: Resources) -> None:
