@@ -211,3 +211,9 @@ def test_rare_variants_with_few_events_keep_their_rate_of_small_p():
         .to_numpy()
     )
     assert 1 <= np.sum(p < 0.001) <= 16  # the normal tail gives about 100
+
+
+def test_an_environment_of_one_record_is_named():
+    table = trial(site=["nroth", *["north", "south", "south"] * 201])
+    warnings = weald.assoc(GENOTYPES, pheno=table, pheno_name="y", environment="site").summary["warnings"]
+    assert "'site' is 'nroth' in only one record" in " ".join(warnings)

@@ -106,7 +106,15 @@ def _with_environments(
     column, levels = column.where(is_whole), []
     for other in others:
         labels = labels_of(other.where(np.isin(other.positions, column.positions)), text.label_case)
-        levels.append(np.unique(labels, return_inverse=True)[1])
+        names, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        levels.append(numbers)
+        if (counts == 1).any():
+            notes.warn(
+                f"{other.name!r} is {a_few(names[counts == 1].tolist())} in "
+                "only one record each, which is then "
+                "compared with no other line. Check the spelling, or that "
+                "the column names trials and not plots."
+            )
     if len(levels) > 1:
         combined = np.unique(np.column_stack(levels), axis=0, return_inverse=True)[1]
         if len(combined) >= _FEWEST_A_TRIAL * (combined.max() + 1):
