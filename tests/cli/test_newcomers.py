@@ -80,13 +80,13 @@ def test_a_forgotten_chromosome_draws_a_warning(model, small, caplog):
         ("fit a.vcf.gz -pheno t.csv", "Did you mean --pheno?"),
         ("fit a.vcf.gz -o x", "Did you mean --out?"),
         ("fit --geno a.vcf.gz", "limit on missing calls"),
-        ("fit a.vcf.gz --pheno t.csv --pheno-name y z", "run once for each"),
+        ("fit a.vcf.gz --pheno t.csv --pheno-name y z", "as in --pheno-name y,z"),
         ("fit a.vcf.gz --pheno t.csv --covar age,sex", "--covar-name age,sex"),
         ("fit a.vcf --pheno t.csv", "Did you mean a.vcf.gz?"),
         ("fit . --pheno t.csv", "Name the files in it"),
         ("predict run a.vcf.gz", "Did you mean run.model?"),
         ("predict a.vcf.gz run.model", "The model comes first"),
-        ("predict run.model a.vcf.gz --pheno t.csv", "needs no trait"),
+        ("predict run.model a.vcf.gz --label y", "needs no trait"),
     ],
 )
 def test_messages_guess_the_mistake(cli, tmp_path, monkeypatch, words, told):

@@ -12,7 +12,8 @@ from dataclasses import replace
 
 from imru.faults import Meddler
 
-from weald._cli import fit, main
+from weald._cli import main
+from weald._cli.flags import studies
 from weald._forest.grow import driver
 from weald._runtime import checkpoint
 
@@ -33,6 +34,6 @@ if __name__ == "__main__":
         "fill": {at: lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))},
     }[fault]
     cramp(setattr)
-    open_engine = fit.open_engine
-    fit.open_engine = lambda where: Meddler(open_engine(where), strikes, only="forest")
+    open_engine = studies.open_engine
+    studies.open_engine = lambda where: Meddler(open_engine(where), strikes, only="forest")
     sys.exit(main(arguments))

@@ -121,8 +121,13 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
 def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     adjusted.save(path := tmp_path / "model")
     _, meta, arrays = _archive.load(path, "model", 2)
+    any_length = ("training.hashes", "training.misses")
     cases = [(meta, {key: a for key, a in arrays.items() if key != name}) for name in arrays]
-    cases += [(meta, arrays | {name: a[: len(a) // 2]}) for name, a in arrays.items() if a.size]
+    cases += [
+        (meta, arrays | {name: a[: len(a) // 2]})
+        for name, a in arrays.items()
+        if a.size and name not in any_length
+    ]
     cases += [(meta | {name: 7}, arrays) for name in ("labels", "variants", "adjustment")]
     cases += [(meta, arrays | {"variants.numbers": arrays["variants.numbers"] + 1})]
     for case in cases:

@@ -150,10 +150,10 @@ def test_another_number_of_sample_partitions_is_refused(fit, stop_after, tmp_pat
 
 
 def test_a_stop_before_the_checkpoint_is_read_still_says_to_resume(interrupted, fit_command, monkeypatch):
-    def stop(*_):
+    def stop(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("weald._api.studies.read_cohort", stop)
+    monkeypatch.setattr("weald._study.inputs.filtered_genotypes", stop)
     status, _, err = fit_command(*LONG_FLAGS, "--resume")
     assert status == 130 and "to go on, add --resume" in err and "no trees saved" not in err
 

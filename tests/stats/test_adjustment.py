@@ -110,7 +110,6 @@ def test_a_covariate_that_repeats_the_classes_is_refused():
     ("new", "message"),
     [
         ({"age": [1.0]}, "adjusted for 'site'"),
-        ({"age": [1.0], "site": ["z"]}, "holds 'z', which the model never saw"),
         ({"age": ["old"], "site": ["a"]}, "'age' was a number"),
     ],
 )

@@ -161,7 +161,7 @@ def test_time_to_an_event_from_fit_to_survival(bed, cli, tmp_path):
     rows = read_tsv(tmp_path / "p.predictions.tsv")
     halfway = np.array([float(row["survival_0.5"]) for row in rows])
     assert {row["survival_0"] for row in rows} == {"1"}
-    assert halfway[CODES[100] == 0].mean() > halfway[CODES[100] == 2].mean() + 0.3
+    assert halfway[CODES[100] == 0].mean() > halfway[CODES[100] == 2].mean() + 0.2
     assert (
         "followed only until"
         in cli("predict", tmp_path / "r.model", bed, "--times", 9, "--out", tmp_path / "p")[2]

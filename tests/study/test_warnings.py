@@ -57,10 +57,9 @@ def test_missingness_that_differs_between_classes_is_noticed(variants, rate, war
     codes, case = linked(500, 300, missing=0.03), np.arange(500) % 2
     codes[:variants][np.random.default_rng(3).random((variants, 500)) < rate * case] = 255
     genotypes = cohort(codes)
-    said = warnings.missingness_differs(
-        Classification("ab").responses(case), 2, genotypes, genotypes.stats().missing
-    )
-    assert "--geno" in said if warns else said is None
+    said = warnings.missingness_differs(Classification("ab").responses(case), 2, genotypes)
+    assert "Give the batch as a covariate" in said if warns else said is None
+    assert "--geno" not in (said or "")  # it would drop most of these variants
 
 
 def test_halves_that_disagree_ask_for_more_trees():

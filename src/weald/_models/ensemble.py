@@ -20,7 +20,7 @@ NAMES = ("gblup", "kernel", "forest")
 class Member:
     """Its scores are the sum of its parts. `fixed` [columns, outputs] multiplies the covariates' design.
 
-    Without `fixed` it has no parts, and stands for the model's own forest.
+    Without `fixed`, the model's own forest takes its place.
     """
 
     name: str
@@ -44,8 +44,6 @@ class Member:
     def from_stored(
         cls, name: str, parts: Mapping[str, Arrays], shape: tuple[int, int], features: int, scale: int
     ) -> Self:
-        if not parts:
-            return cls(name=name)
         outputs = shape[1]
         effects, missingness = (
             Effects.from_stored(parts[part], outputs) if part in parts else None
@@ -53,7 +51,9 @@ class Member:
         )
         return cls(
             name=name,
-            fixed=checked(parts["fixed"], "values", "<f8", *shape),
+            fixed=checked(parts["fixed"], "values", "<f8", *shape)
+            if name != "forest" or missingness
+            else None,
             effects=effects,
             missingness=missingness,
             kernel=GaussianKernel.from_stored(parts["kernel"], outputs, scale) if "kernel" in parts else None,

@@ -79,9 +79,8 @@ def predict_in_detail(model: ModelData, rows: Rows, resources: Resources) -> Pre
         return Predictions(values, {}, call_rate)
     baseline = design @ model.ensemble.baseline
     named = {
-        member.name: values[:, -baseline.shape[1] :]
-        if member.fixed is None
-        else design @ member.fixed + np.vstack(batches)
+        member.name: np.vstack(batches)
+        + (values[:, -baseline.shape[1] :] if member.fixed is None else design @ member.fixed)
         for member, batches in zip(members, zip(*scores, strict=True), strict=True)
     }
     return Predictions(model.ensemble.combine(baseline, list(named.values())), named, call_rate)

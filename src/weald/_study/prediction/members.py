@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from weald._forest.batch import TreeBatch
 from weald._forest.spec import ForestSpec, Target
 from weald._genetics.kinship.matrix import kinship_matrix
 from weald._mixed.blup import Dense, Training, best_blend, blended, fit_blup
@@ -21,6 +22,7 @@ from weald._study.targets import Targets
 from weald._tasks import Regression
 
 _FIRST_STREAM = 1 << 41  # clear of those of the other forests
+_BOOSTING_SHARE = 0.5
 _BAND = 256
 
 
@@ -96,19 +98,35 @@ class Members:
         fits = [astuple(fit_blup(response, self.training, by)) for response in self.responses]
         return [np.column_stack(field) for field in zip(*fits, strict=True)]
 
+    def boosted(self, out_of_bag: np.ndarray) -> Fitted:
+        """The model's own forest, and a second on its errors, which restores what averaging took from large
+        effects (Ghosal and Hooker 2021).
+
+        The first alone gives the unseen scores. The second's are biased, since each error holds the others'
+        traits.
+        """
+        unseen = out_of_bag[:, -len(self.responses) :]
+        grown = self._grown(np.nan_to_num(self.responses - unseen.T), _BOOSTING_SHARE)
+        return Fitted(Member(name="forest", forests=[each.forest for each in grown]), unseen)
+
     def forest_after_missingness(self) -> Fitted:
         """Effects of missingness, and then a forest on what their unseen scores miss."""
         assert self._by_missingness is not None and self._missingness is not None
         fixed, dual, unseen = self._solved(self._by_missingness)
-        cohort, grower, left = self._cohort, self._grower, self.responses - unseen.T
-        settings = replace(self._plan, criterion=None).settings(grower.features.count, Regression(), True)
-        settings = replace(settings, trees=math.ceil(settings.trees / math.sqrt(len(left))))
+        grown = self._grown(self.responses - unseen.T, 1)
+        forests, effects = [each.forest for each in grown], self._missingness.effects(dual)
+        member = Member(name="forest", fixed=fixed, missingness=effects, forests=forests)
+        return Fitted(member, unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown])))
+
+    def _grown(self, left: np.ndarray, share: float) -> list[TreeBatch]:
+        """A regression forest for each row of `left`, with a `share` of the trees that were asked for."""
+        cohort, grower = self._cohort, self._grower
+        plan = replace(self._plan, criterion=None)
+        settings = plan.settings(grower.features.count, Regression(), True, samples=left.shape[1])
+        settings = replace(settings, trees=math.ceil(share * settings.trees / math.sqrt(len(left))))
         specs = [
             ForestSpec(Target(own, 0, cohort.weights, cohort.families), settings, stream=_FIRST_STREAM + at)
             for at, own in enumerate(np.ascontiguousarray(left))
         ]
         section = grower.checkpoint.section(f"{fingerprint(left)} {settings}: ")
-        grown = replace(grower, checkpoint=section).forests(specs)
-        forests, effects = [each.forest for each in grown], self._missingness.effects(dual)
-        member = Member(name="forest", fixed=fixed, missingness=effects, forests=forests)
-        return Fitted(member, unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown])))
+        return replace(grower, checkpoint=section).forests(specs)

@@ -10,7 +10,6 @@ from weald._blas import one_blas_thread
 from weald._log import log
 from weald._mixed.kinship import MOST_DENSE
 from weald._models.data import ModelData
-from weald._models.ensemble import Member
 from weald._models.training import TrainingRecord
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -20,7 +19,7 @@ from weald._study.fitting import Fit, fit_rows, model_of
 from weald._study.growing import Grower
 from weald._study.plan import ForestPlan
 from weald._study.prediction.markers import Markers
-from weald._study.prediction.members import Fitted, Members
+from weald._study.prediction.members import Members
 from weald._study.prediction.plan import PredictionPlan
 from weald._study.prediction.weighing import weigh
 from weald._study.targets import targets_of
@@ -85,7 +84,7 @@ def fit_predictor(
             fitted += filter(None, [kernel := members.kernel()])
             methods.append(_ENSEMBLE if kernel else f"{_ENSEMBLE} {_NO_KERNEL}")
         if fit is not None and has_own_forest:
-            fitted.append(Fitted(Member(name="forest"), fit.ranking.out_of_bag[:, -len(members.responses) :]))
+            fitted.append(members.boosted(fit.ranking.out_of_bag))
         elif asked.model != "gblup":
             fitted.append(members.forest_after_missingness())
         classes = cohort.values if cohort.task.classes else None
@@ -97,7 +96,8 @@ def fit_predictor(
 
 
 _ENSEMBLE = (
-    "The ensemble joins GBLUP, a Gaussian kernel and a forest. Their weights were fitted to predictions of "
+    "The ensemble joins GBLUP, a Gaussian kernel and a boosted forest. "
+    "Their weights were fitted to predictions of "
     "samples that each had not seen."
 )
 _NO_KERNEL = f"The kernel was left out, since it takes at most {MOST_DENSE:,} samples."
