@@ -1,6 +1,7 @@
 """A model's variants, found in other genotypes by place and alleles."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import starmap
 
@@ -10,13 +11,14 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import HIGHEST_CODE, ceiling, rescaling
+from weald._genotypes.packing import HIGHEST_CODE, ceiling, pack, rescaling, row_bytes, swap_alleles
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_CONTIG, UNKNOWN_ALLELE
 
 LEAST_SHARE = 0.5
 
 _ABSENT = -1
+_READ_BYTES = 1 << 20
 _TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
 _TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
 _UNPLACED = (NO_CONTIG, "UN", "UNK", "UNKNOWN", "U", "NA")
@@ -41,8 +43,8 @@ class Match:
     rivals: dict[int, list[int]]
     empty: np.ndarray
 
-    def __getitem__(self, span: slice) -> "Match":
-        """The same for a run of the wanted variants."""
+    def __getitem__(self, span: slice | np.ndarray) -> "Match":
+        """The same for some of the wanted variants."""
         rows, swapped, flipped, empty = (a[span] for a in (self.rows, self.swapped, self.flipped, self.empty))
         return Match(rows, swapped, flipped, self.ambiguous, self.rivals, empty)
 
@@ -107,6 +109,25 @@ class Match:
             codes = straight.take(genotypes.codes([self.rows[at], *self.rivals[self.rows[at]]]))
             called = (codes != MISSING_CODE).all(axis=0)
             out[at, called] = highest - np.minimum(codes[:, called].sum(axis=0), highest)
+        return out
+
+    def calls(self, genotypes: Genotypes, threads: int = 1) -> np.ndarray:
+        """As `codes` at two bits a call, for diploid calls and a model of such. Nothing is filled."""
+        samples = genotypes.shape[0]
+        out = np.empty((len(self.rows), row_bytes(samples, 0)), np.uint8)
+        is_odd = (self.rows == _ABSENT) | self.empty | (self.swapped & np.isin(self.rows, list(self.rivals)))
+        plain, odd = np.flatnonzero(~is_odd), np.flatnonzero(is_odd)
+        found, step = genotypes.select(variants=self.rows[plain]), max(1, _READ_BYTES // out.shape[1])
+
+        def read(start: int) -> None:
+            out[plain[start : start + step]] = found.calls(start, start + step)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(read, range(0, len(plain), step)))
+        if self.swapped[plain].any():
+            swap_alleles(out, plain[self.swapped[plain]], samples)
+        for some in (odd[start : start + step] for start in range(0, len(odd), step)):
+            out[some] = pack(self[some].codes(genotypes, np.full(len(some), MISSING_CODE, np.uint8)))
         return out
 
 
@@ -275,27 +296,50 @@ class _Search:
         """
         among, alleles = (self._empty_sites, [ref]) if alt is None else (self._keys, [ref, alt])
         ours = np.flatnonzero(allowed & (self.rows == _ABSENT))
+        if not len(ours):
+            return np.zeros(len(self.rows), bool)
         theirs = np.flatnonzero(~self._taken & among.is_valid().to_numpy())
         keys, candidates = _joined(self._places, *alleles).take(ours), among.take(theirs)
+        first = pc.index_in(keys, candidates.combine_chunks())
+        hits = first.fill_null(_ABSENT).to_numpy()
+        if not self._is_one_to_one(ours, theirs, hits):
+            hits = self._among_equals(ours, theirs, keys, candidates, first)
+        paired = np.zeros(len(self.rows), bool)
+        paired[ours[hits != _ABSENT]] = True
+        self.rows[paired] = theirs[hits[hits != _ABSENT]]
+        self._taken[self.rows[paired]] = True
+        return paired
+
+    def _is_one_to_one(self, ours: np.ndarray, theirs: np.ndarray, first: np.ndarray) -> bool:
+        """The usual case: each that is found has a `first` candidate of its own, in order, with its ID."""
+        ours, first = ours[first != _ABSENT], first[first != _ABSENT]
+        ids, other_ids = self._wanted_ids.take(ours), self._found_ids.take(theirs[first])
+        by_place = ids.is_null().to_numpy() & self._mapped[ours]
+        agree = pc.equal(ids, other_ids).fill_null(False).to_numpy() | by_place
+        return bool((np.diff(first) > 0).all() and agree.all())
+
+    def _among_equals(
+        self,
+        ours: np.ndarray,
+        theirs: np.ndarray,
+        keys: pa.ChunkedArray,
+        candidates: pa.ChunkedArray,
+        first: pa.ChunkedArray,
+    ) -> np.ndarray:
+        """For each of `ours`, the place in `theirs` of the candidate that its ID or its order picks."""
         by_id = pc.index_in(
             _joined(keys, self._wanted_ids.take(ours)),
             _joined(candidates, self._found_ids.take(theirs)).combine_chunks(),
             skip_nulls=True,
         )
         by_order = pc.index_in(_numbered(keys), _numbered(candidates).combine_chunks())
-        first = pc.index_in(keys, candidates.combine_chunks())
         by_place = pc.if_else(self._mapped[ours], pc.coalesce(by_order, first), None)
         stand_ins = pa.array(theirs).take(by_place)
         other_id = pc.not_equal(self._wanted_ids.take(ours), self._found_ids.take(stand_ins))
         is_another = pc.and_(other_id, pa.array(self._needs_own_id).take(stand_ins)).fill_null(False)
         by_place = pc.if_else(is_another, None, by_place)
         same_id = pc.equal(self._wanted_ids.take(ours), self._found_ids.take(theirs).take(by_order))
-        hits = pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
-        paired = np.zeros(len(self.rows), bool)
-        paired[ours[hits != _ABSENT]] = True
-        self.rows[paired] = theirs[hits[hits != _ABSENT]]
-        self._taken[self.rows[paired]] = True
-        return paired
+        return pc.coalesce(pc.if_else(same_id, by_order, None), by_id, by_place).fill_null(_ABSENT).to_numpy()
 
 
 def _places(variants: pa.Table, other_contigs: set[str]) -> pa.ChunkedArray:
@@ -314,9 +358,7 @@ def _numbered(keys: pa.ChunkedArray) -> pa.ChunkedArray:
     """Each key with the number of times that it came before."""
     before = np.zeros(len(keys), np.int64)
     first = pc.index_in(keys, keys.combine_chunks()).to_numpy()
-    _, starts = np.unique(first, return_index=True)
-    repeats = np.ones(len(keys), bool)
-    repeats[starts] = False
+    repeats = first != np.arange(len(keys))
     seen: Counter[int] = Counter()
     for at in np.flatnonzero(repeats):
         seen[first[at]] += 1
