@@ -1,6 +1,8 @@
 """Time to an event beside ranger's survival forest: concordance out of bag, and the time of a tree.
 
-python benchmarks/survival.py tables|genotypes
+python benchmarks/survival.py tables
+python benchmarks/survival.py genotypes
+python benchmarks/survival.py genotypes --samples 5000 --variants 5000 --ranger-trees 4
 """
 
 import argparse
@@ -38,26 +40,28 @@ def genotypes(args: argparse.Namespace) -> None:
     outcome, path = np.column_stack([np.minimum(times, ends), times < ends]), args.work / "survival.csv"
     header = ",".join(["time", "status", *chosen.names.to_pylist()])
     np.savetxt(path, np.hstack([outcome, calls]), "%.8g", ",", header=header, comments="")
-    theirs = json.loads(in_r(args, "fit", path, args.trees, args.variants // 10))
+    their_trees = args.ranger_trees or args.trees
+    theirs = json.loads(in_r(args, "fit", path, their_trees, args.variants // 10))
     pheno = {"sample": chosen.samples.ids, "time": outcome[:, 0], "status": outcome[:, 1]}
     options = {"pheno": pheno, "pheno_name": "status", "time": "time", "importance": "impurity", "threads": 2}
     weald.fit(chosen, trees=2, **options)  # which loads the kernels
     ours = weald.fit(chosen, trees=args.trees, min_node_size=3, **options).summary
-    seconds = ours["seconds"]["grow"]
+    each = ours["seconds"]["grow"] / args.trees, theirs["seconds"] / their_trees
     rows = [
-        ["Weald", f"{seconds:.3f}", f"{ours['oob_concordance']:.3f}"],
-        ["ranger", theirs["seconds"], f"{theirs['concordance']:.3f}"],
+        ["Weald", args.trees, f"{each[0]:.4f}", f"{ours['oob_concordance']:.3f}"],
+        ["ranger", their_trees, f"{each[1]:.4f}", f"{theirs['concordance']:.3f}"],
     ]
-    table(["tool", "seconds to grow", "concordance"], rows)
-    print(f"{theirs['seconds'] / seconds:.0f} times as fast")
+    table(["tool", "trees", "seconds a tree", "concordance"], rows)
+    print(f"{each[1] / each[0]:.0f} times as fast")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("check", choices=["tables", "genotypes"])
-    parser.add_argument("--samples", type=int, default=2000)
-    parser.add_argument("--variants", type=int, default=5000)
-    parser.add_argument("--trees", type=int, default=100)
+    parser.add_argument("--samples", type=int, default=1000)
+    parser.add_argument("--variants", type=int, default=2000)
+    parser.add_argument("--trees", type=int, default=500)
+    parser.add_argument("--ranger-trees", type=int, help="fewer, to time a large cohort")
     parser.add_argument("--work", type=Path, default=WORK)
     add_rscript(parser)
     arguments = parser.parse_args()

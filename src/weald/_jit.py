@@ -49,7 +49,7 @@ def _fingerprint(module: str) -> str:
 
 @cache
 def _announce() -> None:
-    log.info("Compiling kernels for this processor. Later runs skip this.")
+    log.info("Compiling the kernels that this run is the first to need. They are kept for later runs.")
 
 
 class _Cache(FunctionCache):

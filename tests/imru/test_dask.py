@@ -140,6 +140,34 @@ def test_a_worker_with_another_version_is_named_before_work_starts(client, clust
         client.run(set_version, weald.__version__, workers=[odd])
 
 
+def test_a_worker_on_another_python_is_named(client, cluster):
+    def pretend(python):
+        sys.modules["weald.imru._dask.host"].PYTHON = python
+
+    engine, odd = DaskEngine(client), next(iter(cluster.workers))
+    assert engine.memory
+    client.run(pretend, "3.2", workers=[odd])
+    try:
+        with pytest.raises(InputError, match=f"'{odd}': has Python 3.2"):
+            once(engine, "sum", [1], int, max)
+    finally:
+        client.run(pretend, "{}.{}".format(*sys.version_info), workers=[odd])
+
+
+def test_an_adaptive_cluster_is_asked_for_its_first_worker():
+    distributed = pytest.importorskip("distributed")
+    options = {
+        "n_workers": 0,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with distributed.LocalCluster(**options) as adaptive:
+        adaptive.adapt(minimum=0, maximum=1)
+        with DaskEngine(adaptive.scheduler_address, timeout=120) as engine:
+            assert once(engine, "sum", [1, 2], int, max) == 2
+
+
 def test_a_worker_without_weald_is_named(client, cluster):
     def hide(name, new_name):
         sys.modules[new_name] = sys.modules[name]

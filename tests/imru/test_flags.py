@@ -70,3 +70,11 @@ def test_tls_from_flags_and_from_dasks_configuration(tmp_path):
             total("--scheduler", cluster.address, *flags, "--tls-ca-file", __file__)
         with pytest.raises(RunError, match=r"cannot reach .*certificate"):
             total("--scheduler", cluster.address, "--cluster-timeout", 2, *certificate("other"))
+
+
+def test_a_scheduler_file_gives_the_address(save, tmp_path):
+    assert parsed("--scheduler-file", save('{"address": "tcp://head:1"}')).scheduler == "tcp://head:1"
+    with pytest.raises(InputError, match="holds no scheduler's address"):
+        parsed("--scheduler-file", save("[1]"))
+    with pytest.raises(InputError, match="did not appear in 1 s"):
+        parsed("--scheduler-file", tmp_path / "absent", "--cluster-timeout", 1)

@@ -1,8 +1,12 @@
 """The flags that say where a command's work runs."""
 
+import json
+import os
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +27,7 @@ class EngineFlags:
     memory: int | None = None
     engine: str | None = None
     scheduler: str | None = None
+    scheduler_file: str | None = None
     partitions: int | None = None
     cluster_timeout: int = 60
     tls_ca_file: str | None = None
@@ -57,6 +62,7 @@ _OPTIONS = [
         help="Where the work runs. Default: threads. Without --scheduler, dask starts a local cluster.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as tcp://host:8786."),
+    click.option("--scheduler-file", metavar="FILE", help="Or on the one whose scheduler wrote this file."),
     click.option(
         "--partitions",
         type=click.IntRange(1, 1_000_000),
@@ -82,6 +88,10 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def gathered(**values: Any) -> Any:
         where = EngineFlags(**{field.name: values.pop(field.name) for field in fields(EngineFlags)})
+        if where.scheduler_file is not None:
+            if where.scheduler is not None:
+                raise click.UsageError("Give --scheduler or --scheduler-file, and not both.")
+            where = replace(where, scheduler=_address_in(where.scheduler_file, where.cluster_timeout))
         if where.scheduler is not None and where.engine not in (None, "dask"):
             raise click.UsageError(f"--scheduler needs --engine dask, not {where.engine}.")
         if where.scheduler is None and (where.tls_ca_file or where.tls_cert or where.tls_key):
@@ -89,6 +99,27 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(where=where, **values)
 
     return flag_group(*_OPTIONS)(gathered)
+
+
+def _address_in(path: str, timeout: float) -> str:
+    """A batch script may start the scheduler just before Weald, so this waits for the file."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return str(json.loads(Path(path).read_bytes())["address"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            is_unfinished = not os.path.exists(path) or os.path.getsize(path) == 0
+            if not is_unfinished or time.monotonic() > deadline:
+                cause = (
+                    "holds no scheduler's address"
+                    if os.path.exists(path)
+                    else f"did not appear in {timeout} s"
+                )
+                raise InputError(
+                    f"--scheduler-file {path}: it {cause}. Give the file that "
+                    "`dask scheduler --scheduler-file` writes."
+                ) from error
+        time.sleep(0.2)
 
 
 def open_engine(where: EngineFlags) -> "Engine":

@@ -5,6 +5,7 @@ import concurrent.futures
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,6 +66,7 @@ class Cluster:
 
     def wait_for_workers(self, count: int = 1) -> dict[str, Member]:
         started, told = time.monotonic(), self._local is not None
+        demand = None
         while True:
             members = self.members()
             waited = time.monotonic() - started
@@ -76,6 +78,10 @@ class Cluster:
                     f"{self._address}: the Dask cluster has had {found} for {self._timeout:g} seconds. "
                     "Start some, or wait longer with --cluster-timeout."
                 )
+            if demand is None and not members and not self._local:
+                # An adaptive cluster starts workers only for tasks. This one is dropped with its future.
+                with suppress(Exception):  # the next look at the members explains a lost scheduler
+                    demand = self.client.submit(int, pure=False)
             if waited > _NOTICE_SECONDS and not told:
                 log.info("Waiting for Dask workers at %s.", self._address)
                 told = True

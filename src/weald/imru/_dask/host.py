@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -18,13 +19,16 @@ from weald.imru._dask.share import Nodes, Share
 _POLL_SECONDS = 0.25
 _HOLD_ARRIVAL_SECONDS = 15
 
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
 
 def greet(version: str, dask_worker: Worker) -> dict[str, Any]:
     """Start serving, if the driver has this version. Other versions call this: keep its name and form."""
     if version == weald.__version__ and "weald" not in dask_worker.extensions:
         host = dask_worker.extensions["weald"] = _Host(dask_worker)
         dask_worker.handlers["weald"] = host.handle
-    return {"version": weald.__version__, "free": available(), "used": psutil.Process().memory_info().rss}
+    memory = {"free": available(), "used": psutil.Process().memory_info().rss}
+    return {"version": weald.__version__, "python": PYTHON} | memory
 
 
 def packed(nodes: Nodes) -> list[Any]:

@@ -11,7 +11,7 @@ import weald
 from weald._errors import InputError, RunError, a_few
 from weald._log import log
 from weald.imru._dask.cluster import Cluster
-from weald.imru._dask.host import greet
+from weald.imru._dask.host import PYTHON, greet
 from weald.imru._dask.messages import Lost
 
 TRIES = 10
@@ -49,7 +49,10 @@ def _refusal(found: Mapping[str, str]) -> InputError:
     for address, fault in sorted(found.items()):
         alike[fault].append(address)
     lines = [f"  {a_few(addresses, _NAMED)}: {fault}" for fault, addresses in alike.items()]
-    remedy = f"Each worker needs Weald {weald.__version__}, and the input at the same absolute path."
+    remedy = (
+        f"Each worker needs Weald {weald.__version__} on Python {PYTHON}, "
+        "and the input at the same absolute path."
+    )
     return InputError("\n".join(["Some Dask workers cannot take the job.", *lines, remedy]))
 
 
@@ -91,10 +94,13 @@ def _greet(cluster: Cluster, addresses: Iterable[str]) -> dict[str, Any]:
 
 
 def _version_faults(greetings: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        address: f"has Weald {reply['version']}"
-        if reply["version"]
-        else f"cannot load Weald ({reply['error']})"
-        for address, reply in greetings.items()
-        if reply["version"] != weald.__version__
-    }
+    """Code that is pickled by value would crash a worker on another minor release of Python."""
+    found = {}
+    for address, reply in greetings.items():
+        if not reply["version"]:
+            found[address] = f"cannot load Weald ({reply['error']})"
+        elif reply["version"] != weald.__version__:
+            found[address] = f"has Weald {reply['version']}"
+        elif reply["python"] != PYTHON:
+            found[address] = f"has Python {reply['python']}"
+    return found
