@@ -236,3 +236,32 @@ def test_the_estimators_are_the_commands_models():
         weald.GenomicClassifier("gblup").fit(GENOTYPES[OLD], labels[OLD]).score(GENOTYPES[NEW], labels[NEW])
         > 0.6
     )
+
+
+def test_training_samples_are_known_by_family_and_id():
+    ids, families = [str(at % 300) for at in range(600)], ["A"] * 300 + ["B"] * 300
+    genotypes = held(CODES, samples=Samples(ids, families))
+    pheno = {"FID": families[:300], "IID": ids[:300], "y": TRAIT[:300]}
+    model = weald.fit(genotypes, pheno=pheno, **QUICK).model
+    without_families = held(CODES[:, :3], samples=["7", "A_8", "B_9"])
+    found = [
+        model.predict(x, details=True)["in_training"].to_pylist()
+        for x in (genotypes, genotypes[300:], without_families)
+    ]
+    assert found == [[1] * 300 + [0] * 300, [0] * 300, [1, 1, 0]]
+
+
+def test_a_normalized_trait_is_scored_by_correlation_alone_and_replicates_by_their_mean():
+    twice = pa.concat_tables([sheet(GENOTYPES, y=TRAIT + shift) for shift in (-1, 1)])
+    table = fitted(quantile_normalize=True).model.predict(GENOTYPES[NEW], pheno=twice, replicates=True)
+    accuracy = json.loads(table.schema.metadata[b"accuracy"])
+    assert list(accuracy) == ["samples", "r", "r_se"]
+    assert accuracy["r"] == pytest.approx(r(table["predicted"], TRAIT[NEW]))
+
+
+def test_a_fold_that_takes_a_whole_class_is_refused_before_any_tree(caplog):
+    with pytest.raises(InputError, match="without fold 1, the trait of the other samples is constant"):
+        fitted(y=(FAMILY == 0) * 1, cv_by="family")
+    with pytest.raises(InputError, match="which --balance needs"):
+        fitted(y=np.where(FAMILY == 0, "a", np.where(TRAIT > 20, "b", "c")), cv_by="family", balance=True)
+    assert "Growing" not in caplog.text

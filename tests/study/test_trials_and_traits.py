@@ -217,3 +217,30 @@ def test_an_environment_of_one_record_is_named():
     table = trial(site=["nroth", *["north", "south", "south"] * 201])
     warnings = weald.assoc(GENOTYPES, pheno=table, pheno_name="y", environment="site").summary["warnings"]
     assert "'site' is 'nroth' in only one record" in " ".join(warnings)
+
+
+def test_held_out_events_are_read_as_they_were_in_training():
+    times, events = follow_up()
+    options = {"pheno_name": "e", "time": "t"}
+    table = sheet(GENOTYPES, t=times, e=1 - events)
+    model = weald.fit(
+        GENOTYPES, pheno=table, case_label="0", trees=20, importance="impurity", **options
+    ).model
+    accuracy = model.predict(GENOTYPES, pheno=table, **options).schema.metadata
+    assert (
+        accuracy
+        == model.predict(
+            GENOTYPES, pheno=sheet(GENOTYPES, t=times, e=events), case_label="1", **options
+        ).schema.metadata
+    )
+    with pytest.raises(InputError, match="but the model was fitted on '0', '1'"):
+        model.predict(GENOTYPES, pheno=sheet(GENOTYPES, t=times, e=events + 1), **options)
+
+
+def test_resume_notices_other_folds_and_all_traits_leaves_covariates_out(bed, tmp_path):
+    def run(groups):
+        table = sheet(GENOTYPES, a=TRAIT, age=np.arange(300) % 7, site=np.arange(300) % groups)
+        options = {"covar": table, "covar_name": "age", "cv_by": "site", "trees": 2, "importance": "impurity"}
+        return list(weald.fit(bed, pheno=table, all_traits=True, out=tmp_path / "r", resume=True, **options))
+
+    assert (run(2), run(2), run(3)) == (["a"], [], ["a"])

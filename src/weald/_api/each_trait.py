@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from weald._api.keywords import Keywords, fields_of
@@ -17,8 +19,10 @@ from weald._api.studies import settings_of
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._genetics.linkage import places
+from weald._genotypes.source import sample_names
 from weald._log import log, write_log
-from weald._runtime.checkpoint import Checkpoint, open_checkpoint
+from weald._runtime.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from weald._runtime.outputs import check_outputs, outputs
 from weald._runtime.resources import Limits, Resources
 from weald._study.cohort import Cohort
@@ -121,8 +125,7 @@ class EachTrait(Generic[Result]):
             cohort, notes = inputs.cohort(name)
         notes.settings = settings_of(self.keywords, self.known) | {"pheno_name": name, "all_traits": False}
         decisive = {key: x for key, x in notes.settings.items() if key not in _FREE}
-        text = json.dumps([__version__, decisive, cohort.fingerprints(0)])
-        notes.details["run_digest"] = digest = hashlib.sha256(text.encode()).hexdigest()
+        notes.details["run_digest"] = digest = _digest(cohort, decisive)
         earlier = _written(f"{prefix}.summary.json") if self._resumes else {}
         if earlier.get("run_digest") == digest and Path(f"{prefix}.{self.suffixes[0]}").exists():
             log.info("It is finished already.")
@@ -149,6 +152,24 @@ class EachTrait(Generic[Result]):
             write_summary(place("summary.json"), settings_of(self.keywords, self.known) | summary)
             ends = [f"{row['trait']}: {row['status']}. {row['error'] or ''}".strip() for row in rows]
             write_log(place("log"), [*self.lines, *ends])
+
+
+def _digest(cohort: Cohort, settings: Mapping[str, Any]) -> str:
+    """Of all that decides a trait's results. The files of genes and kinship count by size and time."""
+    assert cohort.genotypes is not None and cohort.background is not None
+    whole, follow_up = cohort.background.genotypes, cohort.follow_up
+    arrays = [cohort.cv_groups, follow_up and follow_up.times, places(cohort.genotypes.variants)]
+    files = [os.stat(path) for name in ("genes", "kinship") if os.path.isfile(path := settings[name] or "")]
+    parts = [
+        [__version__, settings, cohort.fingerprints(0), whole.stats().fingerprint],
+        [
+            sample_names(cohort.genotypes.samples),
+            cohort.task.labels,
+            [(f.st_size, f.st_mtime_ns) for f in files],
+        ],
+        [fingerprint(array) if isinstance(array, np.ndarray) else None for array in arrays],
+    ]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _row(name: str, summary: Mapping[str, Any], status: str) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from weald._api.results import write_summary
 from weald._api.scoring import Additions, held_out_accuracy, scored_table
 from weald._errors import InputError, a_few
 from weald._files import StrPath
+from weald._frames.table_file import TableFile
 from weald._frames.writing import write_tsv
 from weald._genotypes.cohort import variant_names
 from weald._genotypes.formats.registry import KnownNames
@@ -129,6 +131,8 @@ def _predict(
     additions, text = keywords.record(Additions), keywords.record(TextOptions)
     additions.check(model)
     pheno = None if additions.pheno is None else SheetSource.of(additions.pheno, "pheno")
+    for name in filter(None, (additions.pheno_name, additions.time)) if pheno else ():
+        pheno.require([name], partial(TableFile.find, name=name), text)  # type: ignore[union-attr]
     if model.columns is None:
         samples, predictions = _predict_genotypes(model, inputs, keywords, resources)
         names, has_ids = pa.chunked_array([sample_names(samples)], pa.string()), True
@@ -137,8 +141,8 @@ def _predict(
         if misplaced := keywords.flags_among(_FOR_GENOTYPES[: -2 if pheno else None]):
             raise InputError(f"{misplaced}: only for genotypes, and this model is of a table.")
         names, has_ids, values = predict_table(model, inputs, text, resources)
-        samples, predictions = Samples(names.to_pylist() if pheno else []), Predictions(values, {}, None)
-    table, in_training = scored_table(model, names, has_ids, predictions, additions)
+        samples, predictions = Samples(names.to_pylist() if has_ids else []), Predictions(values, {}, None)
+    table, in_training = scored_table(model, names, samples if has_ids else None, predictions, additions)
     if pheno is None:
         return table, {}
     if not has_ids:

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,11 @@ from weald._report.prediction import accuracy_words
 from weald._spelling import own_spellings
 from weald._stats.accuracy import figures, with_errors
 from weald._stats.survival import FollowUp
+from weald._study.findings import Notes
+from weald._study.trials import read_trial
 from weald._traits.amounts import amounts_of, events_of
 from weald._traits.classes import with_coding
-from weald._traits.options import TextOptions, TraitCoding
+from weald._traits.options import TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import Trait, read_sheet, read_trait, trait_of
 from weald._traits.sheet import Sheet, open_sheet
 from weald._traits.source import SheetSource
@@ -40,11 +43,21 @@ class Additions:
     pheno: Any = None
     pheno_name: str | None = None
     time: str | None = None
+    replicates: bool = False
+    environment: Sequence[str] = ()
+
+    @property
+    def has_repeats(self) -> bool:
+        return bool(self.replicates or self.environment)
 
     def check(self, model: ModelData) -> None:
         """Refuse, before any genotype is read, what this model cannot give."""
-        if self.pheno is None and (self.pheno_name or self.time):
-            raise InputError("--pheno-name and --time name columns of --pheno. Give that file too.")
+        if self.pheno is None and (self.pheno_name or self.time or self.has_repeats):
+            raise InputError(
+                "--pheno-name, --time, --replicates and --environment describe --pheno. Give it too."
+            )
+        if self.has_repeats and model.task.name != "regression":
+            raise InputError("--replicates and --environment take means, so the trait must be a measurement.")
         if model.hazard is None and (self.times is not None or self.time):
             raise InputError("--times and --time are for a model that was fitted with --time.")
         if model.hazard is not None:
@@ -77,9 +90,13 @@ class Additions:
 
 
 def scored_table(
-    model: ModelData, names: pa.ChunkedArray, has_ids: bool, found: Predictions, additions: Additions
+    model: ModelData,
+    names: pa.ChunkedArray,
+    samples: Samples | None,
+    found: Predictions,
+    additions: Additions,
 ) -> tuple[pa.Table, np.ndarray | None]:
-    """The table, and which samples were in training, if that is known."""
+    """The table, and which `samples` were in training, if that is known."""
     columns, first, training = (
         {"sample": names} | model.task.columns(found.values),
         found.values[:, 0],
@@ -92,9 +109,7 @@ def scored_table(
         times = additions.chosen_times()
         for time, own in zip(times, model.hazard.survival(first, times).T, strict=True):
             columns[f"survival_{time:.10g}"] = pa.array(own, from_pandas=True)
-    known = None
-    if training is not None and has_ids:
-        known = training.has(name for chunk in names.chunks for name in chunk.to_pylist())
+    known = None if training is None or samples is None else training.has(samples)
     if known is not None and known.any():
         log.warning(
             f"{known.sum():,} of the {len(known):,} samples have the ID of a training sample: "
@@ -138,7 +153,10 @@ def held_out_accuracy(
         lambda some: figures(model.task, observed[some], predictions[some]),
         permutation(stream(0, "jackknife"), len(predictions)),
     )
-    if additions.interval is not None and model.training is not None:
+    if model.training is not None and model.training.is_normalized:
+        log.info("The model predicts the quantile-normalized trait, so only the correlation can be measured.")
+        found = {name: found[name] for name in ("r", "r_se")}
+    elif additions.interval is not None and model.training is not None:
         (low, high), misses = model.training.margins(additions.interval), observed - predictions[:, 0]  # type: ignore[operator]
         found["coverage"] = float(np.mean((low <= misses) & (misses <= high)))
     log.info(f"Accuracy on {len(predictions):,} samples: {accuracy_words(found)}.")
@@ -157,8 +175,15 @@ def _observed(
     with muted():
         file = open_sheet(pheno.source(), [name or model.trait], samples, **text.for_table())
     name = name or (model.trait if plain_name(model.trait) in map(plain_name, file.names) else None)
-    if additions.time is not None:
-        events = read_trait(pheno.source(), name, samples, coding, text, events_of)
+    if additions.has_repeats:
+        rows_of = TraitInput(pheno_name=name, replicates=True, environment=additions.environment)
+        means = read_trial(pheno, rows_of, coding, samples, text, notes := Notes()).trait
+        for warning in notes.warnings:
+            log.warning("%s", warning)
+        return means.rows, means.values
+    if additions.time is not None and model.hazard is not None:
+        meaning = partial(events_of, known=model.hazard.labels)
+        events = read_trait(pheno.source(), name, samples, coding, text, meaning)
         sheet = read_sheet(pheno.source(), additions.time, samples, text)
         times = amounts_of(sheet, next(iter(sheet.columns)), "time", text)
         rows = np.intersect1d(events.rows, times.rows)

@@ -62,6 +62,10 @@ def _list_variants(model: str) -> None:
 @click.option("--pheno", metavar="FILE", help="Measure the accuracy against the traits in this file.")
 @click.option("--pheno-name", metavar="COLUMN", help="The trait's column there. Default: the model's.")
 @click.option("--time", metavar="COLUMN", help="The column of times there, for a time to an event.")
+@click.option("--replicates", is_flag=True, help="That file has several rows a sample: use their mean.")
+@click.option(
+    "--environment", multiple=True, metavar="COLUMN", help="Or fit this column out first, as in fit."
+)
 @click.option("--coding", type=click.Choice(["12", "01"]), help="How cases are coded there, as in fit.")
 @click.option("--case-label", metavar="TEXT", help="The label of the event there, for a time to an event.")
 @click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt.")

@@ -165,6 +165,8 @@ class _Reader:
         warnings.warn_of_absent_contigs(self._wanted, self._match)
         warnings.warn_of_skipped_sites(genotypes, self._match)
         warnings.warn_of_other_calls(genotypes, self.kept.scale, self.kept.ploidy)
+        if genotypes.scale > 1 and not self.kept.scale:
+            log.warning("The model was fitted on whole calls, so these dosages are rounded.")
 
     def batches(self, memory: int, threads: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Codes with their missing calls marked. Give each batch to `fill` before taking the next."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from weald._report import prediction
 from weald._report.formatting import aligned, printable
-from weald._report.measures import best
+from weald._report.measures import best, floats
 from weald._report.pairs.words import among_top_loci
 from weald._report.words import evidence
+from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
 SHOWN = 5
@@ -22,6 +23,11 @@ def terminal_summary(found: Findings) -> list[str]:
         first = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag)]
         lines = [*first, *prediction.sentences(found), *lines]
     table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)
+    if (
+        found.loci is not None and found.is_joined
+    ):  # no locus that may be chance takes a significant one's place
+        shown = np.argsort(~(floats(found.loci, "q") <= LEVEL), kind="stable")[:SHOWN]
+        table = found.loci.take(np.sort(shown))
     if not len(table):
         return [
             *lines,

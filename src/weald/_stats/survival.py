@@ -1,6 +1,7 @@
 """Time to an event: scores that a regression forest can fit, concordance, and survival curves."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,13 +13,17 @@ _MOST_TIMES = 2000
 
 @dataclass(frozen=True)
 class FollowUp:
-    """Each sample's time, and whether it ended in the event. The others were censored."""
+    """Each sample's time, and whether it ended in the event. The others were censored.
+
+    `labels` are the trait's words for the event and then for a censored time, as far as they occurred.
+    """
 
     times: np.ndarray
     events: np.ndarray
+    labels: Sequence[str] = ()
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.times[rows], self.events[rows])
+        return type(self)(self.times[rows], self.events[rows], self.labels)
 
     def steps(self, risks: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct times, each sample's place among them, and the hazard at each (Breslow's)."""
@@ -76,12 +81,13 @@ def _twice_lower(ranks: np.ndarray, first: np.ndarray, own: np.ndarray) -> int:
 class Baseline:
     """A Cox model on the risk score alone. `hazard` is cumulative at `times`, for a score of 0.
 
-    The last time is the end of follow-up.
+    The last time is the end of follow-up. `labels` are as in `FollowUp`.
     """
 
     slope: float
     times: np.ndarray
     hazard: np.ndarray
+    labels: Sequence[str] = ()
 
     @classmethod
     def of(cls, follow_up: FollowUp, unseen: np.ndarray) -> Self:
@@ -104,7 +110,7 @@ class Baseline:
         times, _, hazards = follow_up.steps(np.exp(slope * scores))
         kept = np.union1d(np.flatnonzero(hazards), len(times) - 1)
         kept = np.unique(kept[np.linspace(0, len(kept) - 1, min(len(kept), _MOST_TIMES)).round().astype(int)])
-        return cls(slope, times[kept].astype(float), hazards.cumsum()[kept])
+        return cls(slope, times[kept].astype(float), hazards.cumsum()[kept], follow_up.labels)
 
     def survival(self, scores: np.ndarray, times: np.ndarray) -> np.ndarray:
         """[samples, times]: the chance of no event until then."""
@@ -112,7 +118,8 @@ class Baseline:
         return np.exp(-np.exp(np.minimum(self.slope * scores, 100))[:, None] * hazard)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"slope": np.array([self.slope]), "times": self.times, "hazard": self.hazard}
+        labels = np.frombuffer(json.dumps(list(self.labels)).encode(), np.uint8)
+        return {"slope": np.array([self.slope]), "times": self.times, "hazard": self.hazard, "labels": labels}
 
     @classmethod
     def from_stored(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -120,4 +127,4 @@ class Baseline:
         fits = slope.shape == (1,) and times.ndim == 1 and len(times) and times.shape == hazard.shape
         if not (fits and np.isfinite([*slope, *times, *hazard]).all() and (np.diff(times) > 0).all()):
             raise ValueError("its baseline hazard is inconsistent")
-        return cls(float(slope[0]), times, hazard)
+        return cls(float(slope[0]), times, hazard, list(map(str, json.loads(arrays["labels"].tobytes()))))

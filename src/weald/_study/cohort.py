@@ -62,6 +62,7 @@ class Cohort:
     condition: Sequence[str] = ()
     follow_up: FollowUp | None = None
     cv_groups: np.ndarray | None = None
+    is_normalized: bool = False
 
     def select(self, rows: np.ndarray) -> Self:
         """Some samples, to fit on. A covariate that is constant among them is dropped."""

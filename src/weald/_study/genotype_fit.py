@@ -10,7 +10,7 @@ from weald._genetics.genes import Genes, read_genes
 from weald._genetics.loci import Linkage, genome_p
 from weald._genetics.sex import on_contigs
 from weald._genotypes.regions import contigs_of
-from weald._genotypes.source import sample_names
+from weald._genotypes.source import UNKNOWN_ALLELE, sample_names
 from weald._mixed.kinship import Kinship
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
@@ -76,7 +76,9 @@ class GenotypeStudy:
                     f"--quantile-normalize is for a measurement, and {cohort.trait!r} has "
                     f"{'classes. See --task' if cohort.task.classes else 'events. Leave it out'}."
                 )
-            self._cohort = replace(self._cohort, values=quantile_normalized(cohort.values))
+            self._cohort = replace(
+                self._cohort, values=quantile_normalized(cohort.values), is_normalized=True
+            )
             notes.add_method(
                 "The trait was quantile-normalized, so effects and predictions are in standard deviations."
             )
@@ -95,7 +97,7 @@ class GenotypeStudy:
             self._checkpoint,
             asked.informative_missing,
         )
-        folds = draw_folds(cohort, asked, plan.seed) if asked.is_validated else None
+        folds = draw_folds(cohort, asked, plan) if asked.is_validated else None
         fit = fit_rows(cohort, plan, resources, checkpoint)
         if wants_effects or (plan.is_tested and not self._testing.is_unrelated):
             tests = self._in_mixed_model(fit.targets, fit)
@@ -115,8 +117,14 @@ class GenotypeStudy:
             notes.advice += warnings.worth_an_ensemble(tests.mixed.heritability if tests.mixed else None)
         with resources.timed("predictor"):
             predictor = fit_predictor(cohort, plan, asked, resources, fit)
+        if asked.model == "gblup" and UNKNOWN_ALLELE in self._genotypes.variants["alt"].unique().to_pylist():
+            notes.advice.append(
+                "The marker effects are for the allele that the matrix counts, "
+                "which it does not name. For PLINK "
+                "to score with them, give the map the columns ref and alt."
+            )
         return judged(
-            findings, predictor, cohort, findings.samples, folds, (plan, asked), resources, checkpoint
+            findings, predictor, cohort, self._genotypes.samples, folds, (plan, asked), resources, checkpoint
         )
 
     def associate(self) -> Findings:

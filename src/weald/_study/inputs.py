@@ -80,7 +80,12 @@ class StudyInputs:
         if listed:
             return columns_named(file, listed)
         named = [*traits.environment, *filter(None, astuple(self._columns))]
-        named += [*traits.covar_name, *traits.covar_categorical] * (traits.covar is None)
+        covariates = [*traits.covar_name, *traits.covar_categorical]
+        if self._covar is not None and covariates:
+            with muted():
+                other = open_sheet(self._covar.source(), name_parts(covariates), **text.for_table())
+            own = set(map(plain_name, file.names))
+            named += [each for each in columns_named(other, covariates) if plain_name(each) in own]
         named += [traits.families] if traits.families else []
         taken = columns_named(file, [each for each in named if each.upper() != "FID"])
         taken += ["SEX"] * ("PAT" in file.names)

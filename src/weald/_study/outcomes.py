@@ -35,7 +35,7 @@ def cohort_of_trait(trait: Trait, rows: np.ndarray, amounts: Mapping[str, Amount
     if "time" in amounts:
         if not values.any():
             raise InputError(f"None of the {len(rows):,} samples in use had the event {trait.name!r}.")
-        follow_up = FollowUp(amounts["time"].at(rows), values > 0)
+        follow_up = FollowUp(amounts["time"].at(rows), values > 0, trait.event_labels)
         values, task = follow_up.scores(), Survival()
         notes.methods.append(
             "Times and events were turned into log-rank scores, which were fitted as a measurement. They are "

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from weald._errors import InputError
 from weald._frames.in_memory import is_frame
+from weald._genotypes.source import Samples
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -44,7 +45,7 @@ def fit_table(
         else:
             labelled, table = _read_whole(source, chosen, resources)
     cohort, names, notes = replace(labelled.cohort, table=table), table.bins.names, labelled.notes
-    folds = draw_folds(cohort, asked, plan.seed) if asked.is_validated else None
+    folds = draw_folds(cohort, asked, plan) if asked.is_validated else None
     if plan.by_samples:
         settings = plan.settings(len(names), cohort.task, on_genotypes=False)
         checkpoint.open(
@@ -74,7 +75,10 @@ def fit_table(
         notes=notes,
     )
     model = ModelData(cohort.trait, cohort.task, ranking.forests, columns=table.bins)
-    predictor, ids = Predictor(model, ranking.out_of_bag), labelled.samples if labelled.has_ids else ()
+    predictor, ids = (
+        Predictor(model, ranking.out_of_bag),
+        Samples(labelled.samples if labelled.has_ids else []),
+    )
     return judged(findings, predictor, cohort, ids, folds, (plan, asked), resources, checkpoint)
 
 

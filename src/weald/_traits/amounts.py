@@ -1,6 +1,7 @@
 """Weights, times, and whether each time ended in an event."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +44,13 @@ def amounts_of(sheet: Sheet, name: str, kind: str, text: TextOptions) -> Amounts
     return Amounts(sheet.rows[kept.positions], kept.numbers)
 
 
-def events_of(sheet: Sheet, name: str, how: TraitCoding, text: TextOptions) -> Trait:
-    """A trait of 1 for an event and 0 for a censored time."""
+def events_of(
+    sheet: Sheet, name: str, how: TraitCoding, text: TextOptions, known: Sequence[str] = ()
+) -> Trait:
+    """A trait of 1 for an event and 0 for a censored time.
+
+    `known` are a model's labels, the event's first.
+    """
     if how.task is not None:
         raise InputError(
             "--task does not apply with --time, where the trait says whether the event happened."
@@ -61,6 +67,17 @@ def events_of(sheet: Sheet, name: str, how: TraitCoding, text: TextOptions) -> T
     counts = Counter(labels := labels_of(column, text.label_case))
     if how.case_label is not None:
         events = [label for label in counts if label.casefold() == how.case_label.casefold()]
+    elif known:
+        if len({label.casefold() for label in (*known, *counts)}) > 2:
+            raise InputError(
+                f"{sheet.file.name}: {name!r} holds {a_few(counts)}, but the "
+                f"model was fitted on {a_few(known)}. "
+                "Code it alike, or name the event with --case-label."
+            )
+        if not (events := [label for label in counts if label.casefold() == known[0].casefold()]):
+            raise InputError(
+                f"{sheet.file.name}: no sample had the event, which is {known[0]!r} in {name!r}."
+            )
     elif column.is_numeric:
         events = [max(counts)] if set(counts) in ({"0", "1"}, {"1", "2"}, {"1"}, {"2"}) else []
     else:
@@ -77,4 +94,11 @@ def events_of(sheet: Sheet, name: str, how: TraitCoding, text: TextOptions) -> T
         f"{counts[events[0]]:,} of {len(labels):,} samples."
     )
     happened = np.array([label == events[0] for label in labels], float)
-    return Trait(sheet.rows[column.positions], happened, None, name, sheet.unmatched)
+    return Trait(
+        sheet.rows[column.positions],
+        happened,
+        None,
+        name,
+        sheet.unmatched,
+        [*events, *(counts.keys() - events)],
+    )

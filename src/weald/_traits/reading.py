@@ -36,6 +36,7 @@ class Trait:
     labels: list[str] | None
     name: str
     unmatched: int = 0
+    event_labels: Sequence[str] = ()
 
     @property
     def task(self) -> Task:

@@ -22,7 +22,7 @@ _FEWEST_TO_FIT = 5
 _WHOLE = "whole model"
 
 
-def draw_folds(cohort: Cohort, asked: PredictionPlan, seed: int) -> np.ndarray:
+def draw_folds(cohort: Cohort, asked: PredictionPlan, plan: ForestPlan) -> np.ndarray:
     """[repeats, samples], from 0. Classes are spread evenly, unless groups are kept whole."""
     groups, samples = cohort.cv_groups, len(cohort.values)
     units = samples if groups is None else int(groups.max()) + 1
@@ -35,7 +35,7 @@ def draw_folds(cohort: Cohort, asked: PredictionPlan, seed: int) -> np.ndarray:
         )
     folds = np.empty((asked.cv_repeats, samples), np.int64)
     for repeat, own in enumerate(folds):
-        order = permutation(draw(stream(seed, "folds"), repeat), units)
+        order = permutation(draw(stream(plan.seed, "folds"), repeat), units)
         if groups is None:
             order = order[np.argsort(cohort.values[order], kind="stable")] if cohort.task.classes else order
             own[order] = np.arange(samples) % count
@@ -47,7 +47,21 @@ def draw_folds(cohort: Cohort, asked: PredictionPlan, seed: int) -> np.ndarray:
                 fold_of[group] = filled.argmin()
                 filled[fold_of[group]] += sizes[group]
             own[:] = fold_of[groups]
+        for fold in range(count):
+            _check_rest(cohort, own != fold, fold, plan.balance)
     return folds
+
+
+def _check_rest(cohort: Cohort, rest: np.ndarray, fold: int, needs_every_class: bool) -> None:
+    values, cause = cohort.values[rest], None
+    if len(values) < _FEWEST_TO_FIT:
+        cause = "too few samples are left"
+    elif not np.ptp(values) or (cohort.follow_up is not None and not cohort.follow_up.events[rest].any()):
+        cause = "the trait of the other samples is constant"
+    elif needs_every_class and len(np.unique(values)) < cohort.task.classes:
+        cause = "a class has no sample left, which --balance needs"
+    if cause:
+        raise InputError(f"Cross-validation: without fold {fold + 1}, {cause}. Change --cv or --cv-by.")
 
 
 @dataclass(frozen=True)
@@ -60,9 +74,6 @@ class _Refits:
     def predict(self, is_held_out: np.ndarray) -> dict[str, np.ndarray]:
         cohort, rows = self.cohort, np.flatnonzero(is_held_out)
         rest = ~is_held_out
-        has_events = cohort.follow_up is None or cohort.follow_up.events[rest].any()
-        if rest.sum() < _FEWEST_TO_FIT or not has_events or not np.ptp(cohort.values[rest]):
-            raise InputError("the other samples are too few, or their trait is constant. Use other folds.")
         model = fit_predictor(
             cohort.select(np.flatnonzero(rest)), self.plan, self.asked, self.resources
         ).model

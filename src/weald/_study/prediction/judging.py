@@ -1,10 +1,10 @@
 """The last step of a fit: the model that predicts, and how well it does."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from weald._genotypes.source import Samples
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -17,12 +17,18 @@ from weald._study.prediction.plan import PredictionPlan
 from weald._study.prediction.predictor import Predictor
 from weald._tasks import auc, predicted_only
 
+_BELOW_CHANCE = (
+    "A figure below chance means no accuracy. A model that has learnt "
+    "nothing predicts the other samples' mean, "
+    "which runs against those held out."
+)
+
 
 def judged(
     findings: Findings,
     predictor: Predictor,
     cohort: Cohort,
-    names: Sequence[str],
+    samples: Samples,
     folds: np.ndarray | None,
     plans: tuple[ForestPlan, PredictionPlan],
     resources: Resources,
@@ -34,6 +40,10 @@ def judged(
     if folds is not None:
         with resources.timed("cv"):
             validation = cross_validate(cohort, folds, *plans, resources, checkpoint)
+        figures = validation.figures
+        for name, chance in (("r", 0.0), ("auc", 0.5), ("concordance", 0.5)):
+            if (value := figures.get(name)) is not None and value < chance:
+                findings.notes.advice.append(_BELOW_CHANCE)
     members = []
     if ensemble is not None:
         forest = replace(forest, out_of_bag=predictor.unseen, curve=())
@@ -43,7 +53,7 @@ def judged(
         ]
     findings.notes.methods += predictor.methods
     prediction = PredictionFindings(plans[1].model, members, validation)
-    return replace(findings, forest=forest, prediction=prediction), predictor.remembering(cohort, names)
+    return replace(findings, forest=forest, prediction=prediction), predictor.remembering(cohort, samples)
 
 
 def _accuracy(cohort: Cohort, unseen: np.ndarray) -> dict[str, float | None]:

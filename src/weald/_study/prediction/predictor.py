@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from weald._blas import one_blas_thread
+from weald._genotypes.source import Samples
 from weald._log import log
 from weald._mixed.kinship import MOST_DENSE
 from weald._models.data import ModelData
@@ -37,12 +38,14 @@ class Predictor:
     members: dict[str, np.ndarray] = field(default_factory=dict)
     methods: Sequence[str] = ()
 
-    def remembering(self, cohort: Cohort, names: Sequence[str]) -> ModelData:
+    def remembering(self, cohort: Cohort, samples: Samples) -> ModelData:
         """The model, with what it takes to give intervals or survival, and to know its training samples."""
         follow_up, is_measured = cohort.follow_up, not cohort.task.classes and cohort.follow_up is None
         return replace(
             self.model,
-            training=TrainingRecord.of(names, cohort.values, self.unseen[:, 0] if is_measured else None),
+            training=TrainingRecord.of(
+                samples, cohort.values, self.unseen[:, 0] if is_measured else None, cohort.is_normalized
+            ),
             hazard=None if follow_up is None else Baseline.of(follow_up, self.unseen[:, 0]),
         )
 
