@@ -8,7 +8,10 @@ python benchmarks/mixed.py --traits   # 50 traits in one run
 import argparse
 import csv
 import json
+import os
 import statistics
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +34,8 @@ def log_p(path: str, name: str, column: str) -> dict[str, float]:
         }
 
 
-def peers(work: Path) -> None:
+def peers(work: Path, chosen: list[str], patience: float) -> None:
+    """A peer is stopped once it has taken `patience` times as long as Weald."""
     prefix, out = cohort(work, 5_000, 100_000), work / "mixed"
     with open(f"{prefix}.pheno.csv", newline="") as file:
         people = list(csv.DictReader(file))
@@ -41,9 +45,15 @@ def peers(work: Path) -> None:
     Path(f"{out}.y").write_text("".join(f"{row['additive']}\n" for row in people))
     kinship = [*WEALD, "kinship", f"{prefix}.bed", "--threads", THREADS, "--out", out]
     measure(kinship), assoc(prefix, out)  # which compile the kernels
-    ours = statistics.median(measure(kinship)[0] for _ in range(5))
-    theirs = measure(["plink2", "--bfile", prefix, "--make-rel", "--threads", THREADS, "--out", out], BLAS)[0]
-    rows = [["kinship", f"{ours:.1f}", "plink2 --make-rel", f"{theirs:.0f}", f"{theirs / ours:.0f}", ""]]
+    ours = statistics.median(measure(kinship)[0] for _ in range(3))
+    rows = []
+    if "plink2" in chosen:
+        theirs = measure(
+            ["plink2", "--bfile", prefix, "--make-rel", "--threads", THREADS, "--out", out], BLAS
+        )[0]
+        rows.append(
+            ["kinship", f"{ours:.1f}", "plink2 --make-rel", f"{theirs:.0f}", f"{theirs / ours:.0f}", ""]
+        )
 
     bolt = ["bolt", "--bfile", prefix, "--phenoFile", f"{out}.pheno", "--phenoCol", "y", "--lmmInfOnly"]
     gemma = ["gemma", "-bfile", prefix, "-p", f"{out}.y", "-outdir", work, "-o", out.name]
@@ -62,8 +72,20 @@ def peers(work: Path) -> None:
         ),
     }
     for name, (commands, suffix, *columns) in runs.items():
-        ours = statistics.median(assoc(prefix, out)[0] for _ in range(3))
-        theirs = sum(measure(command, BLAS)[0] for command in commands)
+        if commands[0][0] not in chosen:
+            continue
+        ours, start = statistics.median(assoc(prefix, out)[0] for _ in range(3)), time.perf_counter()
+        try:
+            for command in commands:
+                left = start + patience * ours - time.perf_counter()
+                words, env = list(map(str, command)), os.environ | BLAS
+                subprocess.run(words, env=env, capture_output=True, check=True, timeout=left)
+        except subprocess.TimeoutExpired:
+            rows.append(
+                ["assoc", f"{ours:.1f}", name, f"over {patience * ours:.0f}", f"over {patience:g}", ""]
+            )
+            continue
+        theirs = time.perf_counter() - start
         own, other = log_p(f"{out}.assoc.tsv", "variant", "p_additive"), log_p(f"{out}.{suffix}", *columns)
         agreement = np.corrcoef([own[key] for key in other], list(other.values()))[0, 1]
         rows.append(
@@ -153,5 +175,12 @@ if __name__ == "__main__":
     parser.add_argument("--scale", action="store_true")
     parser.add_argument("--traits", action="store_true")
     parser.add_argument("--work", type=Path, default=WORK)
+    parser.add_argument("--peers", nargs="*", default=["plink2", "bolt", "gemma"])
+    parser.add_argument(
+        "--patience", type=float, default=200, help="stop a peer at this many times Weald's time"
+    )
     args = parser.parse_args()
-    (scale if args.scale else many_traits if args.traits else peers)(args.work)
+    if args.scale or args.traits:
+        (scale if args.scale else many_traits)(args.work)
+    else:
+        peers(args.work, args.peers, args.patience)
