@@ -161,7 +161,7 @@ def tall_cohort(work: Path, samples: int) -> Path:
 
 def scale(work: Path) -> None:
     rows, written = [], []
-    for samples, engine in ((12_500, "threads"), (25_000, "threads"), (50_000, "threads"), (50_000, "dask")):
+    for samples, engine in ((12_500, "threads"), (50_000, "threads"), (50_000, "dask")):
         flags = ["--memory", "4G", "--engine", engine]
         seconds, peak, summary = assoc(tall_cohort(work, samples), work / "tall", *flags)
         rows.append([f"{samples:,}", engine, f"{seconds:.0f}", peak >> 20, f"{summary['heritability']:.3f}"])
