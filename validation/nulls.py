@@ -81,7 +81,9 @@ def family_wise(suite: Suite) -> None:
     for seed in range(2 * suite.traits):
         trait = rng.normal(size=200) if seed % 2 else (rng.random(200) < 0.3).astype(int)
         pheno = pa.table({"sample": genotypes.samples.ids, "trait": trait})
-        run = weald.fit(genotypes, pheno=pheno, pheno_name="trait", trees=32, permutations=19, seed=seed)
+        run = weald.fit(
+            genotypes, pheno=pheno, pheno_name="trait", trees=32, permutations=19, seed=seed, kinship="none"
+        )
         lowest.append(min(run.loci["p_genome"].to_pylist()))
     found, (low, high) = np.count_nonzero(np.array(lowest) <= LEVEL), chance_range(len(lowest))
     suite.claim(f"{found} of {len(lowest)} runs have a locus with p_genome of 0.05", low <= found <= high)
