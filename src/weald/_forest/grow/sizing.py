@@ -160,7 +160,7 @@ class Pace:
         classes, is_packed = spec.target.classes, features.packed == features.count
         fewest = _FEWEST_STREAMED if sizes.streamed else _FEWEST_PACKED if is_packed and classes else _FEWEST
         self._fewest, self._most = min(fewest, sizes.trees), sizes.trees
-        speed = (6e9 / classes if classes else 1.2e9) if is_packed else 8e6  # samples times mtry, a second
+        speed = (6e9 / classes if classes else 3.5e9) if is_packed else 8e6  # samples times mtry, a second
         cores = min(workers, sizes.partitions) / (1 if sizes.by == "variants" else sizes.partitions)
         self._set(ROUND_SECONDS * speed * cores / _tree_work(features, spec))
 
