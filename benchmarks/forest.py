@@ -4,7 +4,8 @@
     python benchmarks/forest.py --only case --peers sklearn lightgbm xgboost ydf
     python benchmarks/forest.py --only case additive --instructions native avx2 128-bit
 
-That cost is the difference in time between two runs, over their difference in trees.
+That cost is the difference in time between two runs, over their difference in trees. Other work on a machine
+can only slow a run, so each of Weald's is the fastest of a few.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from common import HERE, WEALD, WORK, add_earlier, add_rscript, cohort, measure, ranger, table, weald_fit
 
 from weald import load_model
@@ -57,16 +59,28 @@ def workloads(samples: int, variants: int) -> dict[str, Workload]:
     }
 
 
-def weald_tree(args: argparse.Namespace, load: Workload, instructions: str, weald: list[str]) -> float:
+def growing(
+    args: argparse.Namespace, load: Workload, instructions: str, command: str | None, trees: int
+) -> float:
     prefix, env = cohort(args.work, load.samples, load.variants), INSTRUCTIONS[instructions]
     flags = ["--mtry", load.mtry, "--max-depth", load.depth, "--min-node-size", load.node_size]
-    flags += ["--threads", THREADS, "--importance", "impurity", "--trees"]
+    flags += ["--threads", THREADS, "--importance", "impurity", "--trees", trees]
     inputs = Path(f"{prefix}.bed"), prefix, load.trait, args.work / "forest"
-    # The first run compiles, and brings the files into the page cache.
-    _, few, many = (
-        weald_fit(*inputs, *flags, n, env=env, weald=weald) for n in (2, args.trees, 2 * args.trees)
-    )
-    return (many["seconds"]["grow"] - few["seconds"]["grow"]) / args.trees
+    return weald_fit(*inputs, *flags, env=env, weald=[command] if command else WEALD)["seconds"]["grow"]
+
+
+def weald_tree(args: argparse.Namespace, load: Workload, instructions: str) -> list[float]:
+    """For this release, and then any earlier one. They take turns. The first turn may have to compile."""
+    commands = [None, *filter(None, [args.earlier])]
+    turns = [
+        [
+            [growing(args, load, instructions, each, trees) for each in commands]
+            for trees in (2, 2 + args.trees)
+        ]
+        for _ in range(args.repeats)
+    ]
+    few, many = np.min(turns, axis=0)
+    return list((many - few) / args.trees)
 
 
 def peer_tree(args: argparse.Namespace, load: Workload, peer: str, nodes: int) -> tuple[float, float]:
@@ -91,16 +105,15 @@ def ratio(over: float, under: float) -> str:
 
 
 def rows(args: argparse.Namespace, load: Workload) -> Iterator[list[object]]:
-    ours = {each: weald_tree(args, load, each, WEALD) for each in args.instructions}
+    ours = {each: weald_tree(args, load, each) for each in args.instructions}
     nodes = round(load_model(args.work / "forest.model")._data.forests[0].sizes.mean())
-    for each, seconds in ours.items():
+    for each, (seconds, *earlier) in ours.items():
         yield [load, f"Weald, {each}", nodes, f"{1000 * seconds:.2f}", ""]
-        if args.earlier:
-            theirs = weald_tree(args, load, each, [args.earlier])
+        for theirs in earlier:
             yield [load, f"the earlier release, {each}", "", f"{1000 * theirs:.2f}", ratio(theirs, seconds)]
     for peer in args.peers:
         theirs, own_nodes = peer_tree(args, load, peer, nodes)
-        ratios = ", ".join(ratio(theirs, seconds) for seconds in ours.values())
+        ratios = ", ".join(ratio(theirs, seconds[0]) for seconds in ours.values())
         yield [load, peer, round(own_nodes), f"{1000 * theirs:,.0f}", ratios]
 
 
@@ -110,7 +123,8 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--samples", type=int, default=5000, help="a multiple of 4")
     parser.add_argument("--variants", type=int, default=100_000)
-    parser.add_argument("--trees", type=int, default=1000, help="Weald grows this many, then twice as many")
+    parser.add_argument("--trees", type=int, default=1000, help="Weald grows two, then this many more")
+    parser.add_argument("--repeats", type=int, default=3, help="at least 2, unless the kernels are compiled")
     parser.add_argument("--only", nargs="+", choices=names, default=names, help="the workloads to measure")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=["ranger"])
     parser.add_argument("--instructions", nargs="+", choices=INSTRUCTIONS, default=["native"])

@@ -23,6 +23,8 @@ def rows(args: argparse.Namespace, name: str, release: str, weald: list[str]) ->
     steps = ", ".join(f"{step} {seconds:.1f}" for step, seconds in fit["seconds"].items() if seconds >= 0.05)
     accuracy = f"out of bag {fit.get('oob_auc') or fit['oob_r2']:.3f}"
     yield [f"fit, {name}", release, f"{fit['wall']:.1f}", f"{fit['peak'] / 1e6:,.0f}", f"{accuracy}; {steps}"]
+    if flags:
+        return
     wall, peak, _ = min(
         measure([*weald, "predict", f"{out}.model", bed, "--out", out, *THREADS]) for _ in range(2)
     )
