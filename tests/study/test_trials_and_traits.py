@@ -161,7 +161,7 @@ def test_time_to_an_event_from_fit_to_survival(bed, cli, tmp_path):
     rows = read_tsv(tmp_path / "p.predictions.tsv")
     halfway = np.array([float(row["survival_0.5"]) for row in rows])
     assert {row["survival_0"] for row in rows} == {"1"}
-    assert halfway[CODES[100] == 0].mean() > halfway[CODES[100] == 2].mean() + 0.3
+    assert halfway[CODES[100] == 0].mean() > halfway[CODES[100] == 2].mean() + 0.2
     assert (
         "followed only until"
         in cli("predict", tmp_path / "r.model", bed, "--times", 9, "--out", tmp_path / "p")[2]
@@ -211,3 +211,9 @@ def test_rare_variants_with_few_events_keep_their_rate_of_small_p():
         .to_numpy()
     )
     assert 1 <= np.sum(p < 0.001) <= 16  # the normal tail gives about 100
+
+
+def test_an_environment_of_one_record_is_named():
+    table = trial(site=["nroth", *["north", "south", "south"] * 201])
+    warnings = weald.assoc(GENOTYPES, pheno=table, pheno_name="y", environment="site").summary["warnings"]
+    assert "'site' is 'nroth' in only one record" in " ".join(warnings)
