@@ -130,9 +130,13 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def scale(args: argparse.Namespace) -> None:
+    """Noise shortens the solves, which take more steps the more heritable a trait is, and no more memory."""
     prefix, out = tall_cohort(args.work, 50_000), args.work / "tall_ensemble"
     flags = ["--model", "ensemble", "--memory", "8G", "--trees", args.trees, "--importance", "impurity"]
-    seconds, peak = fit(f"{prefix}.bed", f"{prefix}.pheno.csv", "additive", out, *flags)
+    names, values = np.loadtxt(f"{prefix}.pheno.csv", str, delimiter=",", skiprows=1).T
+    noisy = values.astype(float) + np.random.default_rng(1).normal(0, args.noise, len(values))
+    np.savetxt(f"{out}.csv", np.column_stack([names, noisy]), "%s", ",", header="sample,y", comments="")
+    seconds, peak = fit(f"{prefix}.bed", f"{out}.csv", "y", out, *flags)
     print(
         f"{seconds:.0f} s, {peak >> 20:,} MiB:",
         json.loads(Path(f"{out}.summary.json").read_text())["members"],
@@ -145,6 +149,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data" / "cohorts")
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--trees", type=int, default=1000, help="for scale")
+    parser.add_argument("--noise", type=float, default=0, help="for scale: its standard deviation")
     add_rscript(parser)
     arguments = parser.parse_args()
     logging.getLogger("weald").setLevel(logging.ERROR)
