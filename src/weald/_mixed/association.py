@@ -106,7 +106,7 @@ def _by_saddlepoint(
 ) -> list[np.ndarray]:
     """Score tests, with the saddlepoint where they are large. The error is the one that agrees with p."""
     effects, large = scores[:, 0].copy(), np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH).any(axis=1))
-    pieces = [(piece, scores[piece]) for piece in pieces_of(large, 4 * len(model.trait), False)]
+    pieces = [(piece, scores[piece]) for piece in pieces_of(large, len(model.trait), 1 << 17)]
     work = partial(correct_pieces, design, model.space.covariates, noise)
     for variants, normal, effect in solvers.in_parts(resources.engine, design, work, pieces):
         scores[variants], effects[variants] = normal, effect

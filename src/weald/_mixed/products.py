@@ -14,10 +14,11 @@ from weald._blas import one_blas_thread
 from weald._genetics.centring import allele_counts, centred
 from weald._genotypes.cohort import Genotypes
 from weald._kernels.expanding import expand, there_and_back
+from weald._kernels.lookups import sums_by_code, sums_by_sample
 
 STRIPE = 4096
 _ROWS = 128  # a tile of so many variants and samples stays in the cache
-_FEW_COLUMNS = 8
+_FEW_COLUMNS = 3
 _TILE_SAMPLES, _WIDEST_WHOLE = 2048, 8192
 
 
@@ -75,8 +76,18 @@ class ProductMapper:
 
     def _multiply(self, calls: np.ndarray, means: np.ndarray, vectors: np.ndarray, grams: bool) -> np.ndarray:
         tables = centred(self._values, means)
-        if not (grams or self._share.genotypes.scale) and vectors.shape[1] <= _FEW_COLUMNS:
+        if self._share.genotypes.scale:
+            return self._multiply_dosages(calls, tables, vectors, grams)
+        if not grams and vectors.shape[1] <= _FEW_COLUMNS:
             return there_and_back(calls, tables, np.ascontiguousarray(vectors.T)).T
+        loads = np.einsum("vk,vkc->vc", tables, sums_by_code(calls, vectors))
+        if grams:
+            return loads.T @ loads
+        return sums_by_sample(calls, tables[:, :, None] * loads[:, None], len(vectors))
+
+    def _multiply_dosages(
+        self, calls: np.ndarray, tables: np.ndarray, vectors: np.ndarray, grams: bool
+    ) -> np.ndarray:
         product, loads = np.zeros_like(vectors), np.zeros((len(calls), vectors.shape[1]), np.float32)
         for rows in (slice(start, start + _ROWS) for start in range(0, len(calls), _ROWS)):
             for tile in self._tiles:

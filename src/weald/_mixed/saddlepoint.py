@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logit, ndtri_exp
+from scipy.special import log_ndtr, ndtri_exp
 
 from weald._blas import one_blas_thread
 from weald._mixed.scan import Design
@@ -25,7 +25,8 @@ class Cases:
     """The noise of each sample is 1 or 0, less its `risk`. Methods take x times t, for each sample."""
 
     def __init__(self, risk: np.ndarray) -> None:
-        self._risk, variances = risk, risk * (1 - risk)
+        self._risk = risk = risk.astype(np.float32)  # whose exponentials take a fraction of the time
+        variances = risk * (1 - risk)
         self.spread = np.sqrt(variances)
         self.third, self.fourth = variances * (1 - 2 * risk), variances * (1 - 6 * variances)
 
@@ -34,8 +35,10 @@ class Cases:
 
     def tilted(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivatives of the cumulant."""
-        shares = expit(logit(self._risk) + moved)
-        return shares - self._risk, shares * (1 - shares)
+        case, control = self._risk * np.exp(moved), 1 - self._risk
+        scale = 1 / (case + control)
+        case *= scale
+        return case - self._risk, case * (control * scale)
 
     def penalty(self, x: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Half the third derivative of K."""
@@ -75,10 +78,10 @@ def correct_pieces(
     design: Design, covariates: np.ndarray, noise: Noise, work: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> list[Any]:
     """For pieces of variants with their standardised scores: corrected scores, and effects as such scores."""
-    found = []
+    found, covariates = [], covariates.astype(np.float32)
     with one_blas_thread():
         for variants, scores in work:
-            columns = _orthonormal(design.columns(variants)[0].astype(float), covariates) / noise.spread
+            columns = _orthonormal(design.columns(variants), covariates) / noise.spread
             fixed = [correct(own, noise, score) for own, score in zip(columns, scores.T, strict=True)]
             found.append((variants, np.column_stack([each[0] for each in fixed]), fixed[0][1]))
     return found
@@ -86,7 +89,7 @@ def correct_pieces(
 
 def _orthonormal(columns: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     for at, own in enumerate(columns):
-        own -= own @ covariates @ covariates.T
+        own -= np.dot(own @ covariates, covariates.T)
         for earlier in columns[:at]:
             own -= np.vecdot(own, earlier)[:, None] * earlier
         own /= np.maximum(np.linalg.norm(own, axis=1), 1e-30)[:, None]
@@ -101,7 +104,7 @@ def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> tuple[np.ndarray
     chosen = np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH) & (error > _NEGLIGIBLE))
     normal, effects = scores.copy(), scores.copy()
     if len(chosen):
-        signs, size = np.sign(scores[chosen]), np.abs(scores[chosen])
+        signs, size = np.sign(scores[chosen]).astype(x.dtype), np.abs(scores[chosen])
         turned = x[chosen] * signs[:, None]
         log_p = np.logaddexp(_log_tail(turned, noise, size), _log_tail(-turned, noise, size))
         normal[chosen] = -signs * ndtri_exp(np.minimum(log_p, -1e-9) - np.log(2))
@@ -113,22 +116,22 @@ def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> tuple[np.ndarray
 def _log_tail(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
     """Barndorff-Nielsen's form, held under Chernoff's bound, which it passes at the edge of the range."""
     t = _root(x, noise, scores, is_penalised=False)
-    moved = x * t[:, None]
-    cumulant = noise.cumulant(moved).sum(axis=1)
+    moved = x * t[:, None].astype(x.dtype)
+    cumulant = noise.cumulant(moved).sum(axis=1, dtype=float)
     root = np.sqrt(2 * np.maximum(t * scores - cumulant, 1e-12))
-    spread = t * np.sqrt(np.vecdot(x * x, noise.tilted(moved)[1]))
+    spread = t * np.sqrt(np.vecdot(x * x, noise.tilted(moved)[1]).astype(float))
     return np.minimum(log_ndtr(-root - np.log(np.maximum(spread, 1e-300) / root) / root), -(root**2) / 2)
 
 
 def _root(x: np.ndarray, noise: Noise, scores: np.ndarray, is_penalised: bool) -> np.ndarray:
     """Newton's method for K'(t) = score, which halves the bracket where a step would leave it."""
-    low, high = np.zeros(len(x)), _FURTHEST / np.ptp(x, axis=1)
+    low, high = np.zeros(len(x)), _FURTHEST / np.ptp(x, axis=1).astype(float)
     t, open_ = np.minimum(scores, high / 10), np.arange(len(x))
     for _ in range(_STEPS):
         own, now = x[open_], t[open_]
-        means, variances = noise.tilted(own * now[:, None])
+        means, variances = noise.tilted(own * now[:, None].astype(x.dtype))
         slope, miss = (
-            np.maximum(np.vecdot(own * own, variances), 1e-300),
+            np.maximum(np.vecdot(own * own, variances), 1e-30),
             np.vecdot(own, means) - scores[open_],
         )
         if is_penalised:

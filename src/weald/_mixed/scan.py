@@ -15,6 +15,7 @@ from weald._blas import one_blas_thread
 from weald._genetics.centring import allele_counts, centred, code_counts, means_of
 from weald._genotypes.cohort import Genotypes
 from weald._kernels.expanding import expand
+from weald._kernels.lookups import sums_by_code
 from weald._lapack import solve_lower
 
 _COLLINEAR = 2e-4  # a column with less than this share of its variance left adds nothing
@@ -32,8 +33,21 @@ class Design:
     def width(self) -> int:
         return self.genotypes.ploidy
 
-    def columns(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted columns [width, variants, samples], and whether the genotypic test applies."""
+    def columns(self, variants: np.ndarray) -> np.ndarray:
+        """The weighted columns [width, variants, samples]."""
+        calls, tables, _ = self.read(variants)
+        return self.expanded(calls, tables)
+
+    def expanded(self, calls: np.ndarray, tables: np.ndarray) -> np.ndarray:
+        out = np.empty((len(tables), len(calls), len(self.roots)), np.float32)
+        for cells, table in zip(out, tables, strict=True):
+            expand(calls, table, self.roots, out=cells.reshape(-1))
+        return out
+
+    def read(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The calls; each code's value in each column [width, variants, codes]; and where the genotypic test
+        applies.
+        """
         calls = self.genotypes.select(variants=variants).calls(0, len(variants))
         counts, values = code_counts(calls, self.genotypes), allele_counts(self.genotypes)
         genotype = np.minimum(np.rint(values), self.width)[:, None] == np.arange(self.width + 1)
@@ -43,10 +57,8 @@ class Design:
         )
         marked = genotype.T[np.argsort(-sizes, axis=1, kind="stable")[:, 2:].T] & is_testable[:, None]
         varies = np.count_nonzero(counts[:, :-1], axis=1) > 1
-        out = np.empty((self.width, len(variants), len(self.roots)), np.float32)
-        for cells, worth in zip(out, [values * varies[:, None], *marked], strict=True):
-            expand(calls, centred(worth, means_of(worth, counts)), self.roots, out=cells.reshape(-1))
-        return out, is_testable
+        tables = [centred(worth, means_of(worth, counts)) for worth in (values * varies[:, None], *marked)]
+        return calls, np.array(tables), is_testable
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,10 @@ class Scan:
     inverse: np.ndarray
     nulls: np.ndarray
     factor: np.ndarray | None = None
+
+    def cells(self, design: Design) -> int:
+        """How many to take at once: whitening wants many, and expanded dosages should stay in the cache."""
+        return 1 << (21 if self.factor is not None else 19 if design.genotypes.scale else 25)
 
 
 @dataclass
@@ -95,9 +111,9 @@ class Sums:
         np.minimum(self.null_p, null_p, out=self.null_p)
 
 
-def pieces_of(variants: np.ndarray, samples: int, is_whitened: bool) -> Iterator[np.ndarray]:
-    """As many variants at a time as suit the cache or, for whitening, make BLAS efficient."""
-    step = int(np.clip((1 << (21 if is_whitened else 19)) // samples, 32, 1024))
+def pieces_of(variants: np.ndarray, samples: int, cells: int) -> Iterator[np.ndarray]:
+    """As many variants at a time as have about so many `cells`, a sample each."""
+    step = int(np.clip(cells // samples, 32, 1024))
     return (variants[start : start + step] for start in range(0, len(variants), step))
 
 
@@ -107,26 +123,36 @@ def scan_pieces(design: Design, work: Sequence[tuple[Scan, np.ndarray]]) -> list
 
 
 def _scan(design: Design, scan: Scan, variants: np.ndarray) -> list[np.ndarray]:
-    columns, is_testable = design.columns(variants)
-    used = 1 + int(columns[1:].any()) * (design.width - 1)  # inbred lines have only two genotypes
-    flat = columns[:used].reshape(-1, columns.shape[2])
-    if scan.factor is not None:
-        flat = solve_lower(scan.factor, flat)
-    own, width = flat.reshape(used, len(variants), -1), design.width
-    scores, along, rest = np.zeros((len(variants), width)), *np.zeros((2, len(variants), width, width))
-    scores[:, :used] = (flat @ scan.residual).reshape(used, -1).T
-    loads = (flat @ scan.basis).reshape(used, len(variants), -1).swapaxes(0, 1).astype(float)
-    for first in range(used):
-        for second in range(first + 1):
-            rest[:, first, second] = rest[:, second, first] = np.vecdot(own[first], own[second])
+    calls, tables, is_testable = design.read(variants)
+    width, vectors = design.width, np.column_stack([scan.residual, scan.basis, scan.nulls])
+    used = width if tables[1:].any() else 1  # inbred lines have only two genotypes
+    products = np.zeros((len(variants), width, vectors.shape[1]))
+    rest = np.zeros((len(variants), width, width))
+    products[:, :used], rest[:, :used, :used] = _products(design, scan.factor, calls, tables[:used], vectors)
+    scores, loads, null_scores = np.split(products, [1, 1 + scan.basis.shape[1]], axis=2)
     floors = _COLLINEAR * np.diagonal(rest, axis1=1, axis2=2) + 1e-30
-    rest[:, :used, :used] -= loads @ loads.swapaxes(1, 2)
-    along[:, :used, :used] = loads @ scan.inverse @ loads.swapaxes(1, 2)
-    null_scores = np.zeros((len(variants), width, scan.nulls.shape[1]))
-    if scan.nulls.size:
-        null_scores[:, :used] = (flat @ scan.nulls).reshape(used, len(variants), -1).swapaxes(0, 1)
+    rest -= loads @ loads.swapaxes(1, 2)
+    along = np.tensordot(loads, scan.inverse, 1) @ loads.swapaxes(1, 2)
     null_p = _least_p(*standardised(null_scores, rest, floors), is_testable)
-    return [*(array.astype(np.float32) for array in (scores, along, rest, floors)), is_testable, null_p]
+    by_variant = scores[:, :, 0], along, rest, floors
+    return [*(array.astype(np.float32) for array in by_variant), is_testable, null_p]
+
+
+def _products(
+    design: Design, factor: np.ndarray | None, calls: np.ndarray, tables: np.ndarray, vectors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each variant's columns times the `vectors` [variants, width, vectors], and times one another."""
+    if factor is None and not design.genotypes.scale:
+        sums = sums_by_code(calls, design.roots[:, None] * np.column_stack([design.roots, vectors]))
+        values = tables.swapaxes(0, 1).astype(float)
+        return values @ sums[:, :, 1:], values @ (sums[:, :, :1] * values.swapaxes(1, 2))
+    flat = design.expanded(calls, tables).reshape(-1, len(design.roots))
+    if factor is not None:
+        flat = solve_lower(factor, flat)
+    columns, products = (
+        array.reshape(len(tables), len(calls), -1).swapaxes(0, 1) for array in (flat, flat @ vectors)
+    )
+    return products, np.vecdot(columns[:, :, None], columns[:, None])
 
 
 def standardised(

@@ -59,9 +59,7 @@ def _scan_into(
     pieces = [
         (scan, piece)
         for segment, scan in scans.items()
-        for piece in pieces_of(
-            np.flatnonzero(segment_of == segment), len(design.roots), scan.factor is not None
-        )
+        for piece in pieces_of(np.flatnonzero(segment_of == segment), len(design.roots), scan.cells(design))
     ]
     for variants, arrays in in_parts(engine, design, partial(scan_pieces, design), pieces):
         sums.take_in(variants, arrays)
@@ -147,7 +145,7 @@ def score_approximately(
     rough = standardised((sums.scores / scale)[:, :, None], sums.along + sums.rest, sums.floors)[0]
     hits = _top_hits(np.linalg.norm(rough[:, :, 0], axis=1), design, _TOP_HITS)
     chosen = np.union1d(sample, hits)
-    columns = space.project(design.columns(chosen)[0].reshape(-1, len(model.trait)).T.astype(float))
+    columns = space.project(design.columns(chosen).reshape(-1, len(model.trait)).T.astype(float))
     solved = solving(
         columns, np.tile(segment_of[chosen], design.width), 1e-2
     )  # the error is squared in x'V⁻¹x
