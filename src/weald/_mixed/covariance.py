@@ -15,6 +15,7 @@ from weald._random import draw, stream
 
 _MOST_STEPS = 1000
 _POWER_STEPS = 3
+_DISTINCT = 0.01  # a direction that two bases share more closely than this counts once
 
 
 def random_signs(rows: int, columns: int) -> np.ndarray:
@@ -62,6 +63,7 @@ class Directions:
         """The leading directions of the kinship of each of two `halves` [segments, 2] of the genome.
 
         Those of one half show the other half only families and ancestry, and none of its own linkage.
+        The third result spans the directions of both.
         """
         count, roots, covariates = min(count, space.freedom // 2), space.roots[:, None], space.covariates
         basis = np.tile(space.project(random_signs(len(roots), count)), 2)
@@ -69,7 +71,20 @@ class Directions:
             images = np.hsplit(roots * by.roughly(roots * basis, halves.repeat(count, axis=1)), 2)
             basis = np.hstack([np.linalg.qr(np.hstack([covariates, own]))[0][:, -count:] for own in images])
         within = by.within(roots * basis)
-        return [cls(basis[:, own], within[:, own, own]) for own in np.s_[:count, count:]]
+        overlaps, turns = np.linalg.eigh(basis.T @ basis)
+        turns = (turns / np.sqrt(np.maximum(overlaps, _DISTINCT)))[:, overlaps > _DISTINCT]
+        both = cls(basis @ turns, turns.T @ within @ turns)
+        return [*(cls(basis[:, own], within[:, own, own]) for own in np.s_[:count, count:]), both]
+
+    def shrinkage(self, ratio: float) -> np.ndarray:
+        """For each tested segment, what to take off along the directions to even out I + ratio * A.
+
+        It differs between segments, since one chromosome's linkage is a direction only while it is left in.
+        """
+        values, turns = np.linalg.eigh(self.within)
+        least = values[-1, 0]
+        shares = 1 - (1 + ratio * least) / (1 + ratio * np.maximum(values, least))
+        return turns * shares[:, None] @ turns.swapaxes(1, 2)
 
 
 def solve(
@@ -86,16 +101,18 @@ def solve(
     `directions` speed that up.
     """
 
-    def precondition(vectors: np.ndarray) -> np.ndarray:
+    if directions is not None:
+        shrinkage = directions.shrinkage(ratio)[[-1] * targets.shape[1] if tested is None else tested]
+
+    def precondition(vectors: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
         if directions is None:
             return vectors
-        values, turns = np.linalg.eigh(directions.within[-1])
-        shrunk = turns * (1 - (1 + ratio * values[0]) / (1 + ratio * values)) @ turns.T
-        return vectors - directions.vectors @ (shrunk @ (directions.vectors.T @ vectors))
+        along = np.einsum("cab,bc->ac", shrinkage[columns], directions.vectors.T @ vectors)
+        return vectors - directions.vectors @ along
 
     if not ratio:
         return targets.copy()
-    solution, residual, step = np.zeros_like(targets), targets.copy(), precondition(targets).copy()
+    solution, residual, step = np.zeros_like(targets), targets.copy(), precondition(targets, np.s_[:]).copy()
     sizes, enough = (residual * step).sum(axis=0), tolerance * np.linalg.norm(targets, axis=0)
     for _ in range(_MOST_STEPS):
         if not len(open_ := np.flatnonzero(np.linalg.norm(residual, axis=0) > enough)):
@@ -105,7 +122,7 @@ def solve(
         length = sizes[open_] / (own * image).sum(axis=0)
         solution[:, open_] += length * own
         residual[:, open_] -= length * image
-        turned = precondition(residual[:, open_])
+        turned = precondition(residual[:, open_], open_)
         new_sizes = (residual[:, open_] * turned).sum(axis=0)
         step[:, open_], sizes[open_] = turned + new_sizes / sizes[open_] * own, new_sizes
     raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")

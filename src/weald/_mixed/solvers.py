@@ -31,6 +31,7 @@ _MOST_DOUBLE = 2500
 _DIRECTIONS = 32
 _CALIBRATING, _TOP_HITS = 24, 24
 _HIT_SCORE, _HIT_WINDOW = 4.0, 1_000_000
+_VARIANCE_TOLERANCE = 0.03  # its square bounds the error of x'V⁻¹x, as a share of x'x
 Nulls = Callable[[np.ndarray], np.ndarray]
 """From residuals that are alike to null ones [samples, nulls] of variance 1."""
 
@@ -124,8 +125,8 @@ def score_approximately(
     if key not in remembered:
         remembered.clear()
         remembered[key] = Directions.of_halves(space, by, _DIRECTIONS, np.column_stack([is_late, ~is_late]))
-    halves = remembered[key]
-    solving = partial(solve, space, by, model.ratio, directions=halves[0])
+    *halves, both = remembered[key]
+    solving = partial(solve, space, by, model.ratio, directions=both)
     residuals = solving(np.tile(model.trait[:, None], len(segments)), segments, 1e-3)
     plain = [
         _plain_scan(model.residuals, np.hstack([space.covariates, own.vectors]), nulls) for own in halves
@@ -146,9 +147,7 @@ def score_approximately(
     hits = _top_hits(np.linalg.norm(rough[:, :, 0], axis=1), design, _TOP_HITS)
     chosen = np.union1d(sample, hits)
     columns = space.project(design.columns(chosen).reshape(-1, len(model.trait)).T.astype(float))
-    solved = solving(
-        columns, np.tile(segment_of[chosen], design.width), 1e-2
-    )  # the error is squared in x'V⁻¹x
+    solved = solving(columns, np.tile(segment_of[chosen], design.width), _VARIANCE_TOLERANCE)
     columns, solved = (array.T.reshape(design.width, len(chosen), -1) for array in (columns, solved))
     exact = np.einsum("avs,bvs->vab", columns, solved)
     _calibrate(sums, sample, exact[np.searchsorted(chosen, sample)])

@@ -26,7 +26,7 @@ from weald._runtime.resources import Resources
 from weald.imru import Engine
 from weald.imru._once import once
 
-_COUNTED = 8160  # variants at a time: their offsets fit 16 bits
+_COUNTED = 4080  # variants at a time: their offsets fit 16 bits, and a block of them fits the cache
 _MULTIPLIED = 512
 _MOST_MISSING = 0.04  # beyond this share, putting the mean in place of missing calls costs more than BLAS
 _FEWEST_TO_COUNT = 2 * BLOCK
