@@ -86,6 +86,9 @@ def test_a_forgotten_chromosome_draws_a_warning(model, small, caplog):
         ("fit . --pheno t.csv", "Name the files in it"),
         ("predict run a.vcf.gz", "Did you mean run.model?"),
         ("predict a.vcf.gz run.model", "The model comes first"),
+        ("predict run.model run.model a.vcf.gz", "once for each"),
+        ("predict run.model a.vcf.gz -o x", "Did you mean --out?"),
+        ("pca --bfile a", "with no flag"),
         ("predict run.model a.vcf.gz --label y", "needs no trait"),
     ],
 )

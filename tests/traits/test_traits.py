@@ -93,7 +93,7 @@ def test_the_log_gives_matches_task_coding_and_counts(save, caplog):
     caplog.set_level(logging.INFO, "weald")
     read_trait(save("id,y\n007,2\n7,1\ne,1\nzz,2\nf,2\n10E1,2\n"), None, VCF)
     assert "5 of its 6 samples matched the 6 genotyped" in caplog.text
-    assert "Coding: 1 is a control and 2 a case" in caplog.text
+    assert "'2' counts as the case" in caplog.text
     assert "classification of 'y', 5 samples: '1' 2, '2' 3" in caplog.text
 
 

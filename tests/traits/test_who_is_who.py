@@ -127,7 +127,7 @@ def test_those_left_out_are_named_and_counted(save, caplog):
     caplog.set_level(logging.INFO, "weald")
     found = read_trait(save("id,y\np,1\nq,2\nzz,3\n,4\n"), "y", Samples(["p", "q", "r"]))
     assert found.unmatched == 2
-    assert "not genotyped: 'zz'; not in the file: 'r'; rows without an ID: 1" in caplog.text
+    assert "unmatched: 'zz'; not in the file: 'r'; rows without an ID: 1" in caplog.text
 
 
 @pytest.mark.parametrize(

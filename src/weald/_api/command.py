@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import Any
@@ -12,16 +12,18 @@ import pyarrow as pa
 from weald._api.keywords import Keywords
 from weald._errors import flag
 from weald._files import StrPath
-from weald._log import recorded_log
+from weald._log import log, recorded_log
 from weald._memory import format_size
 from weald._runtime.outputs import check_outputs
 from weald._runtime.resources import Limits, Resources, open_resources, scratch_folder
 from weald._version import __version__
 
+_REPORTED = {"importance.tsv": "fit", "assoc.tsv": "assoc", "pairs.tsv": "pairs"}
+
 
 @contextmanager
 def open_command(
-    command: str, inputs: Any, keywords: Keywords, out: StrPath | None, suffixes: Iterable[str]
+    command: str, inputs: Any, keywords: Keywords, out: StrPath | None, suffixes: Sequence[str]
 ) -> Iterator[tuple[Resources, list[str]]]:
     """Give the resources, and the lines of the log, which grow until the block ends."""
     if out is not None:
@@ -37,7 +39,18 @@ def open_command(
             datetime.now().astimezone().isoformat(" ", "seconds"),
         )
         lines += [f"Weald {__version__}", f"Command: {command}", f"In {os.getcwd()}, at {started}"]
+        if out is not None and "html" in suffixes:
+            _warn_of_other_commands(out, suffixes)
         yield resources, lines
+
+
+def _warn_of_other_commands(out: StrPath, suffixes: Sequence[str]) -> None:
+    for suffix, name in _REPORTED.items():
+        if suffix not in suffixes and os.path.exists(f"{out}.{suffix}"):
+            log.warning(
+                f"{out}.{suffix} is from `weald {name}`. When this run ends, it replaces that one's report "
+                "and some of its other files. To keep them, stop it and change --out."
+            )
 
 
 def shell_command(function: str, inputs: Any, keywords: Keywords, out: StrPath | None) -> str:

@@ -24,9 +24,10 @@ from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits, Resources
 from weald._study.findings import SUMMARY_VERSION
 from weald._study.genotype_input import GenotypeInput, filtered_genotypes
+from weald._traits.options import TextOptions
 from weald._version import __version__
 
-KEYWORDS = fields_of(GenotypeInput, Limits) | {"resume": False}
+KEYWORDS = fields_of(GenotypeInput, Limits) | {"sheet": None, "na_values": (), "resume": False}
 CLOSE, MOST_PAIRS = 0.177, 1_000_000
 _SUFFIXES = ("grm.bin", "grm.N.bin", "grm.id", "relatives.tsv", "summary.json", "log")
 
@@ -68,7 +69,8 @@ def kinship(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Kinsh
 def run_kinship(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) -> KinshipResult:
     with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
         with resources.timed("read"):
-            genotypes = filtered_genotypes(inputs, keywords.record(GenotypeInput), resources).genotypes
+            chosen, text = keywords.record(GenotypeInput), keywords.record(TextOptions)
+            genotypes = filtered_genotypes(inputs, chosen, resources, text=text).genotypes
             variants = KinshipVariants.of(genotypes, resources.engine)
         if not (count := variants.genotypes.shape[1]):
             raise InputError(f"No variants left: all {genotypes.shape[1]:,} are the same in every sample.")

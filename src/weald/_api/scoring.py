@@ -75,7 +75,7 @@ class Additions:
             )
         if model.task.name != "regression":
             instead = "Its probabilities say how sure it is" if model.task.classes else "Use --times"
-            raise InputError(f"--interval is for a measurement, and {model.trait!r} is none. {instead}.")
+            raise InputError(f"--interval is for a measurement, and {model.trait!r} is not one. {instead}.")
         model.training.margins(self.interval)
 
     def chosen_times(self) -> np.ndarray:
@@ -112,11 +112,10 @@ def scored_table(
     known = None if training is None or samples is None else training.has(samples)
     if known is not None and known.any():
         log.warning(
-            f"{known.sum():,} of the {len(known):,} samples have the ID of a training sample: "
-            f"{a_few(names.filter(pa.array(known))[:6].to_pylist())}. The "
-            "model has seen their traits, so they "
-            "crowd both ends of a ranking. To compare them with new samples, take their predictions from the "
-            f"fit's oob.tsv.{' --details marks them.' * (not additions.details)}"
+            f"{known.sum():,} of the {len(known):,} samples have the ID of a training sample "
+            f"({a_few(names.filter(pa.array(known))[:6].to_pylist())}). The model has seen their traits, so "
+            "they crowd both ends of a ranking. To compare them with new samples, take their predictions "
+            f"from the fit's oob.tsv.{' --details marks them.' * (not additions.details)}"
         )
     if additions.details:
         rates, absent = found.call_rate, pa.nulls(len(names), pa.int8())

@@ -84,7 +84,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="weald")
 def weald() -> None:
-    """Find the variants that matter for a trait, and predict it, with random forests.
+    """Find the variants that matter for a trait, and predict it, with random forests and mixed models.
 
     \b
     Example:

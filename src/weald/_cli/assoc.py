@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags import studies
 from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.studies import StudyCommand
 from weald._cli.flags.tables import sheet_flags
 
 
-@click.command("assoc", cls=StudyCommand, short_help="Test each variant in a mixed model, with no forest.")
+@click.command("assoc", cls=Command, short_help="Test each variant in a mixed model, with no forest.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
 @studies.all_traits_flag
@@ -25,8 +25,8 @@ from weald._cli.flags.tables import sheet_flags
 @filter_flags
 @genotype_flags
 @sheet_flags
-@engine_flags
 @studies.resume_flag
+@engine_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Give each variant's effect and p-values, which hold among relatives, and the trait's heritability.
 
@@ -34,6 +34,6 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
 
     \b
     Example:
-      weald assoc cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+      weald assoc cohort.vcf.gz --pheno traits.csv --pheno-name height --out tests
     """
     studies.run_study("assoc", inputs, out, where, flags)

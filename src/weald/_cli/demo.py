@@ -21,7 +21,7 @@ _PROXY = 0.8  # the r² at which a lead variant stands for a planted one
 _LEVEL = 0.05
 
 
-@click.command("demo")
+@click.command("demo", short_help="Run a whole study on a simulated cohort.")
 @click.option(
     "--out",
     default="weald-demo",

@@ -4,23 +4,22 @@ from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags import studies
 from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.studies import StudyCommand, choice
+from weald._cli.flags.studies import choice
 from weald._cli.flags.tables import sheet_flags
 
 
-@click.command(
-    "fit", cls=StudyCommand, short_help="Grow a forest, and rank and test the variants, or a table's columns."
-)
+@click.command("fit", cls=Command, short_help="Rank and test the variants, and save a model that predicts.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...|TABLE")
 @studies.first_flags
 @studies.all_traits_flag
 @click.option("--label", metavar="COLUMN", help="For a table: the column to predict.")
 @click.option("--descriptor", metavar="TEXT", help='For a table: the columns\' roles, as in "I 2 N C L".')
 @studies.trait_flags
-@click.option("--time", metavar="COLUMN", help="Time to an event. The trait says whether it happened.")
+@studies.time_flag
 @click.option("--weights", metavar="COLUMN", help="Each sample's weight, such as its precision.")
 @studies.covariate_flags
 @click.option("--trees", type=int, metavar="N", help="Trees in the forest. Default: 1000.")
@@ -49,11 +48,11 @@ from weald._cli.flags.tables import sheet_flags
 @click.option(
     "--importance",
     type=choice("impurity", "corrected", "permutation"),
-    help="Default: corrected for genotypes, which gives p and q, and impurity for a table.",
+    help="Default: corrected for genotypes, which also runs the tests, and impurity for a table.",
 )
 @click.option("--model", type=choice("forest", "gblup", "ensemble"), help="What predicts. Default: forest.")
-@click.option("--informative-missing", is_flag=True, help="Let it learn from which calls are missing.")
-@click.option("--cv", type=int, metavar="K", help="Cross-validate it in K folds.")
+@click.option("--informative-missing", is_flag=True, help="Let the model learn from which calls are missing.")
+@click.option("--cv", type=int, metavar="K", help="Cross-validate the model in K folds.")
 @click.option(
     "--cv-by",
     metavar="COLUMN",
@@ -67,13 +66,13 @@ from weald._cli.flags.tables import sheet_flags
 @filter_flags
 @genotype_flags
 @sheet_flags
+@studies.resume_flag
 @engine_flags
 @click.option(
     "--partition-by",
     type=choice("trees", "variants", "samples"),
     help="Default: trees or variants, by the data's size. samples is an approximation for tall tables.",
 )
-@studies.resume_flag
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Grow a random forest for a trait, rank and test the variants, and gather them into loci.
 

@@ -8,7 +8,18 @@ import click
 
 from weald._errors import InputError
 
-GIVE_FILE = "Give the genotype file itself, with no flag, as in: weald fit cohort.bed ..."
+_GIVE_FILE = "Give the genotype file itself, with no flag, as in: weald fit cohort.bed ..."
+_SYNONYMS = {  # of PLINK, regenie, VariantSpark, ranger and scikit-learn
+    "--out": "-o -of --output --output-file",
+    "--pheno": "-ff --feature-file --phenofile --phenotype",
+    "--pheno-name": "-fc --feature-column --trait --phenocol --dependent-variable-name",
+    "--trees": "-rn --rf-n-trees --n-estimators --num-trees --ntree",
+    "--mtry": "-rmt -rmtf --rf-mtry --rf-mtry-fraction --max-features",
+    "--threads": "--num-threads --n-jobs",
+    "--region": "-r --chr",
+    "--pcs": "--pca",
+}
+_INPUT_FLAGS = ("--bfile", "--pfile", "--vcf", "--bcf", "--bed", "--bgen", "--input-file", "-if")
 
 
 @contextmanager
@@ -22,18 +33,18 @@ def advising(context: click.Context, args: list[str], advice: Mapping[str, str])
             flag = next((word for word in args if word.startswith(flag)), flag)
         spelt = flag.lower().replace("_", "-").replace(".", "-")
         own = [name for option in context.command.params for name in option.opts]
-        if meant := [name for name in own if name in (spelt, f"-{spelt}")]:
+        if meant := [name for name in own if spelt in (name, name[1:], *_SYNONYMS.get(name, "").split())]:
             context.fail(f"No such option {flag}. Did you mean {meant[0]}?")
-        if spelt in advice:
-            context.fail(f"No such option {flag}. {advice[spelt]}")
+        if spelt in advice or spelt in _INPUT_FLAGS:
+            context.fail(f"No such option {flag}. {advice.get(spelt, _GIVE_FILE)}")
         raise
 
 
-def check_fit_words(args: list[str]) -> None:
+def check_words(args: list[str]) -> None:
     """Refuse a file after --geno, and a second trait, which would be taken for a file."""
     for flag, value, following in zip(args, args[1:], [*args[2:], "-"], strict=False):
         if flag == "--geno" and os.path.isfile(value):
-            raise InputError(f"--geno is PLINK's limit on missing calls, and takes a number. {GIVE_FILE}")
+            raise InputError(f"--geno is PLINK's limit on missing calls, and takes a number. {_GIVE_FILE}")
         if flag == "--pheno-name" and following.isidentifier() and not _starts_a_file_name(following):
             raise InputError(
                 f"{following}: no such file. If it is a second trait, join them with a comma, as in "

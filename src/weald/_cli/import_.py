@@ -1,10 +1,11 @@
-"""`weald import`"""
+"""`weald import`."""
 
 from dataclasses import replace
 from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import genotype_flags
 from weald._cli.flags.tables import matrix_flags
@@ -15,16 +16,16 @@ _PROCESS_BYTES = 300 << 20
 _THREAD_BYTES = 100 << 20
 
 
-@click.command("import")
+@click.command("import", cls=Command)
 @click.argument("genotypes", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="STORE", help="The store to make: a folder.")
+@genotype_flags
+@matrix_flags
 @click.option(
     "--resume/--restart",
     default=True,
     help="Go on from an interrupted import of the same files, or start afresh. Default: go on.",
 )
-@genotype_flags
-@matrix_flags
 @engine_flags
 def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options: Any) -> None:
     """Parse genotypes once, into a store that opens at once.

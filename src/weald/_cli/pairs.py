@@ -4,14 +4,14 @@ from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags import studies
 from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.studies import StudyCommand
 from weald._cli.flags.tables import sheet_flags
 
 
-@click.command("pairs", cls=StudyCommand, short_help="Test every pair of variants for interaction.")
+@click.command("pairs", cls=Command, short_help="Test every pair of variants for interaction.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
 @studies.trait_flags
@@ -25,8 +25,8 @@ from weald._cli.flags.tables import sheet_flags
 @filter_flags
 @genotype_flags
 @sheet_flags
-@engine_flags
 @studies.resume_flag
+@engine_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Find pairs of variants that interact, with p-values that hold among relatives.
 
@@ -34,6 +34,6 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
 
     \b
     Example:
-      weald pairs cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+      weald pairs cohort.vcf.gz --pheno traits.csv --pheno-name height --out pairs
     """
     studies.run_study("pairs", inputs, out, where, flags)

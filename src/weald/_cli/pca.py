@@ -4,17 +4,21 @@ from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.studies import out_flag
 from weald._cli.flags.tables import matrix_flags
 
 
-@click.command("pca", short_help="Find the principal components of a cohort's ancestry.")
+@click.command("pca", cls=Command, short_help="Find the principal components of a cohort's ancestry.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
-@click.option("--out", required=True, metavar="PREFIX", help="The start of the output files' names.")
+@out_flag
 @click.option("--pcs", type=click.IntRange(1, 100), default=10, metavar="K", help="Components. Default: 10.")
 @click.option(
     "--prune",
+    "--prune-r2",
+    "prune",
     type=click.FloatRange(0, 1, min_open=True),
     default=0.2,
     metavar="R2",

@@ -1,17 +1,17 @@
 """`weald predict`."""
 
 import os
-import shlex
 import sys
 from typing import Any
 
 import click
 
+from weald._cli.command import Command
+from weald._cli.flags import studies
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.genotypes import genotype_flags
 from weald._cli.flags.group import LIST
 from weald._cli.flags.tables import sheet_flags
-from weald._cli.guesses import advising
 from weald._errors import InputError
 
 _ADVICE = {
@@ -22,15 +22,13 @@ _ADVICE = {
     **dict.fromkeys(
         ["--model", "--bfile", "--pfile", "--vcf"], "Give the model and then the input, with no flags."
     ),
-    **dict.fromkeys(["-o", "--output"], "Did you mean --out?"),
 }
-
-
-class _Predict(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["command"] = shlex.join(["weald", "predict", *args])
-        with advising(ctx, args, _ADVICE):
-            return super().parse_args(ctx, list(args))
+_SECTIONS = {
+    "--covar": "Start here",
+    "--interval": "More columns",
+    "--pheno": "Accuracy",
+    "--id-column": "Accuracy",
+}
 
 
 def _check_model(model: str, inputs: tuple[str, ...]) -> None:
@@ -38,6 +36,8 @@ def _check_model(model: str, inputs: tuple[str, ...]) -> None:
         raise InputError(f"{model}: no such file. Did you mean {model}.model?")
     if not model.endswith(".model") and inputs and inputs[-1].endswith(".model"):
         raise InputError(f"The model comes first: weald predict {inputs[-1]} {model} ...")
+    if inputs and inputs[0].endswith(".model"):
+        raise InputError(f"{inputs[0]} is a second model. Run weald predict once for each.")
 
 
 def _list_variants(model: str) -> None:
@@ -50,7 +50,13 @@ def _list_variants(model: str) -> None:
     sys.stdout.flush()
 
 
-@click.command("predict", cls=_Predict, short_help="Score other samples with a saved model.")
+@click.command(
+    "predict",
+    cls=Command,
+    advice=_ADVICE,
+    sections=_SECTIONS,
+    short_help="Score other samples with a saved model.",
+)
 @click.argument("model")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @click.option("--out", metavar="PREFIX", help="Write PREFIX.predictions.tsv and PREFIX.log.")
@@ -61,15 +67,9 @@ def _list_variants(model: str) -> None:
 @click.option("--details", is_flag=True, help="Add each sample's call rate, and whether it was in training.")
 @click.option("--pheno", metavar="FILE", help="Measure the accuracy against the traits in this file.")
 @click.option("--pheno-name", metavar="COLUMN", help="The trait's column there. Default: the model's.")
-@click.option("--time", metavar="COLUMN", help="The column of times there, for a time to an event.")
-@click.option("--replicates", is_flag=True, help="That file has several rows a sample: use their mean.")
-@click.option(
-    "--environment", multiple=True, metavar="COLUMN", help="Or fit this column out first, as in fit."
-)
-@click.option("--coding", type=click.Choice(["12", "01"]), help="How cases are coded there, as in fit.")
-@click.option("--case-label", metavar="TEXT", help="The label of the event there, for a time to an event.")
-@click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt.")
-@click.option("--keep", **LIST, help="Score only these samples.")
+@studies.column_flags
+@studies.time_flag
+@click.option("--keep", **LIST, help="Use only these samples.")
 @click.option("--remove", **LIST, help="Leave these samples out.")
 @genotype_flags
 @sheet_flags
@@ -88,7 +88,7 @@ def command(
     or the strand is flipped. A missing call or an absent variant counts as typical of the fitted cohort.
 
     \b
-    Example:
+    Examples:
       weald predict height.model new_lines.vcf.gz --out new_lines
       weald predict height.model --list-variants > needed.tsv
     """

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
+from weald._cli.command import Command
 from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
 from weald._cli.flags.tables import table_flags
 
 
-@click.command("schema")
+@click.command("schema", cls=Command)
 @click.argument("table")
 @click.option("--json", "as_json", is_flag=True, help='Print a list of {"name", "type"}.')
 @click.option(

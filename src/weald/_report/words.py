@@ -36,7 +36,8 @@ def evidence(findings: Findings) -> list[str]:
         if found and findings.mixed and findings.loci is not None:
             loci = counted(int((floats(findings.loci, "q") <= LEVEL).sum()), "locus is", "loci are")
             sentences.append(
-                f"{loci} significant at {rate}, with {found:,} of the {tested:,} variants tested."
+                f"{loci} significant at {rate}, as {'are' if found > 1 else 'is'} {found:,} of the "
+                f"{tested:,} variants."
             )
         else:
             subject = f"{found:,}" if found else "None"
@@ -106,7 +107,7 @@ def _most_important(findings: Findings) -> list[str]:
 def _heritability(findings: Findings) -> list[str]:
     if findings.mixed is None or (found := findings.mixed.heritability) is None:
         return []
-    scale = ", with the classes taken as 0 and 1" * bool(findings.task.classes)
+    scale = ", on the observed scale of 0 and 1" * bool(findings.task.classes)
     return [
         f"The heritability that the kinship shows is {found.value:.2f} (standard error "
         f"{found.standard_error:.2f}){scale}."

@@ -73,7 +73,7 @@ class AdjustedTargets(Targets):
         self._design = fitted.design(cohort.covariates, scores)
         self._baseline = fitted.baseline(self._design)
         log.info(
-            "Adjusted for %s, which explain %.1f%% of the trait's variance.",
+            "Adjusted for %s. That explains %.1f%% of the trait's variance.",
             a_few((term.name for term in fitted.terms), 12),
             100 * fitted.explained(values, self._baseline),
         )

@@ -60,8 +60,6 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
                 f"Give --coding 12 if, as in PLINK, {CODINGS['12']}; "
                 "--task classification for three classes; or --task regression for a count."
             )
-        if task != "regression" and found in ({0, 1}, {1, 2}):
-            log.info("Coding: %s.", CODINGS["01"] if 0 in found else "1 is a control and 2 a case")
         return column
     wrong = ~np.isin(column.numbers, (0, 1, 2) if coding == "12" else (0, 1))
     if wrong.any():

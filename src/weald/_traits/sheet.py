@@ -167,7 +167,7 @@ def _merged(sheet: Sheet) -> Sheet:
 
 def _left_out(unmatched: Sequence[Key], unlisted: Sequence[str], unnamed: int) -> str:
     groups = [
-        f"not genotyped: {a_few(map(spelt, unmatched), 3)}" if unmatched else "",
+        f"unmatched: {a_few(map(spelt, unmatched), 3)}" if unmatched else "",
         f"not in the file: {a_few(unlisted, 3)}" if unlisted else "",
         f"rows without an ID: {unnamed:,}" if unnamed else "",
     ]

@@ -82,7 +82,7 @@ def mixed_tests(
                     is_exact and tests.is_exact,
                 )
     if heritability is not None:
-        scale = ", on the scale of 0 and 1" * bool(cohort.task.classes)
+        scale = ", on the observed scale" * bool(cohort.task.classes)
         log.info(
             "Heritability: %.3f (standard error %.3f)%s.",
             heritability.value,
