@@ -9,7 +9,7 @@ from weald._api.command import open_command, shell_command
 from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, genotype_study, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, study_inputs
 from weald._api.sumstats import genome_order
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
@@ -22,7 +22,7 @@ KEYWORDS = (
     SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False} | fields_of(ExtraFiles)
 )
 del KEYWORDS["families"]  # the kinship stands for them
-_SUFFIXES = ("assoc.tsv", "loci.tsv", "summary.json", "html", "log", "ssf.tsv.gz", "means.tsv")
+_SUFFIXES = ("assoc.tsv", "loci.tsv", "ssf.tsv.gz", *SHARED_SUFFIXES)
 
 
 class AssocResult(StudyResult):
@@ -35,7 +35,8 @@ class AssocResult(StudyResult):
         """Every variant's effect and tests, in the genome's order."""
         return self._findings.ranking.take(genome_order(self._findings.ranking))
 
-    def _write_own(self, place: Place) -> None:
+    def _write_tables(self, place: Place) -> None:
+        super()._write_tables(place)
         write_tsv(place("assoc.tsv"), self.assoc)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from weald._errors import InputError, a_few
 from weald._frames.in_memory import ArrayCells, Cells, frame_cells, is_frame
@@ -155,6 +155,10 @@ def checked_follow_up(y: Any, given: EstimatorInput) -> FollowUp:
     if not pairs[:, 1].any():
         raise InputError("y has no event.")
     return FollowUp(pairs[:, 0], pairs[:, 1] > 0)
+
+
+def seed_of(state: Any) -> Any:
+    return state if isinstance(state, numbers.Integral) else check_random_state(state).randint(2**31)
 
 
 def threads_of(n_jobs: Any) -> int:

@@ -1,12 +1,11 @@
 """Weald's forests as scikit-learn estimators."""
 
-import numbers
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state, compute_sample_weight
+from sklearn.utils import Tags, compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from weald._api.estimator_input import (
     check_columns,
     checked_follow_up,
     checked_y,
+    seed_of,
     threads_of,
     weights_of,
 )
@@ -109,11 +109,11 @@ class _Forest(BaseEstimator):
         return ranking.out_of_bag
 
     def _plan(self) -> ForestPlan:
-        seed, mtry = self.random_state, self.max_features
+        mtry = self.max_features
         values = {
             "trees": self.n_estimators,
             "mtry": 1.0 if mtry is None else None if mtry == "auto" else mtry,
-            "seed": seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31),
+            "seed": seed_of(self.random_state),
         }
         values |= {
             name: getattr(self, name, None)

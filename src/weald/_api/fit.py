@@ -12,7 +12,7 @@ from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, genotype_study, settings_of, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, settings_of, study_inputs
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
@@ -37,13 +37,12 @@ _SUFFIXES: tuple[str, ...] = (
     "importance.tsv",
     "loci.tsv",
     "oob.tsv",
-    "summary.json",
     "model",
-    "html",
-    "log",
+    "cv.tsv",
+    "effects.tsv",
     "ssf.tsv.gz",
 )
-_SUFFIXES += ("means.tsv", "cv.tsv", "effects.tsv")
+_SUFFIXES += SHARED_SUFFIXES
 
 
 @dataclass(repr=False, eq=False)
@@ -77,7 +76,8 @@ class Result(StudyResult):
     def model(self) -> Model:
         return Model(self._model)
 
-    def _write_own(self, place: Place) -> None:
+    def _write_tables(self, place: Place) -> None:
+        super()._write_tables(place)
         write_tsv(place("importance.tsv"), self.importance)
         write_tsv(place("oob.tsv"), self.oob)
         for suffix, table in (("cv.tsv", self.cv), ("effects.tsv", self.effects)):

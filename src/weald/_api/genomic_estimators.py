@@ -1,17 +1,16 @@
 """GBLUP and the ensemble as scikit-learn estimators."""
 
-import numbers
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from weald._api import prediction_tables
-from weald._api.estimator_input import EstimatorInput, checked_y, threads_of, weights_of
+from weald._api.estimator_input import EstimatorInput, checked_y, seed_of, threads_of, weights_of
 from weald._api.keywords import Keywords, fields_of
 from weald._errors import InputError
 from weald._frames.in_memory import as_arrow, is_frame
@@ -50,19 +49,13 @@ class _Genomic(BaseEstimator):
 
     def _fit(self, rows: Rows, task: Task, values: np.ndarray, sample_weight: Any) -> np.ndarray:
         assert rows.genotypes is not None
-        seed, weights = self.random_state, weights_of(len(values), sample_weight, None)
+        weights = weights_of(len(values), sample_weight, None)
         if weights is not None and not weights.all():
             raise InputError("Weights must be above zero. Leave out the samples that have none.")
         if len(np.unique(values)) < 2 or not rows.genotypes.stats().maf.any():
             raise InputError("y and at least one variant must differ between the samples.")
-        given = {
-            "model": self.model,
-            "informative_missing": self.informative_missing,
-            "trees": self.n_estimators,
-        }
-        given["seed"] = (
-            seed if isinstance(seed, numbers.Integral) else check_random_state(seed).randint(2**31)
-        )
+        given = {"model": self.model, "informative_missing": self.informative_missing}
+        given |= {"trees": self.n_estimators, "seed": seed_of(self.random_state)}
         keywords = Keywords("fit", given, fields_of(ForestPlan, PredictionPlan))
         parts = {"genotypes": rows.genotypes, "covariates": rows.covariates, "weights": weights}
         cohort = Cohort(trait="y", task=task, values=values, **parts)  # type: ignore[arg-type]
@@ -70,11 +63,8 @@ class _Genomic(BaseEstimator):
             found = fit_predictor(
                 cohort, keywords.record(ForestPlan), keywords.record(PredictionPlan), resources
             )
-        self._model, ensemble, self.n_features_in_ = (
-            found.model,
-            found.model.ensemble,
-            rows.genotypes.shape[1],
-        )
+        self._model, ensemble = found.model, found.model.ensemble
+        self.n_features_in_ = rows.genotypes.shape[1]
         self.weights_ = (
             dict(zip(found.members, ensemble.weights.tolist(), strict=True)) if ensemble else {"forest": 1.0}
         )

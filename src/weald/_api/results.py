@@ -1,4 +1,4 @@
-"""What the results of `fit` and `assoc` share: loci, a summary, and the writing of their files."""
+"""What the results of `fit`, `assoc` and `pairs` share: a summary, and the writing of their files."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import pyarrow as pa
 
@@ -18,19 +18,11 @@ from weald._frames.writing import write_tsv
 from weald._log import log, write_log
 from weald._report.terminal import terminal_summary
 from weald._runtime.outputs import outputs
-from weald._study.findings import Findings
+from weald._study.findings import Findings, Studied
 
 FIGURE_KINDS = ("svg", "pdf", "png")
-_SOMETIMES = (
-    "loci.tsv",
-    "means.tsv",
-    "cv.tsv",
-    "effects.tsv",
-    "traits.tsv",
-    "ssf.tsv.gz",
-    "ssf.tsv.gz.tbi",
-    "ssf.tsv.gz.csi",
-)
+_SUMSTATS = ("ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi")
+Found = TypeVar("Found", bound=Studied)
 Place = Callable[[str], Path]
 
 
@@ -47,13 +39,63 @@ class ExtraFiles:
 
 
 @dataclass(repr=False, eq=False)
-class StudyResult:
-    _findings: Findings
+class Reported(Generic[Found]):
+    """A result with a report. A file among `_SOMETIMES` is removed if this run has none to replace it."""
+
+    _findings: Found
     _extra: ExtraFiles
     _seconds: dict[str, float]
     _log: list[str]
     _report_seconds: float = field(default=0.0, init=False)
     _MAIN: ClassVar[str]
+    _SOMETIMES: ClassVar[tuple[str, ...]] = ("means.tsv",)
+    _TIMED: ClassVar[tuple[str, ...]] = ("read", "report")
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The settings, the main figures, any warnings, and the times."""
+        seconds = dict.fromkeys(self._TIMED, 0.0) | self._seconds
+        seconds["report"] += self._report_seconds
+        return self._findings.summary() | {"seconds": {step: round(s, 4) for step, s in seconds.items()}}
+
+    def write(self, prefix: StrPath) -> None:
+        """Write the tables, `PREFIX.html` and the rest. They appear together or not at all."""
+        with outputs(prefix) as place:
+            self._write_tables(place)
+            if self._findings.notes.means is not None:
+                write_tsv(place("means.tsv"), self._findings.notes.means)
+            start, kind = time.perf_counter(), self._extra.figures
+            self._write_report(place("html"), kind and (place("figures"), kind))
+            self._report_seconds = time.perf_counter() - start
+            write_summary(place("summary.json"), self.summary)
+            write_log(place("log"), self._log)
+            _replace_figures(place("figures"), prefix)
+            stale = [suffix for suffix in self._SOMETIMES if not place(suffix).exists()]
+        for suffix in stale:  # an earlier run's would pass for this one's
+            Path(f"{prefix}.{suffix}").unlink(missing_ok=True)
+
+    def _write_tables(self, place: Place) -> None:
+        raise NotImplementedError
+
+    def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
+        raise NotImplementedError
+
+    def _finish(self, command: str, out: StrPath | None) -> None:
+        """Log the warnings, write the files, and end with the summary."""
+        self._findings.notes.command = command
+        for warning in self._findings.notes.warnings:
+            log.warning("%s", warning)
+        last = repr(self).split("\n")
+        self._log = [*self._log, *last]
+        if out is not None:
+            self.write(out)
+            last += ["", f"Wrote {out}.html (the report), {out}.{self._MAIN} and the other {out}.* files."]
+        log.info("\n".join(["", *last]))
+
+
+class StudyResult(Reported[Findings]):
+    _SOMETIMES = ("means.tsv", "loci.tsv", "cv.tsv", "effects.tsv", "traits.tsv", *_SUMSTATS)
+    _TIMED = ("read", "grow", "loci", "report")
 
     @property
     def loci(self) -> pa.Table | None:
@@ -65,49 +107,16 @@ class StudyResult:
         """Each line's mean and number of records, if the traits came from a trial sheet."""
         return self._findings.notes.means
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        """The settings, the main figures, any warnings, and the times."""
-        seconds = {"read": 0.0, "grow": 0.0, "loci": 0.0, "report": 0.0} | self._seconds
-        seconds["report"] += self._report_seconds
-        return self._findings.summary() | {"seconds": {step: round(s, 4) for step, s in seconds.items()}}
+    def _write_tables(self, place: Place) -> None:
+        if self.loci is not None:
+            write_tsv(place("loci.tsv"), self.loci)
+        if self._extra.sumstats:
+            write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
 
-    def write(self, prefix: StrPath) -> None:
-        """Write the tables, `PREFIX.html` and the rest. They appear together or not at all."""
+    def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         from weald._report.page import write_report  # with Matplotlib, which only writing needs
 
-        with outputs(prefix) as place:
-            self._write_own(place)
-            if self.loci is not None:
-                write_tsv(place("loci.tsv"), self.loci)
-            if self._findings.notes.means is not None:
-                write_tsv(place("means.tsv"), self._findings.notes.means)
-            if self._extra.sumstats:
-                write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
-            start, kind = time.perf_counter(), self._extra.figures
-            write_report(self._findings, place("html"), kind and (place("figures"), kind))
-            self._report_seconds = time.perf_counter() - start
-            write_summary(place("summary.json"), self.summary)
-            write_log(place("log"), self._log)
-            replace_figures(place("figures"), prefix)
-            stale = [suffix for suffix in _SOMETIMES if not place(suffix).exists()]
-        for suffix in stale:  # an earlier run's would pass for this one's
-            Path(f"{prefix}.{suffix}").unlink(missing_ok=True)
-
-    def _write_own(self, place: Place) -> None:
-        raise NotImplementedError
-
-    def _finish(self, command: str, out: StrPath | None) -> None:
-        """Log the warnings, write the files, and end with the summary."""
-        self._findings.notes.command = command
-        for warning in self._findings.notes.warnings:
-            log.warning("%s", warning)
-        last = terminal_summary(self._findings)
-        self._log = [*self._log, *last]
-        if out is not None:
-            self.write(out)
-            last += ["", f"Wrote {out}.html (the report), {out}.{self._MAIN} and the other {out}.* files."]
-        log.info("\n".join(["", *last]))
+        write_report(self._findings, path, figures)
 
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))
@@ -117,7 +126,7 @@ def write_summary(path: Path, summary: dict[str, Any]) -> None:
     path.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
 
 
-def replace_figures(staged: Path, prefix: StrPath) -> None:
+def _replace_figures(staged: Path, prefix: StrPath) -> None:
     """Put the `staged` figures, if any, in the place of an earlier run's. Other files in that folder stay."""
     folder = Path(f"{prefix}.figures")
     if (captions := folder / "captions.txt").is_file():

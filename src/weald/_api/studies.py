@@ -18,9 +18,9 @@ from weald._study.plan import ForestPlan
 from weald._study.testing.plan import TestPlan
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
-SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits) | {
-    "resume": False
-}
+SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits)
+SHARED_KEYWORDS["resume"] = False
+SHARED_SUFFIXES = ("summary.json", "html", "log", "means.tsv")
 
 
 def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources) -> StudyInputs:

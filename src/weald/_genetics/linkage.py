@@ -45,6 +45,11 @@ def places(variants: pa.Table) -> np.ndarray:
     return (contigs << CONTIG_SHIFT) + variants["pos"].to_numpy().clip(0, 1 << (CONTIG_SHIFT - 1))
 
 
+def evenly(variants: np.ndarray, most: int) -> np.ndarray:
+    """No more than `most` of them, evenly spaced."""
+    return variants if len(variants) <= most else variants[np.arange(most) * len(variants) // max(most, 1)]
+
+
 def planes(calls: np.ndarray, genotypes: Genotypes) -> Planes:
     """Rows of `genotypes.calls` as planes. Dosages and polyploid calls are rounded to three levels."""
     if genotypes.scale:

@@ -2,6 +2,8 @@
 
 import math
 
+from weald._study.findings import Studied
+
 
 def clipped(text: object, limit: int = 48) -> str:
     """Shorten a name, since an indel's can run to thousands of letters."""
@@ -28,6 +30,12 @@ def listed(items: list[str]) -> str:
 def printable(name: object, limit: int = 48) -> str:
     """A name from a user's file, with nothing that a terminal would act on or XML would refuse."""
     return "".join(letter if letter.isprintable() else "?" for letter in clipped(name, limit))
+
+
+def adjustments(findings: Studied) -> list[str]:
+    names = [clipped(name) for name in (*findings.covariates, *findings.condition)]
+    terms = names if len(names) <= 12 else [counted(len(names), "covariate")]
+    return terms + [counted(findings.pcs, "principal component")] * bool(findings.pcs)
 
 
 def first_genes(genes: str, count: int = 2) -> str:

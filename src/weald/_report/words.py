@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from weald._report import prediction
-from weald._report.formatting import clipped, counted, first_genes, listed, number
+from weald._report.formatting import adjustments, clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, floats, has_variants
 from weald._report.pairs.words import among_top_loci
 from weald._stats.significance import LEVEL
@@ -139,6 +139,4 @@ def _accuracy(findings: Findings, scored: Scored) -> str:
 
 
 def adjusted_for(findings: Findings) -> str:
-    names = [clipped(name) for name in (*findings.covariates, *findings.condition)]
-    terms = names if len(names) <= 12 else [counted(len(names), "covariate")]
-    return listed(terms + ([counted(findings.pcs, "principal component")] if findings.pcs else []))
+    return listed(adjustments(findings))

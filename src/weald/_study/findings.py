@@ -117,41 +117,57 @@ class MixedFindings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
-    """What was found, and how. A part that does not apply is left at its default.
+class Studied:
+    """What every study's findings have. `covariates`, `condition` and `pcs` say what was adjusted for.
 
-    `ranking` has one row a feature, in the input's order, with the columns of `importance.tsv` or, without a
-    forest, of `assoc.tsv`. `loci` is the loci file's table, gathered within so many kilobases and above such
-    an r². `is_joined` says that `p` joins the mixed model's tests. `covariates`, `condition` and `pcs` say
-    what was adjusted for. `components` are the first principal components, one row a sample, whether adjusted
-    for or not. `interactions` are the pairs among the top loci.
+    `locus_limits` are the kilobases within which loci were gathered, and the r² above which.
     """
 
     trait: str
     task: Task
-    samples: Sequence[str]
     observed: np.ndarray
-    ranking: pa.Table
     notes: Notes
+    locus_limits: tuple[float, float] = (WINDOW / 1000, R2)
+    covariates: Sequence[str] = ()
+    condition: Sequence[str] = ()
+    pcs: int = 0
+
+    def summary(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"format": SUMMARY_VERSION, "version": __version__, "trait": self.trait}
+        found |= {"task": self.task.name, "samples": len(self.observed)} | self._figures()
+        found |= self.notes.details | {"warnings": list(self.notes.warnings)}
+        settings = self.notes.settings.items()
+        return found | {name: x for name, x in settings if name not in found and name != "criterion"}
+
+    def _figures(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings(Studied):
+    """What was found, and how. A part that does not apply is left at its default.
+
+    `ranking` has one row a feature, in the input's order, with the columns of `importance.tsv` or, without a
+    forest, of `assoc.tsv`. `loci` is the loci file's table. `is_joined` says that `p` joins the mixed model's
+    tests. `components` are the first principal components, one row a sample, whether adjusted for or not.
+    `interactions` are the pairs among the top loci.
+    """
+
+    samples: Sequence[str]
+    ranking: pa.Table
     forest: ForestFindings | None = None
     mixed: MixedFindings | None = None
     views: Sequence[LocusView] = ()
     loci: pa.Table | None = None
-    locus_limits: tuple[float, float] = (WINDOW / 1000, R2)
     is_joined: bool = False
     permutations: int = 0
-    covariates: Sequence[str] = ()
-    condition: Sequence[str] = ()
-    pcs: int = 0
     components: np.ndarray | None = None
     prediction: PredictionFindings = PredictionFindings()
     follow_up: FollowUp | None = None
     interactions: Pairs | None = None
 
-    def summary(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"format": SUMMARY_VERSION, "version": __version__, "trait": self.trait}
-        found |= {"task": self.task.name, "samples": len(self.samples), "features": len(self.ranking)}
-        found |= self.task.describe(self.observed)
+    def _figures(self) -> dict[str, Any]:
+        found = {"features": len(self.ranking), **self.task.describe(self.observed)}
         if (forest := self.forest) is not None:
             found |= asdict(forest.settings) | {"importance": forest.measure, "forest_digest": forest.digest}
             if self.is_adjusted or not self.task.classes:
@@ -173,10 +189,7 @@ class Findings:
             found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.mixed.inflation}
         if self.interactions is not None:
             found["interactions"] = self.interactions.summary()
-        found |= self.notes.details | {"warnings": list(self.notes.warnings)}
-        return found | {
-            name: x for name, x in self.notes.settings.items() if name not in found and name != "criterion"
-        }
+        return found
 
     @property
     def is_adjusted(self) -> bool:

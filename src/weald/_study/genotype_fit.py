@@ -1,10 +1,9 @@
 """A study of genotypes, with a forest or without: fit, test, gather loci, and look for what may mislead."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from weald._errors import InputError
 from weald._genetics.coverage import few_regions
 from weald._genetics.genes import Genes, read_genes
 from weald._genetics.loci import Linkage, genome_p
@@ -15,7 +14,6 @@ from weald._mixed.kinship import Kinship
 from weald._models.data import ModelData
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._stats.normalizing import quantile_normalized
 from weald._stats.significance import LEVEL, inflation, joined_p, q_values
 from weald._study import warnings
 from weald._study.cohort import Cohort
@@ -64,24 +62,12 @@ class GenotypeStudy:
         assert cohort.genotypes is not None
         self._genotypes, self._notes, self._plan, self._testing = cohort.genotypes, notes, plan, testing
         self._resources, self._checkpoint = resources, checkpoint
-        self._cohort = replace(cohort, condition=testing.condition)
         self._learns_missingness: bool | None = None  # None where nothing predicts
         self._genes: Genes | None = None
         self._interactions: Pairs | None = None
         if testing.genes is not None:
             self._genes = read_genes(testing.genes, contigs_of(cohort.genotypes.variants))
-        if testing.quantile_normalize:
-            if cohort.task.name != "regression":
-                raise InputError(
-                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has "
-                    f"{'classes. See --task' if cohort.task.classes else 'events. Leave it out'}."
-                )
-            self._cohort = replace(
-                self._cohort, values=quantile_normalized(cohort.values), is_normalized=True
-            )
-            notes.add_method(
-                "The trait was quantile-normalized, so effects and predictions are in standard deviations."
-            )
+        self._cohort = testing.applied_to(cohort, notes)
         if on_contigs(cohort.genotypes, "X").any():
             notes.add_method(
                 "On chrX a haploid call, such as a male's, counts as 0 or 2 copies of the ALT allele."

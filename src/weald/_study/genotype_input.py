@@ -86,7 +86,6 @@ def filtered_genotypes(
     inputs: Any,
     chosen: GenotypeInput,
     resources: Resources,
-    encoding: str | None = None,
     *,
     empty_sites: bool = False,
     with_background: bool = False,
@@ -104,7 +103,7 @@ def filtered_genotypes(
         as_texts(text.na_values),
         known,
     )
-    reading = {"encoding": encoding or text.encoding, "sheet": text.sheet}
+    reading = {"encoding": text.encoding, "sheet": text.sheet}
     region = chosen.region if with_background and isinstance(inputs, list) else None
     genotypes = whole = _genotypes(
         inputs, replace(chosen, region=None) if region else chosen, resources, options

@@ -13,6 +13,7 @@ from scipy.special import chdtrc
 from weald._blas import one_blas_thread
 from weald._errors import InputError
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
+from weald._genetics.linkage import evenly
 from weald._genetics.pca.components import autosomal, principal_components
 from weald._genetics.sex import sexes_of
 from weald._genotypes.cohort import Genotypes
@@ -52,15 +53,10 @@ class Ancestry:
     shared: np.ndarray
 
 
-def _evenly(indices: np.ndarray, most: int) -> np.ndarray:
-    count = min(len(indices), most)
-    return indices[np.arange(count) * len(indices) // max(count, 1)]
-
-
 def sketch_ancestry(genotypes: Genotypes, maf: np.ndarray) -> Ancestry | None:
     """None where there are too few samples or common variants to tell."""
     samples = genotypes.shape[0]
-    chosen = _evenly(np.flatnonzero(autosomal(genotypes) & (maf >= 0.05)), 2 * _SKETCH_VARIANTS)
+    chosen = evenly(np.flatnonzero(autosomal(genotypes) & (maf >= 0.05)), 2 * _SKETCH_VARIANTS)
     count = min(_SKETCH_COMPONENTS, samples // 20, len(chosen) // 8)
     if count < 2:
         return None
@@ -212,7 +208,7 @@ def related(genotypes: Genotypes, families: np.ndarray | None) -> str | None:
     Kinship counts where both halves of the genome show it.
     """
     if families is None or np.bincount(families).max() < 2:
-        chosen = _evenly(
+        chosen = evenly(
             np.flatnonzero(autosomal(genotypes) & (genotypes.stats().maf >= 0.05)), 4 * _SKETCH_VARIANTS
         )
         if len(chosen) < FEWEST_VARIANTS:

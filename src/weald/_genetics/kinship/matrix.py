@@ -15,6 +15,7 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genetics.centring import Moments, allele_counts, centred, engine_for
 from weald._genetics.kinship import counting
+from weald._genetics.linkage import evenly
 from weald._genetics.pca.components import autosomal
 from weald._genotypes.cohort import Genotypes
 from weald._kernels.counting import CANDIDATES, PARTS
@@ -50,8 +51,7 @@ class KinshipVariants:
         chosen = np.flatnonzero(moments.squares > 0)
         if most is not None and len(chosen) > most:
             floor = min(0.02, np.partition(moments.squares, -most)[-most])  # 0.02 is a frequency of about 1%
-            common = np.flatnonzero(moments.squares >= floor)
-            chosen = common[np.arange(most) * len(common) // most]
+            chosen = evenly(np.flatnonzero(moments.squares >= floor), most)
         return cls(genotypes.select(variants=chosen), moments[chosen])
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from weald._blas import one_blas_thread
-from weald._genetics.linkage import Planes, planes, prune
+from weald._genetics.linkage import Planes, evenly, planes, prune
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CALL, MISSING_CODE
 from weald._jit import kernel
@@ -75,8 +75,7 @@ class _Stripe:
         reads = [self._prune(start, min(start + READ, stop)) for start in range(offset, stop, READ)]
         del self._recent
         variants, means, frequencies, calls = map(np.concatenate, zip(*reads, strict=True))
-        count = min(len(variants), share.quota)
-        thinned = np.arange(count) * len(variants) // max(count, 1)
+        thinned = evenly(np.arange(len(variants)), share.quota)
         self.variants, self.means, frequencies = variants[thinned], means[thinned], frequencies[thinned]
         self.factors = np.sqrt(2 * frequencies / (1 - frequencies)) / self.means
         if share.resident:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from weald._pairs.calls import FEWEST
-from weald._report.formatting import aligned, clipped, counted, listed, number, printable
+from weald._report.formatting import adjustments, aligned, clipped, counted, listed, number, printable
 from weald._stats.significance import LEVEL
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.tested import Pairs
@@ -23,10 +23,7 @@ def summary(findings: PairFindings) -> list[str]:
             f"p = {number(best['p'], 2)}."
         )
     sentences.append(f"Interaction is measured {_scale(findings.task)}.")
-    terms = [clipped(name) for name in (*findings.covariates, *findings.condition)]
-    terms = terms if len(terms) <= 12 else [counted(len(terms), "covariate")]
-    terms += [counted(findings.pcs, "principal component")] * bool(findings.pcs)
-    terms += ["kinship"] * findings.has_kinship
+    terms = adjustments(findings) + ["kinship"] * findings.has_kinship
     terms += [f"the own effects of {counted(len(findings.strong), 'strong variant')}"] * bool(findings.strong)
     return [*sentences, f"The tests allow for {listed(terms) or 'no covariates, ancestry or kinship'}."]
 

@@ -1,7 +1,6 @@
 """The study of all pairs: fit the null model, scan, gather pairs of loci, and test the lead of each."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from itertools import islice, takewhile
 
 import numpy as np
@@ -29,7 +28,6 @@ from weald._pairs.testing.main_effects import take_out_strong
 from weald._pairs.testing.model import NOTHING_LEFT, Model
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._stats.normalizing import quantile_normalized
 from weald._stats.significance import LEVEL
 from weald._study import warnings
 from weald._study.cohort import Cohort
@@ -65,20 +63,12 @@ class PairStudy:
         assert cohort.genotypes is not None
         self._genotypes, self._notes, self._plan, self._testing = cohort.genotypes, notes, plan, testing
         self._pcs, self._resources, self._checkpoint = pcs, resources, checkpoint
-        self._cohort = replace(cohort, condition=testing.condition)
         if cohort.task.classes > 2:
             raise InputError(
                 f"Pairs are tested for a measurement or for two classes, and {cohort.trait!r} has "
                 f"{cohort.task.classes}. Compare two of them, or see --task."
             )
-        if testing.quantile_normalize:
-            if cohort.task.classes:
-                raise InputError(
-                    f"--quantile-normalize is for a measurement, and {cohort.trait!r} has classes. "
-                    "See --task."
-                )
-            self._cohort = replace(self._cohort, values=quantile_normalized(cohort.values))
-            notes.add_method("The trait was quantile-normalized, so means are in standard deviations.")
+        self._cohort = testing.applied_to(cohort, notes)
         if self._genotypes.scale or self._genotypes.notes[ROUNDED]:
             notes.add_method(
                 "Dosages and polyploid calls were rounded to three genotypes: none, half or all copies."

@@ -9,6 +9,7 @@ import numpy as np
 
 from weald._genetics.centring import Moments, allele_counts, centred, read_in_pieces
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
+from weald._genetics.linkage import evenly
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import pack, unpack
 from weald._genotypes.random_access import MemoryReader
@@ -22,10 +23,6 @@ from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 
 MOST_MARKERS, MOST_IN_KERNEL, MOST_MISSING = 500_000, 40_000, 20_000
-
-
-def _evenly(numbers: np.ndarray, most: int) -> np.ndarray:
-    return numbers if len(numbers) <= most else numbers[np.arange(most) * len(numbers) // most]
 
 
 @dataclass(frozen=True)
@@ -42,14 +39,14 @@ class Markers:
     def of_calls(cls, genotypes: Genotypes, resources: Resources) -> Self:
         """Every variant that varies or, of very many, an evenly spaced choice."""
         moments = Moments.of(genotypes, resources.engine)
-        numbers = _evenly(np.flatnonzero(moments.squares > 0), MOST_MARKERS)
+        numbers = evenly(np.flatnonzero(moments.squares > 0), MOST_MARKERS)
         return cls(numbers, KinshipVariants(genotypes.select(variants=numbers), moments[numbers]))
 
     @classmethod
     def of_missingness(cls, genotypes: Genotypes, resources: Resources) -> Self | None:
         """A marker of 1 or 0 for each variant that two samples or more lack. None if there is no such."""
         missing = genotypes.stats().missing
-        numbers = _evenly(np.flatnonzero((missing > 1) & (missing < len(genotypes))), MOST_MISSING)
+        numbers = evenly(np.flatnonzero((missing > 1) & (missing < len(genotypes))), MOST_MISSING)
         if not len(numbers):
             return None
         resources.require(len(numbers) * len(genotypes) // 2, "leave out --informative-missing")
@@ -64,7 +61,7 @@ class Markers:
     def thinned(self, most: int) -> Self:
         if len(self) <= most:
             return self
-        kept, own = _evenly(np.arange(len(self)), most), self.variants
+        kept, own = evenly(np.arange(len(self)), most), self.variants
         return type(self)(self.numbers[kept], KinshipVariants(own.genotypes[:, kept], own.moments[kept]))
 
     def kinship(self, resources: Resources, checkpoint: Checkpoint, stack: ExitStack) -> Products:

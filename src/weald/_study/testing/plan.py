@@ -3,13 +3,16 @@
 import numbers
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._genetics.kinship.files import KinshipFile
 from weald._genetics.loci import R2, WINDOW
+from weald._stats.normalizing import quantile_normalized
+from weald._study.cohort import Cohort
+from weald._study.findings import Notes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,19 @@ class TestPlan:
             self, "condition", tuple(dict.fromkeys(n for name in names for n in name.split(",") if n))
         )
         _ = self.kinship_file  # so that a mistyped name is found before the genotypes are parsed
+
+    def applied_to(self, cohort: Cohort, notes: Notes) -> Cohort:
+        """With the variants to condition on, and the trait as it is to be tested."""
+        cohort = replace(cohort, condition=self.condition)
+        if not self.quantile_normalize:
+            return cohort
+        if cohort.task.name != "regression":
+            raise InputError(
+                f"--quantile-normalize is for a measurement, and {cohort.trait!r} has "
+                f"{'classes. See --task' if cohort.task.classes else 'events. Leave it out'}."
+            )
+        notes.add_method("The trait was quantile-normalized, so its unit is the standard deviation.")
+        return replace(cohort, values=quantile_normalized(cohort.values), is_normalized=True)
 
     @property
     def is_unrelated(self) -> bool:
