@@ -48,6 +48,28 @@ def test_a_worker_killed_in_mid_round(undisturbed, tmp_path, capfd, caplog):
     assert capfd.readouterr().err == ""
 
 
+def test_the_loss_of_a_worker_that_another_calls_names_the_lost_one(processes, monkeypatch, caplog):
+    def place_and_kill(driver):
+        placed = place(driver)
+        if not lost:
+            lost.append(list(driver._plan)[1])
+            believed = driver._cluster.members()
+            processes.kill_workers(lost)
+            # The first worker is to notice before the scheduler does.
+            monkeypatch.setattr(driver._cluster, "members", lambda: believed)
+            monkeypatch.setattr(driver._cluster, "pause", monkeypatch.undo)
+        return placed
+
+    from weald.imru._dask.driver import Driver
+
+    place, lost = Driver._place, []
+    with staffed(processes, 2) as engine:
+        assert once(engine, "sum", [1, 2], int, max) == 2  # which leaves a connection between the two
+        monkeypatch.setattr(Driver, "_place", place_and_kill)
+        assert once(engine, "sum", [1, 2], int, max) == 2
+    assert f"Lost a Dask worker: the connection to {lost[0]} from" in caplog.text
+
+
 def test_every_worker_replaced(processes, undisturbed):
     with staffed(processes, 2) as engine:
         meddler = Meddler(engine, {3: processes.replace_workers})

@@ -107,7 +107,10 @@ class _Host:
         tree = share.new_tree()
 
         async def from_branch(branch: Sequence[str]) -> None:
-            reply = await self._worker.rpc(branch[0]).weald(request=request | {"route": branch})
+            try:
+                reply = await self._worker.rpc(branch[0]).weald(request=request | {"route": branch})
+            except OSError as error:
+                raise Lost(f"the connection to {branch[0]} from {self._worker.address} broke") from error
             nodes = {(start, stop): data for start, stop, data in opened(reply, branch[0])}
             await share.in_thread(share.merge, tree, nodes)
 
