@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from cohorts import random_codes, write_plink
 from paths import DOCS
@@ -37,6 +38,7 @@ def test_the_logistic_regression(tmp_path, monkeypatch, dask):
 
 def test_the_slurm_example_with_stand_ins_for_sbatch_and_scancel(tmp_path, monkeypatch):
     pytest.importorskip("dask_jobqueue")
+    pytest.importorskip("cryptography")
     import dask
 
     stand_ins = {
@@ -51,15 +53,17 @@ def test_the_slurm_example_with_stand_ins_for_sbatch_and_scancel(tmp_path, monke
         Path(name).chmod(0o755)
     codes = random_codes(300, 80)
     bed = write_plink(tmp_path / "cohort", codes)
-    Path("traits.csv").write_text(
-        "IID,height\n" + "".join(f"S{i},{y}\n" for i, y in enumerate(170 + codes[7]))
-    )
+    height = 170 + codes[7] + np.random.default_rng(1).normal(0, 0.2, 80)
+    Path("traits.csv").write_text("IID,height\n" + "".join(f"S{i},{y}\n" for i, y in enumerate(height)))
     code = example("clusters.md").replace("/data/cohort.bed", str(bed))
-    code = code.replace("=4", "=1").replace("=16", "=2").replace("=3600", "=120")
+    code = code.replace("=4", "=1").replace(": 16", ": 2").replace("=3600", "=120")
+    code = code.replace("ib0", next(name for name in psutil.net_if_addrs() if name.startswith("lo")))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with dask.config.set({"jobqueue.slurm.scheduler-options": loopback}):
         exec(code, {"__name__": "example"})
     script = Path("job.sh").read_text()
     assert "#SBATCH -p compute" in script
     assert "#SBATCH --cpus-per-task=2" in script
-    assert Path("height.importance.tsv").read_text().splitlines()[1].startswith("v7\t")
+    assert "tls://127.0.0.1" in script and "--tls-key" in script
+    assert Path("forest.importance.tsv").read_text().splitlines()[1].startswith("v7\t")
+    assert Path("tests.assoc.tsv").exists() and Path("pairs.pairs.tsv").exists()
