@@ -161,8 +161,7 @@ def _plan(keywords: Keywords) -> ForestPlan:
         raise InputError(f"--partition-by samples cannot do {', '.join(filter(None, asked))}. Leave one out.")
     if plan.balance and not keywords.record(PredictionPlan).is_plain:
         raise InputError(
-            "--balance is for the plain forest. Leave it out: the other "
-            "models' probabilities are fitted to the "
-            "classes' true shares."
+            "--balance is for the plain forest. Leave it out: the other models' probabilities are fitted to "
+            "the classes' true shares."
         )
     return plan

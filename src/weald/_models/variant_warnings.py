@@ -68,11 +68,10 @@ def warn_of_lost_importance(wanted: pa.Table, importance: np.ndarray, lost: np.n
     share = importance[lost].sum() / (importance.sum() or 1)
     log.warning(
         f"{lost.sum():,} of the model's {len(lost):,} variants are absent or have no call, and with them "
-        f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of its importance is lost: {named}"
-        f"{', ...' * bool(lost.sum() > len(ranks))}. Every sample counts "
-        "as typical of the fitted cohort there. "
-        "Genotype or impute them, or fit again without them. `weald predict MODEL --list-variants` lists "
-        "what the model needs."
+        f"{f'{share:.1%}' if share >= 0.001 else 'under 0.1%'} of its importance is lost: "
+        f"{named}{', ...' * bool(lost.sum() > len(ranks))}. Every sample counts as typical of the fitted "
+        "cohort there. Genotype or impute them, or fit again without them. `weald predict MODEL "
+        "--list-variants` lists what the model needs."
     )
 
 

@@ -53,9 +53,8 @@ def _tests(findings: Findings) -> list[str]:
         model = f"{'logistic' if classes else 'linear'} {'mixed model' if has_kinship else 'regression'}"
         adjusted = f", adjusted for {names}" if (names := adjusted_for(findings)) else ""
         sentences.append(
-            f"Each variant was tested in a {model}{adjusted}, for an additive effect and for any "
-            "difference between "
-            "its genotypes. A missing call counted as the variant's mean."
+            f"Each variant was tested in a {model}{adjusted}, for an additive effect and for any difference "
+            "between its genotypes. A missing call counted as the variant's mean."
         )
         if has_kinship:
             fitted = "penalised quasi-likelihood" if classes else "restricted maximum likelihood (REML)"
@@ -68,8 +67,8 @@ def _tests(findings: Findings) -> list[str]:
     if findings.is_joined:
         sentences.append(
             "p is the least of the "
-            f"additive{', genotypic and forest' if 'p_forest' in columns else ' and genotypic'}"
-            " p-values, times their number."
+            f"additive{', genotypic and forest' if 'p_forest' in columns else ' and genotypic'} p-values, "
+            "times their number."
         )
     elif "p" in columns:
         sentences.append(
@@ -84,9 +83,8 @@ def _loci(findings: Findings) -> list[str]:
         return []
     order, (kb, r2) = "importance" if findings.forest else "significance", findings.locus_limits
     sentences = [
-        f"In order of {order}, each variant that was in no locus yet led a new one, and took the "
-        "variants within "
-        f"{kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its lead."
+        f"In order of {order}, each variant that was in no locus yet led a new one, and took the variants "
+        f"within {kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its lead."
     ]
     if findings.is_joined and findings.forest:
         sentences.append("A lead that was not significant took no variant that was.")
@@ -96,8 +94,7 @@ def _loci(findings: Findings) -> list[str]:
             "whitened residuals" if findings.is_joined else "residuals" if findings.is_adjusted else "trait"
         )
         sentences.append(
-            f"A locus's family-wise p-value compares its {what} in each of "
-            f"{counted(count, 'shuffle')} of the "
-            f"{shuffled}, so it cannot be below 1/{count + 1:,}."
+            f"A locus's family-wise p-value compares its {what} in each of {counted(count, 'shuffle')} of "
+            f"the {shuffled}, so it cannot be below 1/{count + 1:,}."
         )
     return sentences

@@ -57,9 +57,8 @@ def line_means(values: np.ndarray, lines: np.ndarray, environments: Sequence[np.
         design = sparse.hstack([_indicators(own) for own in environments], "csr")
         if design.shape[1] > MOST_ENVIRONMENTS:
             raise InputError(
-                f"--environment gives {design.shape[1]:,} levels, and at "
-                f"most {MOST_ENVIRONMENTS:,} are fitted. "
-                "Name the columns of trials or blocks, and not of plots or measurements."
+                f"--environment gives {design.shape[1]:,} levels, and at most {MOST_ENVIRONMENTS:,} are "
+                "fitted. Name the columns of trials or blocks, and not of plots or measurements."
             )
         shared = design.T @ _indicators(lines)
         absorbed = shared @ sparse.diags_array(1 / (records + _RIDGE))

@@ -105,9 +105,8 @@ class GenotypeStudy:
             predictor = fit_predictor(cohort, plan, asked, resources, fit)
         if asked.model == "gblup" and UNKNOWN_ALLELE in self._genotypes.variants["alt"].unique().to_pylist():
             notes.advice.append(
-                "The marker effects are for the allele that the matrix counts, "
-                "which it does not name. For PLINK "
-                "to score with them, give the map the columns ref and alt."
+                "The marker effects are for the allele that the matrix counts, which it does not name. For "
+                "PLINK to score with them, give the map the columns ref and alt."
             )
         return judged(
             findings, predictor, cohort, self._genotypes.samples, folds, (plan, asked), resources, checkpoint

@@ -82,9 +82,9 @@ def read_trial(
     )
     if found.parts > 1:
         notes.warn(
-            f"The environments fall into {found.parts:,} sets that share no line, "
-            "so each set's lines are taken "
-            "to be equally good on average. If they are not, add the rows of checks that were grown in all."
+            f"The environments fall into {found.parts:,} sets that share no line, so each set's lines are "
+            "taken to be equally good on average. If they are not, add the rows of checks that were grown in "
+            "all."
         )
     trait = Trait(rows[genotyped], found.means[genotyped], None, name, sheet.unmatched)
     return Trial(trait, found)
@@ -110,10 +110,9 @@ def _with_environments(
         levels.append(numbers)
         if (counts == 1).any():
             notes.warn(
-                f"{other.name!r} is {a_few(names[counts == 1].tolist())} in "
-                "only one record each, which is then "
-                "compared with no other line. Check the spelling, or that "
-                "the column names trials and not plots."
+                f"{other.name!r} is {a_few(names[counts == 1].tolist())} in only one record each, which is "
+                "then compared with no other line. Check the spelling, or that the column names trials and "
+                "not plots."
             )
     if len(levels) > 1:
         combined = np.unique(np.column_stack(levels), axis=0, return_inverse=True)[1]

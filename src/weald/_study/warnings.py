@@ -176,9 +176,8 @@ def missingness_differs(
         return found + advice if is_learnt is False else None
     if is_learnt:
         return (
-            f"{found} If they mark a batch, --informative-missing has learnt the batch, "
-            "and the accuracy will "
-            "not hold for new samples. Check with --cv-by and the batch's column."
+            f"{found} If they mark a batch, --informative-missing has learnt the batch, and the accuracy "
+            "will not hold for new samples. Check with --cv-by and the batch's column."
         )
     lost = np.mean(missing > 0.02 * samples)
     remedy = f"Give the batch as a covariate{', or filter with --geno 0.02' * bool(lost <= _MOST_FILTERED)}."
@@ -239,9 +238,8 @@ def skewed(values: np.ndarray) -> str | None:
     )
     if (abs(skew) > _MOST_SKEW > abs(skew_after)) or (excess > _MOST_EXCESS_KURTOSIS > excess_after):
         return (
-            f"The trait is skewed or has outliers (skewness {skew:.1f}, excess kurtosis "
-            f"{excess:.1f}), so a rare "
-            "genotype in one extreme sample can look significant. Add --quantile-normalize."
+            f"The trait is skewed or has outliers (skewness {skew:.1f}, excess kurtosis {excess:.1f}), so a "
+            "rare genotype in one extreme sample can look significant. Add --quantile-normalize."
         )
     return None
 

@@ -59,9 +59,8 @@ def events_of(
     check_numbers(column, text, "a column of 0 and 1")
     if how.coding is None and set(column.numbers.tolist()) == {0, 1, 2}:
         raise InputError(
-            f"{sheet.file.name}: {name!r} holds 0, 1 and 2, and with "
-            "--time it must say only whether the event "
-            "happened. Recode it as 0 and 1, or give --coding 12 if 0 means missing."
+            f"{sheet.file.name}: {name!r} holds 0, 1 and 2, and with --time it must say only whether the "
+            "event happened. Recode it as 0 and 1, or give --coding 12 if 0 means missing."
         )
     column = with_coding(column, how.coding, "regression")
     counts = Counter(labels := labels_of(column, text.label_case))
@@ -70,9 +69,8 @@ def events_of(
     elif known:
         if len({label.casefold() for label in (*known, *counts)}) > 2:
             raise InputError(
-                f"{sheet.file.name}: {name!r} holds {a_few(counts)}, but the "
-                f"model was fitted on {a_few(known)}. "
-                "Code it alike, or name the event with --case-label."
+                f"{sheet.file.name}: {name!r} holds {a_few(counts)}, but the model was fitted on "
+                f"{a_few(known)}. Code it alike, or name the event with --case-label."
             )
         if not (events := [label for label in counts if label.casefold() == known[0].casefold()]):
             raise InputError(

@@ -56,9 +56,9 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
         if task is None and found == {0, 1, 2}:
             counts = ", ".join(f"{(column.numbers == code).sum():,} of {code}" for code in range(3))
             raise InputError(
-                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). "
-                f"Give --coding 12 if, as in PLINK, {CODINGS['12']}; "
-                "--task classification for three classes; or --task regression for a count."
+                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). Give "
+                f"--coding 12 if, as in PLINK, {CODINGS['12']}; --task classification for three classes; or "
+                "--task regression for a count."
             )
         return column
     wrong = ~np.isin(column.numbers, (0, 1, 2) if coding == "12" else (0, 1))

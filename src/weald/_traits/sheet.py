@@ -134,9 +134,9 @@ def join(
         log.warning("%s: some samples are left out because no ID matches theirs. %s", file.name, cause)
     by = "FID and IID" if family is not None and index.has_families else repr(file.names[own])
     summary = (
-        f"{file.name}: {len(matched):,} of its {len(matched) + len(unmatched):,} "
-        f"samples matched the {len(samples.ids):,} genotyped"
-        f", by {by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
+        f"{file.name}: {len(matched):,} of its {len(matched) + len(unmatched):,} samples matched the "
+        f"{len(samples.ids):,} genotyped, by "
+        f"{by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
     )
     if repeats == "keep":
         others = {key: number for number, key in enumerate(unmatched, len(samples.ids))}

@@ -84,9 +84,8 @@ class KinshipFile:
         if absent := [name for name, key in zip(samples.ids, ours, strict=True) if key not in place]:
             raise InputError(
                 f"{self.path}: it lacks {len(absent):,} of the {len(ours):,} samples, such as "
-                f"{a_few(absent)}. It "
-                f"has {a_few(name for _, name in self.people)}. Make it for all of them, or drop "
-                "those with --remove."
+                f"{a_few(absent)}. It has {a_few(name for _, name in self.people)}. Make it for all of them, "
+                "or drop those with --remove."
             )
         return np.array([place[key] for key in ours])
 

@@ -18,9 +18,8 @@ from weald._study.prediction.predictor import Predictor
 from weald._tasks import auc, predicted_only
 
 _BELOW_CHANCE = (
-    "A figure below chance means no accuracy. A model that has learnt "
-    "nothing predicts the other samples' mean, "
-    "which runs against those held out."
+    "A figure below chance means no accuracy. A model that has learnt nothing predicts the other samples' "
+    "mean, which runs against those held out."
 )
 
 

@@ -99,8 +99,7 @@ def fit_predictor(
 
 
 _ENSEMBLE = (
-    "The ensemble joins GBLUP, a Gaussian kernel and a boosted forest. "
-    "Their weights were fitted to predictions of "
-    "samples that each had not seen."
+    "The ensemble joins GBLUP, a Gaussian kernel and a boosted forest. Their weights were fitted to "
+    "predictions of samples that each had not seen."
 )
 _NO_KERNEL = f"The kernel was left out, since it takes at most {MOST_DENSE:,} samples."

@@ -48,9 +48,8 @@ def kinship_of(
         )
         notes.add_method(f"{cause}, which says little of kinship, so the tests went without it.")
         notes.warn(
-            f"{cause}, so the tests take the samples as unrelated. If they are not, give the whole "
-            "genome and "
-            "choose the variants with --region or --extract, or give its kinship with --kinship FILE."
+            f"{cause}, so the tests take the samples as unrelated. If they are not, give the whole genome "
+            "and choose the variants with --region or --extract, or give its kinship with --kinship FILE."
         )
         return None
     thinned = ", evenly spaced among the common ones" * (count == MOST_VARIANTS)
@@ -84,7 +83,7 @@ def require_memory(samples: int, matrices: int, resources: Resources) -> None:
     )
     if needed > limit:
         raise InputError(
-            f"The kinship of {samples:,} samples needs about {advise_size(needed)} of memory in all, "
-            f"and {source} "
-            f"{format_size(limit)}. Give it that much or, if the samples are unrelated, give --kinship none."
+            f"The kinship of {samples:,} samples needs about {advise_size(needed)} of memory in all, and "
+            f"{source} {format_size(limit)}. Give it that much or, if the samples are unrelated, give "
+            "--kinship none."
         )

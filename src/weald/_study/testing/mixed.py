@@ -91,9 +91,8 @@ def mixed_tests(
         )
     if not is_exact:
         notes.methods.append(
-            "The covariance was solved by conjugate gradients. The variance of a score was exact for "
-            "the top hits, "
-            "and otherwise calibrated on a sample of variants."
+            "The covariance was solved by conjugate gradients. The variance of a score was exact for the top "
+            "hits, and otherwise calibrated on a sample of variants."
         )
     return MixedTests(_joined(found), null_p, residuals, baseline, heritability)
 

@@ -56,10 +56,9 @@ class ResidualForest:
             )
         return (
             f"p_forest is from a further forest of {self.settings.trees:,} trees (depth "
-            f"{self.settings.max_depth}, node size "
-            f"{self.settings.min_node_size:,}) on the mixed model's residuals, in which each variant "
-            "competed with a "
-            "permuted copy. Its negative scores gave the null."
+            f"{self.settings.max_depth}, node size {self.settings.min_node_size:,}) on the mixed model's "
+            "residuals, in which each variant competed with a permuted copy. Its negative scores gave the "
+            "null."
         )
 
     def null_least_p(self, refits: int, tests: np.ndarray) -> np.ndarray:
