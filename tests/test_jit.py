@@ -1,7 +1,11 @@
 import errno
 import importlib
+import os
+import shutil
+import subprocess
 import sys
 
+import pytest
 from numba.core.caching import IndexDataCacheFile
 from test_layers import MODULES, imported
 
@@ -27,6 +31,33 @@ def test_a_save_that_is_cut_short_leaves_no_other_code_in_a_kernels_place(tmp_pa
     assert importlib.reload(sys.modules["stepping"]).add(0) == 1000
     cached = importlib.reload(sys.modules["stepping"]).add
     assert cached(0) == 1000 and cached.stats.cache_hits
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_a_read_only_install_lends_its_kernels_to_a_user(tmp_path, has_home):
+    def said(*values, user=()):
+        code = "import logging, stepping; logging.basicConfig(level='INFO'); "
+        code += f"assert tuple(map(stepping.add, {values})) == {tuple(value + 1 for value in values)}"
+        settings = {"PYTHONPATH": install, "HOME": tmp_path / "home" if has_home else install}
+        done = subprocess.run(
+            [*user, sys.executable, "-c", code], env=settings, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    user = []
+    if os.geteuid() == 0:  # who would write in spite of any mode
+        user = [shutil.which("setpriv") or pytest.skip("needs setpriv"), "--bounding-set=-dac_override"]
+    (install := tmp_path / "install").mkdir()
+    (install / "stepping.py").write_text("from weald._jit import kernel\nadd = kernel(lambda x: x + 1)\n")
+    assert "They are kept" in said(1)
+    for folder in (install, install / "__pycache__"):
+        folder.chmod(0o555)
+    assert said(1, user=user) == ""
+    assert ("They are kept" if has_home else "set NUMBA_CACHE_DIR") in said(0.5, user=user)
+    if has_home:
+        assert list((tmp_path / "home").rglob("*.nbc"))
+        assert said(1, 0.5, user=user) == ""
 
 
 def test_the_cache_notices_a_change_in_any_source_that_a_kernel_can_reach(monkeypatch):

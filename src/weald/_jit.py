@@ -4,6 +4,7 @@ Kernels release the GIL, use plain IEEE arithmetic, and check no bounds: their c
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, InTreeCacheLocator
 from numba.core.runtime import rtsys
 from numba.core.types import unliteral
 
@@ -48,12 +49,31 @@ def _fingerprint(module: str) -> str:
 
 
 @cache
-def _announce() -> None:
-    log.info("Compiling the kernels that this run is the first to need. They are kept for later runs.")
+def _announce(kept: bool) -> None:
+    if kept:
+        log.info("Compiling the kernels that this run is the first to need. They are kept for later runs.")
+    else:
+        log.info("Compiling kernels. To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder.")
+
+
+class _ReadOnly(InTreeCacheLocator):
+    """The last resort, where Numba finds no folder to write in and would not read one either."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Storage(CompileResultCacheImpl):
+    _locator_classes = [*CompileResultCacheImpl._locator_classes, _ReadOnly]  # noqa: RUF012
 
 
 class _Cache(FunctionCache):
-    """Numba's own cache watches one file, and would keep the old code of a helper in another."""
+    """Numba's own cache watches one file, and would keep the old code of a helper in another.
+
+    It also passes over the kernels that an administrator left in a read-only install.
+    """
+
+    _impl_class = _Storage
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
@@ -61,6 +81,12 @@ class _Cache(FunctionCache):
         # or two saves at once, its index would lead to the code of another release, type or processor.
         files: Any = self._cache_file
         files._data_name = lambda _: f"{self._impl.filename_base}.{uuid4().hex[:16]}.nbc"
+        self._readable = [files]
+        installed = str(Path(function.__code__.co_filename).with_name("__pycache__"))
+        if not os.access(installed, os.W_OK):
+            self._readable.append(
+                IndexDataCacheFile(installed, self._impl.filename_base, files._source_stamp)
+            )
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return (*super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__))
@@ -68,12 +94,13 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's own method first imports its whole compiler, which is half a second that loading can spare.
         rtsys.initialize(target_context)
-        compiled = None
-        with suppress(OSError):
-            compiled = self._load_overload(sig, target_context)
-        if compiled is None:
-            _announce()
-        return compiled
+        key = self._index_key(sig, target_context.codegen())
+        for folder in self._readable:
+            with suppress(OSError):
+                if (data := folder.load(key)) is not None:
+                    return self._impl.rebuild(target_context, data)
+        _announce(kept=not isinstance(self._impl.locator, _ReadOnly))
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs the cache, not the run
@@ -82,7 +109,7 @@ class _Cache(FunctionCache):
 
 def _cached(function: Callable[..., Any], **options: bool) -> Any:
     compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # no folder can be written: compile on every run
+    with suppress(RuntimeError):  # the function has no source file: compile on every run
         compiled._cache = _Cache(function)
     return compiled
 
