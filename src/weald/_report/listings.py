@@ -77,7 +77,7 @@ def ranked(findings: Findings) -> Listing | None:
     else:
         return None
     if total > len(rows):
-        caption += f"These are {len(rows):,} of {total:,}: the best, and first any that are significant. "
+        caption += f"These are the best {len(rows):,} of {total:,}. "
     marked = [row.get("q") is not None and row["q"] <= LEVEL for row in rows]
     test = "q"
     if rows[0].get("q") is None and "p_genome" in rows[0]:

@@ -109,7 +109,7 @@ def _heritability(findings: Findings) -> list[str]:
         return []
     scale = ", on the observed scale of 0 and 1" * bool(findings.task.classes)
     return [
-        f"The heritability that the kinship shows is {found.value:.2f} (standard error "
+        f"The heritability from the kinship is {found.value:.2f} (standard error "
         f"{found.standard_error:.2f}){scale}."
     ]
 
