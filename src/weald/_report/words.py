@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from weald._report import prediction
-from weald._report.formatting import clipped, counted, first_genes, listed, number
+from weald._report.formatting import adjustments, clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, floats, has_variants
 from weald._report.pairs.words import among_top_loci
 from weald._stats.significance import LEVEL
@@ -36,7 +36,8 @@ def evidence(findings: Findings) -> list[str]:
         if found and findings.mixed and findings.loci is not None:
             loci = counted(int((floats(findings.loci, "q") <= LEVEL).sum()), "locus is", "loci are")
             sentences.append(
-                f"{loci} significant at {rate}, with {found:,} of the {tested:,} variants tested."
+                f"{loci} significant at {rate}, as {'are' if found > 1 else 'is'} {found:,} of the "
+                f"{tested:,} variants."
             )
         else:
             subject = f"{found:,}" if found else "None"
@@ -106,9 +107,9 @@ def _most_important(findings: Findings) -> list[str]:
 def _heritability(findings: Findings) -> list[str]:
     if findings.mixed is None or (found := findings.mixed.heritability) is None:
         return []
-    scale = ", with the classes taken as 0 and 1" * bool(findings.task.classes)
+    scale = ", on the observed scale of 0 and 1" * bool(findings.task.classes)
     return [
-        f"The heritability that the kinship shows is {found.value:.2f} (standard error "
+        f"The heritability from the kinship is {found.value:.2f} (standard error "
         f"{found.standard_error:.2f}){scale}."
     ]
 
@@ -138,6 +139,4 @@ def _accuracy(findings: Findings, scored: Scored) -> str:
 
 
 def adjusted_for(findings: Findings) -> str:
-    names = [clipped(name) for name in (*findings.covariates, *findings.condition)]
-    terms = names if len(names) <= 12 else [counted(len(names), "covariate")]
-    return listed(terms + ([counted(findings.pcs, "principal component")] if findings.pcs else []))
+    return listed(adjustments(findings))

@@ -56,12 +56,10 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
         if task is None and found == {0, 1, 2}:
             counts = ", ".join(f"{(column.numbers == code).sum():,} of {code}" for code in range(3))
             raise InputError(
-                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). "
-                f"Give --coding 12 if, as in PLINK, {CODINGS['12']}; "
-                "--task classification for three classes; or --task regression for a count."
+                f"{column.sheet.file.name}: column {column.name!r} holds 0, 1 and 2 ({counts}). Give "
+                f"--coding 12 if, as in PLINK, {CODINGS['12']}; --task classification for three classes; or "
+                "--task regression for a count."
             )
-        if task != "regression" and found in ({0, 1}, {1, 2}):
-            log.info("Coding: %s.", CODINGS["01"] if 0 in found else "1 is a control and 2 a case")
         return column
     wrong = ~np.isin(column.numbers, (0, 1, 2) if coding == "12" else (0, 1))
     if wrong.any():

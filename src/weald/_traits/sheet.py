@@ -134,9 +134,9 @@ def join(
         log.warning("%s: some samples are left out because no ID matches theirs. %s", file.name, cause)
     by = "FID and IID" if family is not None and index.has_families else repr(file.names[own])
     summary = (
-        f"{file.name}: {len(matched):,} of its {len(matched) + len(unmatched):,} "
-        f"samples matched the {len(samples.ids):,} genotyped"
-        f", by {by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
+        f"{file.name}: {len(matched):,} of its {len(matched) + len(unmatched):,} samples matched the "
+        f"{len(samples.ids):,} genotyped, by "
+        f"{by}{_left_out(unmatched, index.others(matched), len(text[own]) - len(keys))}"
     )
     if repeats == "keep":
         others = {key: number for number, key in enumerate(unmatched, len(samples.ids))}
@@ -167,7 +167,7 @@ def _merged(sheet: Sheet) -> Sheet:
 
 def _left_out(unmatched: Sequence[Key], unlisted: Sequence[str], unnamed: int) -> str:
     groups = [
-        f"not genotyped: {a_few(map(spelt, unmatched), 3)}" if unmatched else "",
+        f"unmatched: {a_few(map(spelt, unmatched), 3)}" if unmatched else "",
         f"not in the file: {a_few(unlisted, 3)}" if unlisted else "",
         f"rows without an ID: {unnamed:,}" if unnamed else "",
     ]

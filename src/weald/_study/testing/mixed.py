@@ -82,7 +82,7 @@ def mixed_tests(
                     is_exact and tests.is_exact,
                 )
     if heritability is not None:
-        scale = ", on the scale of 0 and 1" * bool(cohort.task.classes)
+        scale = ", on the observed scale" * bool(cohort.task.classes)
         log.info(
             "Heritability: %.3f (standard error %.3f)%s.",
             heritability.value,
@@ -91,9 +91,8 @@ def mixed_tests(
         )
     if not is_exact:
         notes.methods.append(
-            "The covariance was solved by conjugate gradients. The variance of a score was exact for "
-            "the top hits, "
-            "and otherwise calibrated on a sample of variants."
+            "The covariance was solved by conjugate gradients. The variance of a score was exact for the top "
+            "hits, and otherwise calibrated on a sample of variants."
         )
     return MixedTests(_joined(found), null_p, residuals, baseline, heritability)
 
