@@ -45,7 +45,9 @@ def relatives(suite: Suite) -> None:
             Counter(),
             Counter(),
         )
-        for seed, trait in enumerate(heritable_traits(genotypes, suite.heritable_traits), 1):
+        # A small cohort finds few of its planted variants, so it takes more traits to compare the tools.
+        traits = suite.heritable_traits * (3 if len(genotypes) < 1000 else 1)
+        for seed, trait in enumerate(heritable_traits(genotypes, traits), 1):
             run = weald.fit(genotypes, pheno=sheet(genotypes, trait.values), permutations=REFITS, seed=seed)
             _false_findings(measured, run.importance)
             measured["family_wise"] += bool(

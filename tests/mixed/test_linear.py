@@ -7,6 +7,7 @@ from relatives import centred, family_codes, gls, held, heritable, kinship, reml
 import weald
 from weald._mixed import reml as estimating
 from weald._mixed import segments
+from weald._mixed.covariance import Directions, Space, solve
 from weald._study.testing import kinship as choosing
 from weald.imru import SequentialEngine
 
@@ -46,7 +47,8 @@ def test_each_chromosome_is_left_out_and_missing_calls_count_as_the_mean():
     codes[np.random.default_rng(0).random(codes.shape) < 0.03] = 255
     found = check(held(codes), own_chromosome).assoc
     p = np.array([found[name].to_numpy() for name in ("p_additive", "p_genotypic", "p")])
-    assert p[2] == pytest.approx(np.minimum(2 * p[:2].min(axis=0), 1))
+    tests = sum((codes == code).any(axis=1) for code in range(3)) - 1
+    assert p[2] == pytest.approx(np.minimum(tests * p[:2].min(axis=0), 1))
     assert found["n"].to_pylist() == (codes != 255).sum(axis=1).tolist()
 
 
@@ -65,7 +67,7 @@ def test_dosages():
 
 def test_inbred_lines_have_one_degree_of_freedom():
     found = check(held(2 * (family_codes() > 0)), own_chromosome).assoc
-    assert found["p_genotypic"].to_pylist() == found["p_additive"].to_pylist()
+    assert found["p_genotypic"].to_pylist() == found["p_additive"].to_pylist() == found["p"].to_pylist()
 
 
 def test_with_no_map_the_whole_kinship_is_used():
@@ -180,3 +182,23 @@ def test_one_outlier_does_not_make_a_rare_genotype_significant():
         weald.assoc(genotypes, pheno=sheet(genotypes, y=trait), quantile_normalize=True).summary["warnings"]
         == []
     )
+
+
+def test_leading_directions_help_each_column_whichever_segment_it_leaves_out():
+    """Each of eight segments has one strong direction, which is gone while the segment is left out."""
+    rng, steps = np.random.default_rng(0), []
+    vectors, weak = np.linalg.qr(rng.normal(size=(200, 8)))[0], rng.random(200)
+    strengths = np.geomspace(50, 2000, 8) * (1 - np.eye(9, 8))
+
+    def by(columns, tested):
+        steps.append(1)
+        return weak[:, None] * columns + vectors @ (strengths[tested].T * (vectors.T @ columns))
+
+    within = vectors.T * weak @ vectors + strengths[:, None] * np.eye(8)
+    space, targets, tested = Space(np.ones(200), np.empty((200, 0))), rng.normal(size=(200, 8)), np.arange(8)
+    plain = solve(space, by, 1, targets, tested, 1e-6)
+    before = len(steps)
+    assert solve(space, by, 1, targets, tested, 1e-6, Directions(vectors, within)) == pytest.approx(
+        plain, abs=1e-4
+    )
+    assert len(steps) - before < 0.7 * before

@@ -16,7 +16,7 @@ def test_the_saddlepoint_lies_between_the_exact_tails_where_the_normal_one_is_fa
     risk, x = np.full(5000, 0.02), (np.arange(5000) < carriers) - carriers / 5000
     spread = np.sqrt(0.02 * 0.98 * (x @ x))
     score = (cases - 0.02 * carriers) / spread
-    p = 2 * stats.norm.sf(correct(x[None] / spread, Cases(risk), np.array([score]))[0][0])
+    p = 2 * stats.norm.sf(correct(x[None] / spread, Cases(risk), np.array([score]))[0])
     beyond, with_it = stats.hypergeom.sf([cases, cases - 1], 5000, 100, carriers)
     assert 2 * stats.norm.sf(score) < with_it / 100 and beyond < p < 3 * with_it
 
@@ -35,6 +35,18 @@ def test_unrelated_samples_get_plinks_log_odds(plink2, tmp_path):
     for own, their in (("beta", "BETA"), ("se", "SE")):
         assert ours[own].to_numpy() == pytest.approx([float(row[their]) for row in theirs], rel=0.1, abs=0.02)
     assert ours["beta"][3].as_py() == pytest.approx(float(theirs[3]["BETA"]), rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_effect_in_a_long_block_of_linkage_is_not_overstated(seed):
+    """Kinship takes up most of such an effect, so the fitted risks already hold it."""
+    rng, codes = np.random.default_rng(seed), family_codes(1200, 600)
+    causal = rng.binomial(2, 0.5, 1200)
+    codes[:50] = np.where(rng.random((50, 1200)) < 0.95, causal, codes[:50])
+    codes[0] = causal
+    genotypes, is_case = held(codes), rng.random(1200) < 1 / (1 + np.exp(2.5 - 2 * causal))
+    found = weald.assoc(genotypes, pheno=sheet(genotypes, y=is_case * 1)).assoc
+    assert found["beta"][0].as_py() == pytest.approx(2, rel=0.3)
 
 
 def test_a_variant_that_only_cases_carry_has_a_finite_effect():

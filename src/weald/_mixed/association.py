@@ -31,7 +31,6 @@ class Tests:
     p_additive: np.ndarray
     p_genotypic: np.ndarray
     null_p: np.ndarray
-    is_exact: bool = True
 
 
 def test_variants(
@@ -42,16 +41,17 @@ def test_variants(
     nulls: int = 0,
     seed: int = 1,
     is_skewed: bool = False,
+    is_exact: bool = True,
 ) -> Tests:
     """With `nulls`, so many traits without any effect are tested beside the real one.
 
-    A linear model's trait that `is_skewed` by its nature gets its tails from its own residuals.
+    A linear model's trait that `is_skewed` by its nature gets its tails from its own residuals. `is_exact`
+    chooses between the two solvers.
     """
     unit = 1.0 if model.risk is not None else float(np.abs(model.trait).max())  # keeps float32 in range
     model = replace(model, trait=model.trait / unit, residuals=model.residuals / unit)
     design = Design(genotypes, model.space.roots.astype(np.float32), _fewest(model))
     null_traits = partial(_null_traits, nulls, seed, model.risk is not None or is_skewed)
-    is_exact = by is None or not model.ratio or by.kinship.is_exact(genotypes.shape[1])
     if by is None or not model.ratio:
         found = solvers.score_unrelated(model, design, null_traits, resources)
     elif is_exact:
@@ -79,7 +79,7 @@ def test_variants(
         )
     additive[np.isnan(root)] = np.nan
     p_values = np.maximum(additive, LEAST_P), np.maximum(genotypic, LEAST_P)
-    return Tests(size / root * unit, error / root * unit, *p_values, sums.null_p, is_exact)
+    return Tests(size / root * unit, error / root * unit, *p_values, sums.null_p)
 
 
 def _linear(scores: np.ndarray, freedom: np.ndarray, squares: np.ndarray, samples: int) -> list[np.ndarray]:
@@ -107,7 +107,7 @@ def _by_saddlepoint(
     """Score tests, with the saddlepoint where they are large. The error is the one that agrees with p."""
     effects, large = scores[:, 0].copy(), np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH).any(axis=1))
     pieces = [(piece, scores[piece]) for piece in pieces_of(large, len(model.trait), 1 << 17)]
-    work = partial(correct_pieces, design, model.space.covariates, noise)
+    work = partial(correct_pieces, design, model, noise)
     for variants, normal, effect in solvers.in_parts(resources.engine, design, work, pieces):
         scores[variants], effects[variants] = normal, effect
     errors = np.abs(np.divide(effects, scores[:, 0], out=np.ones(len(scores)), where=scores[:, 0] != 0))

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from weald._blas import one_blas_thread
+from weald._mixed.null_model import NullModel
 from weald._mixed.scan import Design
 
 NORMAL_ENOUGH = 2.0
@@ -75,15 +76,22 @@ Noise = Cases | Residuals
 
 
 def correct_pieces(
-    design: Design, covariates: np.ndarray, noise: Noise, work: Sequence[tuple[np.ndarray, np.ndarray]]
+    design: Design, model: NullModel, noise: Noise, work: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> list[Any]:
     """For pieces of variants with their standardised scores: corrected scores, and effects as such scores."""
-    found, covariates = [], covariates.astype(np.float32)
+    found, covariates = [], model.space.covariates.astype(np.float32)
     with one_blas_thread():
         for variants, scores in work:
-            columns = _orthonormal(design.columns(variants), covariates) / noise.spread
-            fixed = [correct(own, noise, score) for own, score in zip(columns, scores.T, strict=True)]
-            found.append((variants, np.column_stack([each[0] for each in fixed]), fixed[0][1]))
+            columns = _orthonormal(design.columns(variants), covariates)
+            columns /= noise.spread
+            normal = [correct(own, noise, score) for own, score in zip(columns, scores.T, strict=True)]
+            effects = scores[:, 0]
+            if isinstance(noise, Cases):
+                # The fitted risks have taken up part of a large effect, and could not give the whole score
+                # again. So Firth's method is given the score of what they leave, and lends its factor.
+                left = columns[0] @ model.residuals
+                effects = effects * firth_factor(columns[0], noise, left)
+            found.append((variants, np.column_stack(normal), effects))
     return found
 
 
@@ -92,25 +100,35 @@ def _orthonormal(columns: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         own -= np.dot(own @ covariates, covariates.T)
         for earlier in columns[:at]:
             own -= np.vecdot(own, earlier)[:, None] * earlier
-        own /= np.maximum(np.linalg.norm(own, axis=1), 1e-30)[:, None]
+        own /= np.maximum(np.sqrt(np.vecdot(own, own)), 1e-15)[:, None]
     return columns
 
 
-def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of `x` give scores of variance 1. Give normal scores with the right two-sided p, and Firth's t."""
+def _not_normal(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
+    """The rows where skew and kurtosis change the tail."""
     squares = x * x
     skew, excess = (squares * x) @ noise.third, (squares * squares) @ noise.fourth
     error = np.abs(skew * scores**3) / 6 + np.abs(excess) * scores**4 / 24
-    chosen = np.flatnonzero((np.abs(scores) > NORMAL_ENOUGH) & (error > _NEGLIGIBLE))
-    normal, effects = scores.copy(), scores.copy()
-    if len(chosen):
+    return np.flatnonzero(error > _NEGLIGIBLE)
+
+
+def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
+    """Rows of `x` give scores of variance 1. Give the normal scores that have the right two-sided p."""
+    large, normal = np.flatnonzero(np.abs(scores) > NORMAL_ENOUGH), scores.copy()
+    if len(chosen := large[_not_normal(x[large], noise, scores[large])]):
+        own, size = x[chosen], np.abs(scores[chosen])
+        log_p = np.logaddexp(_log_tail(own, noise, size), _log_tail(-own, noise, size))
+        normal[chosen] = -np.sign(scores[chosen]) * ndtri_exp(np.minimum(log_p, -1e-9) - np.log(2))
+    return normal
+
+
+def firth_factor(x: np.ndarray, noise: Cases, scores: np.ndarray) -> np.ndarray:
+    """Firth's log odds ratio for each row of `x`, as a multiple of its score: 1 where the tail is normal."""
+    factors = np.ones(len(x))
+    if len(chosen := _not_normal(x, noise, scores)):
         signs, size = np.sign(scores[chosen]).astype(x.dtype), np.abs(scores[chosen])
-        turned = x[chosen] * signs[:, None]
-        log_p = np.logaddexp(_log_tail(turned, noise, size), _log_tail(-turned, noise, size))
-        normal[chosen] = -signs * ndtri_exp(np.minimum(log_p, -1e-9) - np.log(2))
-        if isinstance(noise, Cases):
-            effects[chosen] = signs * _root(turned, noise, size, is_penalised=True)
-    return normal, effects
+        factors[chosen] = _root(x[chosen] * signs[:, None], noise, size, is_penalised=True) / size
+    return factors
 
 
 def _log_tail(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:

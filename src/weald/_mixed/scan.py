@@ -176,7 +176,8 @@ def standardised(
 
 def _least_p(scores: np.ndarray, left: np.ndarray, is_testable: np.ndarray) -> np.ndarray:
     least, squares, freedom = np.ones((2, scores.shape[2])), scores**2, np.count_nonzero(left, axis=1)
-    for tests, chosen in enumerate((~is_testable, is_testable)):
+    has_two = is_testable & (freedom > 1)
+    for tests, chosen in enumerate((~has_two, has_two)):
         least[tests] = chdtrc(1, squares[chosen, 0].max(axis=0, initial=0))
     for count in range(2, scores.shape[1] + 1):
         highest = squares[freedom == count].sum(axis=1).max(axis=0, initial=0)

@@ -68,7 +68,7 @@ def _tests(findings: Findings) -> list[str]:
         sentences.append(
             "p is the least of the "
             f"additive{', genotypic and forest' if 'p_forest' in columns else ' and genotypic'} p-values, "
-            "times their number."
+            "times the number of distinct tests."
         )
     elif "p" in columns:
         sentences.append(

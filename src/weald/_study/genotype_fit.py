@@ -133,7 +133,10 @@ class GenotypeStudy:
         if fit is not None and is_unrelated:
             own = fit.ranking.p_and_q(self._genotypes.stats().maf, notes)
             return _Tests(columns | ({"p_forest": own["p"]} if own else {}) | own, None, mixed)
-        p_values, null_p = [columns["p_additive"], columns["p_genotypic"]], found.null_p * [[1], [2]]
+        additive, genotypic = columns["p_additive"], columns["p_genotypic"]
+        # With only two genotypes, as among inbred lines, the two are one test.
+        p_values = [additive, np.where(genotypic == additive, np.nan, genotypic)]
+        null_p = found.null_p * [[1], [2]]
         if fit is not None:
             forest = ResidualForest(self._cohort, found, fit.ranking.settings, fit.grower)
             with resources.timed("test"):

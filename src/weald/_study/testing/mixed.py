@@ -54,7 +54,8 @@ def mixed_tests(
         responses, baseline = responses[largest], baseline[largest]
         notes.add_method(f"Only the {MOST_CLASSES} largest classes were tested.")
     found = np.full((len(responses), len(_NAMES), genotypes.shape[1]), np.nan)
-    null_p, residuals, is_exact = np.ones((2, nulls)), np.empty(responses.shape), True
+    null_p, residuals, is_calibrated = np.ones((2, nulls)), np.empty(responses.shape), False
+    is_exact = kinship is None or kinship.is_exact(genotypes.shape[1])
     with (
         one_blas_thread(),
         nullcontext() if kinship is None else multiplying(kinship, resources, checkpoint) as by,
@@ -75,12 +76,11 @@ def mixed_tests(
                     nulls,
                     seed + (at + part * MOST_CLASSES << 32),
                     is_skewed=cohort.follow_up is not None,
+                    is_exact=is_exact,
                 )
                 found[at][:, variants] = [getattr(tests, name) for name in _NAMES]
-                null_p, is_exact = (
-                    np.minimum(null_p, tests.null_p * len(responses)),
-                    is_exact and tests.is_exact,
-                )
+                null_p = np.minimum(null_p, tests.null_p * len(responses))
+                is_calibrated |= not is_exact and model.ratio > 0
     if heritability is not None:
         scale = ", on the observed scale" * bool(cohort.task.classes)
         log.info(
@@ -89,7 +89,7 @@ def mixed_tests(
             heritability.standard_error,
             scale,
         )
-    if not is_exact:
+    if is_calibrated:
         notes.methods.append(
             "The covariance was solved by conjugate gradients. The variance of a score was exact for the top "
             "hits, and otherwise calibrated on a sample of variants."
