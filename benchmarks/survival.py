@@ -2,7 +2,7 @@
 
 python benchmarks/survival.py tables
 python benchmarks/survival.py genotypes
-python benchmarks/survival.py genotypes --samples 5000 --variants 5000 --ranger-trees 4
+python benchmarks/survival.py genotypes --samples 5000 --variants 2500 --ranger-trees 2 --trees 300
 """
 
 import argparse
