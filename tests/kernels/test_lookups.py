@@ -16,7 +16,9 @@ def test_sums_by_code_are_those_of_the_samples_with_each_code(variants, samples,
     rng = np.random.default_rng(seed)
     codes = rng.integers(4, size=(variants, samples), dtype=np.uint8)
     vectors = rng.integers(-5, 6, (samples, columns)).astype(np.float32)
-    assert (sums_by_code(pack(codes), vectors) == (codes[:, None] == np.arange(4)[:, None]) @ vectors).all()
+    weights, marks = rng.integers(3, size=samples).astype(np.float32), codes[:, None] == np.arange(4)[:, None]
+    assert (sums_by_code(pack(codes), vectors) == marks @ vectors).all()
+    assert (sums_by_code(pack(codes), vectors, weights) == marks * weights @ vectors).all()
 
 
 @given(*shapes, st.integers(0, 99))

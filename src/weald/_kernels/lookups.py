@@ -20,19 +20,22 @@ _TILE = 6144  # samples whose sums are kept apart, so that rounding does not pil
 Room = tuple[Singles, np.ndarray, Bytes]
 
 
-def sums_by_code(calls: Bytes, vectors: Singles) -> Singles:
+def sums_by_code(calls: Bytes, vectors: Singles, weights: Singles | None = None) -> Singles:
     """For each variant and code, the sum of `vectors` [samples, columns] over the samples with that code.
 
-    The result is [variants, 4, columns].
+    The result is [variants, 4, columns]. Each sample's row is first multiplied by its weight, if it has one.
     """
-    room, blocks = _room(calls, len(vectors), _TILE), _in_blocks(vectors)
-    sums = np.zeros((len(calls), 4, LANES * len(blocks)), np.float32)
+    (samples, columns), room = vectors.shape, _room(calls, len(vectors), _TILE)
+    sums = np.zeros((len(calls), 4, columns), np.float32)
     own = np.empty((len(calls) + _SWEPT, 4, LANES), np.float32)
-    for at, block in enumerate(blocks):
-        for start in range(0, len(vectors), _TILE):
-            _sum_by_code(read_only(calls), start // 4, read_only(block[start : start + _TILE]), room, own)
-            sums[:, :, at * LANES : (at + 1) * LANES] += own[: len(calls)]
-    return sums[:, :, : vectors.shape[1]]
+    for first in range(0, columns, LANES):
+        for start in range(0, samples, _TILE):
+            block = _block(vectors[start : start + _TILE], first)
+            if weights is not None:
+                block *= weights[start : start + _TILE, None]
+            _sum_by_code(read_only(calls), start // 4, read_only(block), room, own)
+            sums[:, :, first : first + LANES] += own[: len(calls), :, : columns - first]
+    return sums
 
 
 def sums_by_sample(calls: Bytes, terms: Singles, samples: int) -> Singles:
@@ -40,7 +43,8 @@ def sums_by_sample(calls: Bytes, terms: Singles, samples: int) -> Singles:
     if terms.shape[:2] != (len(calls), 4):
         raise ValueError("the terms do not fit the calls")
     room, sums = _room(calls, samples, samples), []
-    for block in _in_blocks(terms.reshape(4 * len(calls), -1), 4 * _SWEPT):
+    for first in range(0, terms.shape[2], LANES):
+        block = _block(terms.reshape(-1, terms.shape[2]), first, 4 * _SWEPT)
         sums.append(_zeros(samples))
         _sum_by_sample(read_only(calls), read_only(block), room, sums[-1])
     return np.hstack(sums)[:, : terms.shape[2]]
@@ -52,12 +56,11 @@ def _zeros(rows: int) -> Singles:
     return room
 
 
-def _in_blocks(columns: Singles, spare_rows: int = 0) -> list[Singles]:
-    blocks = []
-    for start in range(0, columns.shape[1], LANES):
-        blocks.append(_zeros(len(columns) + spare_rows))
-        blocks[-1][: len(columns), : columns.shape[1] - start] = columns[:, start : start + LANES]
-    return blocks
+def _block(columns: Singles, first: int, spare_rows: int = 0) -> Singles:
+    """Sixteen columns from `first` on, filled up with zeros."""
+    block = _zeros(len(columns) + spare_rows)
+    block[: len(columns), : columns.shape[1] - first] = columns[:, first : first + LANES]
+    return block
 
 
 def _room(calls: Bytes, samples: int, at_once: int) -> Room:

@@ -56,6 +56,7 @@ class Design:
             np.count_nonzero(sizes, axis=1) < 3
         )
         marked = genotype.T[np.argsort(-sizes, axis=1, kind="stable")[:, 2:].T] & is_testable[:, None]
+        marked &= counts[:, :-1] > 0
         varies = np.count_nonzero(counts[:, :-1], axis=1) > 1
         tables = [centred(worth, means_of(worth, counts)) for worth in (values * varies[:, None], *marked)]
         return calls, np.array(tables), is_testable
@@ -124,11 +125,11 @@ def scan_pieces(design: Design, work: Sequence[tuple[Scan, np.ndarray]]) -> list
 
 def _scan(design: Design, scan: Scan, variants: np.ndarray) -> list[np.ndarray]:
     calls, tables, is_testable = design.read(variants)
-    width, vectors = design.width, np.column_stack([scan.residual, scan.basis, scan.nulls])
+    width = design.width
     used = width if tables[1:].any() else 1  # inbred lines have only two genotypes
-    products = np.zeros((len(variants), width, vectors.shape[1]))
+    products = np.zeros((len(variants), width, 1 + scan.basis.shape[1] + scan.nulls.shape[1]))
     rest = np.zeros((len(variants), width, width))
-    products[:, :used], rest[:, :used, :used] = _products(design, scan.factor, calls, tables[:used], vectors)
+    products[:, :used], rest[:, :used, :used] = _products(design, scan, calls, tables[:used])
     scores, loads, null_scores = np.split(products, [1, 1 + scan.basis.shape[1]], axis=2)
     floors = _COLLINEAR * np.diagonal(rest, axis1=1, axis2=2) + 1e-30
     rest -= loads @ loads.swapaxes(1, 2)
@@ -139,18 +140,20 @@ def _scan(design: Design, scan: Scan, variants: np.ndarray) -> list[np.ndarray]:
 
 
 def _products(
-    design: Design, factor: np.ndarray | None, calls: np.ndarray, tables: np.ndarray, vectors: np.ndarray
+    design: Design, scan: Scan, calls: np.ndarray, tables: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each variant's columns times the `vectors` [variants, width, vectors], and times one another."""
-    if factor is None and not design.genotypes.scale:
-        sums = sums_by_code(calls, design.roots[:, None] * np.column_stack([design.roots, vectors]))
+    """Each variant's columns times the residual, the basis and the nulls, and times one another."""
+    if scan.factor is None and not design.genotypes.scale:
+        parts = np.column_stack([design.roots, scan.residual, scan.basis]), scan.nulls
+        sums = np.concatenate([sums_by_code(calls, part, design.roots) for part in parts], axis=2)
         values = tables.swapaxes(0, 1).astype(float)
         return values @ sums[:, :, 1:], values @ (sums[:, :, :1] * values.swapaxes(1, 2))
     flat = design.expanded(calls, tables).reshape(-1, len(design.roots))
-    if factor is not None:
-        flat = solve_lower(factor, flat)
+    if scan.factor is not None:
+        flat = solve_lower(scan.factor, flat)
+    products = np.column_stack([flat @ part for part in (scan.residual, scan.basis, scan.nulls)])
     columns, products = (
-        array.reshape(len(tables), len(calls), -1).swapaxes(0, 1) for array in (flat, flat @ vectors)
+        array.reshape(len(tables), len(calls), -1).swapaxes(0, 1) for array in (flat, products)
     )
     return products, np.vecdot(columns[:, :, None], columns[:, None])
 

@@ -135,7 +135,7 @@ class GenotypeStudy:
             return _Tests(columns | ({"p_forest": own["p"]} if own else {}) | own, None, mixed)
         additive, genotypic = columns["p_additive"], columns["p_genotypic"]
         # With only two genotypes, as among inbred lines, the two are one test.
-        p_values = [additive, np.where(genotypic == additive, np.nan, genotypic)]
+        p_values = [additive, np.where((genotypic == additive) & (additive < 1), np.nan, genotypic)]
         null_p = found.null_p * [[1], [2]]
         if fit is not None:
             forest = ResidualForest(self._cohort, found, fit.ranking.settings, fit.grower)
