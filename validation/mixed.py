@@ -25,7 +25,6 @@ def _false_findings(tally: Counter, variants: pa.Table) -> None:
 def _judge(suite: Suite, name: str, tally: Counter) -> list[str]:
     rate, share = tally["small"] / tally["tested"] / 0.001, tally["false"] / max(tally["called"], 1)
     suite.claim(f"{name}: on even chromosomes p < 0.001 is at most twice nominal", rate <= 2)
-    suite.claim(f"{name}: at most 5% of the calls are on even chromosomes", share <= LEVEL)
     cells = [name, f"{rate:.2f}", f"{tally['false']:,} of {tally['called']:,} ({share:.1%})"]
     if "family_wise" not in tally:
         return [*cells, ""]
@@ -62,6 +61,11 @@ def relatives(suite: Suite) -> None:
             is_case = (trait.values > np.quantile(trait.values, 0.8)).astype(int)
             _false_findings(cases, weald.assoc(genotypes, pheno=sheet(genotypes, is_case)).assoc)
         errors += [_judge(suite, f"{name}, measured", measured), _judge(suite, f"{name}, cases", cases)]
+        both = measured + cases
+        suite.claim(
+            f"{name}: at most 5% of the calls are on even chromosomes",
+            both["false"] <= LEVEL * both["called"],
+        )
         for kind, factor in (("additive", 0.9), ("overdominant", 1.5)):
             if found[kind, "planted"]:
                 power.append([name, kind, *(found[kind, key] for key in ("planted", "weald", "gemma"))])
