@@ -84,10 +84,12 @@ def test_fit_keeps_its_importances_and_joins_three_tests(study):
     ) == alone.importance.select(old[:7])
     assert mixed.importance.column_names == [*old, *EFFECTS, "p_forest", "locus", "r2_lead"]
     rows = {row["variant"]: row for row in mixed.importance.to_pylist()}
-    assert all(
-        row["p"] == min(1, 3 * min(row[name] for name in ("p_additive", "p_genotypic", "p_forest")))
-        for row in rows.values()
-    )
+    kinds = (weald.read_genotypes(study[0]).codes(np.arange(len(rows)))[:, :, None] == [0, 1, 2]).any(axis=1)
+    assert set(kinds.sum(axis=1)) == {2, 3}
+    for at, genotypes in enumerate(kinds.sum(axis=1)):  # with two genotypes, the first two tests are one
+        row = rows[f"v{at}"]
+        least = min(row[name] for name in ("p_additive", "p_genotypic", "p_forest"))
+        assert row["p"] == min(1, genotypes * least)
     assert rows["v650"]["p_forest"] < 1e-4 < rows["v650"]["p_additive"]
     assert rows["v251"]["locus"] == rows["v250"]["locus"] in ("v250", "v251")
     assert sorted(rows[name]["r2_lead"] for name in ("v250", "v251")) == [pytest.approx(0.9, abs=0.05), 1]
