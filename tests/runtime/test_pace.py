@@ -26,6 +26,17 @@ def test_rounds_follow_the_time_that_they_take_but_keep_a_useful_size():
     assert Pace(features, spec, replace(sizes, partitions=20), 2).trees == 24
 
 
+def test_batches_stay_large_when_each_must_read_the_calls_again():
+    features = Features(weald.Genotypes.from_codes(random_codes(5, 10)))
+    spec = ForestSpec(Target(np.arange(10_000) % 2, 2), Settings(1000, 100_000))
+    sizes = Sizes("variants", 2, trees=600, jobs=1, resident=1, streamed=1, same_assignment=True)
+    pace = Pace(features, spec, sizes, 2)
+    assert pace.trees == 300
+    pace.took(300, 10 * ROUND_SECONDS)
+    assert pace.trees == 300
+    assert Pace(features, spec, replace(sizes, trees=40), 2).trees == 40  # all that the memory holds
+
+
 @pytest.mark.parametrize(
     "options",
     [{"partition_by": "trees"}, {"partition_by": "variants"}, {"partition_by": "samples", "partitions": 2}],

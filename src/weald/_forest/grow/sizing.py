@@ -20,7 +20,8 @@ _MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**23, 2**18, 8
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_BLOCKS_BYTES = 2**28
 ROUND_SECONDS = 15.0  # the next round may be of a forest that is twice as slow
-_FEWEST, _FEWEST_PACKED, _FEWEST_STREAMED = 4, 24, 64
+_FEWEST, _FEWEST_PACKED = 4, 24
+_FEWEST_STREAMED = 300  # reading the input again for each level costs about as much as this many trees
 
 
 class TooLittleMemory(InputError):
