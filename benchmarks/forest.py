@@ -65,8 +65,6 @@ def growing(
     prefix, env = cohort(args.work, load.samples, load.variants), INSTRUCTIONS[instructions]
     flags = ["--mtry", load.mtry, "--max-depth", load.depth, "--min-node-size", load.node_size]
     flags += ["--threads", THREADS, "--importance", "impurity", "--trees", trees]
-    if not command:
-        flags += ["--kinship", "none"]  # only the growing is timed
     inputs = Path(f"{prefix}.bed"), prefix, load.trait, args.work / "forest"
     return weald_fit(*inputs, *flags, env=env, weald=[command] if command else WEALD)["seconds"]["grow"]
 
