@@ -1,9 +1,10 @@
-"""The one way to open a file that may be compressed, and to read its lines."""
+"""The one way to open a file that may be compressed, to decode its text, and to read its lines."""
 
 import bz2
 import gzip
 import io
 import lzma
+import math
 import os
 import re
 import zipfile
@@ -15,8 +16,13 @@ from typing import IO, Any
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._log import log
 
 MAX_LINE = 1 << 26
+JUDGED_BYTES = 4 << 20  # the start of a file, by which its encoding is told
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_RESAVE = "save it as UTF-8 (a table also takes --encoding)"
+_SURROGATE = re.compile("[\udc80-\udcff]")
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _COMPRESSIONS = {
@@ -112,7 +118,7 @@ def lacks_bgzf_end(path: StrPath) -> bool:
 
 def content_head(path: StrPath, size: int) -> bytes:
     """Up to `size` of the first bytes, decompressed. Damage further on is left for the reader to place."""
-    head = b""
+    head = bytearray()
     with open_bytes(path) as file:
         try:
             while len(head) < size and (piece := file.read1(size - len(head))):
@@ -122,18 +128,53 @@ def content_head(path: StrPath, size: int) -> bytes:
                 raise InputError(
                     f"{path}: it is damaged or cut at its start ({error}). Copy it again."
                 ) from None
-    return head
+    return bytes(head)
+
+
+def encoding_of(name: StrPath, start: bytes) -> str:
+    """The encoding of a text that has this `start`, which is all of it or its first `JUDGED_BYTES`."""
+    from charset_normalizer import from_bytes
+
+    end = max(start.rfind(b"\n"), start.rfind(b"\r"))
+    if len(start) == JUDGED_BYTES and end > 0:
+        start = start[: end + end % 2]  # so as not to cut a character
+    # A table is not prose: these settings leave the choice to which encodings can decode it.
+    match = from_bytes(
+        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise not_text(name)
+    if match.encoding == "cp1252":
+        log.warning("%s: read as Western Windows text (cp1252). If names look wrong, %s.", name, _RESAVE)
+    return match.encoding
+
+
+def not_text(name: StrPath) -> InputError:
+    return InputError(
+        f"{name}: this is not text, or not in a known encoding. Check its format, or {_RESAVE}."
+    )
+
+
+@contextmanager
+def open_text(path: StrPath) -> Iterator[IO[str]]:
+    """The text of a local file, with any kind of line break as a newline and a wrong byte as a surrogate."""
+    encoding = encoding_of(path, content_head(path, JUDGED_BYTES)).replace("utf_8", "utf_8_sig")
+    with open_bytes(path) as content, io.TextIOWrapper(content, encoding, "surrogateescape") as text:
+        try:
+            yield text
+        except UnicodeError:
+            raise not_text(path) from None
 
 
 def read_lines(path: StrPath, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
     """Yield each line with its number, without its line break."""
     number = 0
-    with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape") as file:
+    with open_text(path) as file:
         try:
             for number, line in enumerate(iter(partial(file.readline, limit), ""), 1):
                 if len(line) == limit:
                     raise bad_line(path, number, f"it is over {limit:,} characters long. Check the format")
-                if "\0" in line or not (line.isascii() or _is_unicode(line)):
+                if "\0" in line or (not line.isascii() and _SURROGATE.search(line)):
                     raise bad_line(
                         path, number, "it is not UTF-8 text. Check the format, or save it as UTF-8"
                     )
@@ -142,10 +183,6 @@ def read_lines(path: StrPath, limit: int = MAX_LINE) -> Iterator[tuple[int, str]
             raise bad_line(path, number + 1, f"the file is damaged or cut ({error}). Copy it again") from None
     if lacks_bgzf_end(path):
         raise bad_line(path, number + 1, "the file lacks its end marker, so it is cut short. Copy it again")
-
-
-def _is_unicode(line: str) -> bool:
-    return line.encode(errors="ignore").decode() == line
 
 
 def bad_line(path: StrPath, number: int, problem: object) -> InputError:

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import math
 import os
 import sys
 import tempfile
@@ -20,12 +19,11 @@ from weald._files import StrPath
 from weald._frames.parquet import is_parquet, write_parquet
 from weald._frames.workbooks import is_workbook, write_sheet
 from weald._log import log
-from weald._opening import compression_of, decompressed, explained, is_data
+from weald._opening import JUDGED_BYTES, compression_of, decompressed, encoding_of, explained, is_data
 
 Source = StrPath | IO[bytes] | IO[str]
 
 _CHUNK = 1 << 20
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -234,40 +232,13 @@ def _part(name: str, location: str, wanted: _Wanted) -> Part:
     compression, encoding = compression_of(head), wanted.encoding
     if encoding is None:
         with _unpacked(name, location, compression) as file:
-            encoding = _encoding_of(name, _first_lines(file))
+            encoding = encoding_of(name, file.read(JUDGED_BYTES))
     try:
         "".encode(encoding)
         encoding = codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"--encoding {encoding!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
     return Part(name, location, compression, "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding)
-
-
-def _encoding_of(name: str, start: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # A table is not prose: these settings leave the choice to which encodings can decode it.
-    match = from_bytes(
-        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise not_text(name)
-    if match.encoding == "cp1252":
-        log.warning("%s: read as Western Windows text (cp1252). If names look wrong, give --encoding.", name)
-    return match.encoding
-
-
-def _first_lines(file: IO[bytes]) -> bytes:
-    """A few megabytes that end with a line, at an even length so as not to cut a character."""
-    start = file.read(4 * _CHUNK)
-    end = max(start.rfind(b"\n"), start.rfind(b"\r"))
-    return start[: end + end % 2] if len(start) == 4 * _CHUNK and end > 0 else start
-
-
-def not_text(name: str) -> InputError:
-    return InputError(
-        f"{name}: this is not text, or not in a known encoding. Save it as CSV, or give --encoding."
-    )
 
 
 @contextmanager

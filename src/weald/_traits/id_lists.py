@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from weald._errors import InputError, a_few
-from weald._frames.storage import Source, find_parts, not_text
+from weald._frames.storage import Source, find_parts
 from weald._frames.text.cells import SPACES, QuoteError, split_rows
 from weald._frames.text.head import ID_NAMES, extent, plain_name
 from weald._frames.writing import ESCAPED
 from weald._genotypes.source import Samples
 from weald._log import log
+from weald._opening import not_text
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 

@@ -74,7 +74,7 @@ def test_companions_read_the_same_however_saved(tmp_path, monkeypatch, suffix, c
         (".bim", b"\tA\n", b"\t\n", "a.bim, line 1: expected the fields"),
         (".fam", b"S1\t0\t0", b"S1", "a.fam, line 2: expected 6 fields"),
         (".fam", b"S1", b"S0", "duplicate sample IDs: 'S0'"),
-        (".fam", b"S1", b"S\xe9", "not UTF-8"),
+        (".fam", b"S1", b"S\x81", "not in a known encoding"),
     ],
 )
 def test_bad_companions_are_named_with_the_line(tmp_path, monkeypatch, suffix, old, new, cause):
@@ -204,3 +204,13 @@ def test_column_names_above_a_fam_are_no_sample(tmp_path, header):
     fam = bed.with_suffix(".fam")
     fam.write_text(f"{header}\n{fam.read_text()}")
     assert read_genotypes(bed).samples.ids == ["S0", "S1", "S2"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_companions_are_decoded_as_tables_are(tmp_path, encoding):
+    bed = write_plink(tmp_path / "a", random_codes(9, 3))
+    for suffix, old in ((".fam", "S1"), (".bim", "v1")):
+        file = bed.with_suffix(suffix)
+        file.write_text(file.read_text().replace(old, "Jos\xe9"), encoding, newline="\r\n")
+    genotypes = read_genotypes(bed)
+    assert genotypes.samples.ids[1] == genotypes.names[1].as_py() == "Jos\xe9"

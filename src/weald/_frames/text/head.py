@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from weald._errors import InputError
-from weald._frames.storage import Part, not_text
+from weald._frames.storage import Part
 from weald._frames.text.cells import MAX_COLUMNS, MAX_LINE, SPACES, QuoteError, Row, split_rows
+from weald._opening import not_text
 
 ID_NAMES = (
     "iid",

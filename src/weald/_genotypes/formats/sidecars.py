@@ -14,7 +14,7 @@ from weald._errors import InputError
 from weald._genotypes.formats.quality import declared_keys, quality_key, quality_of, quality_text
 from weald._genotypes.random_access import join_variants
 from weald._genotypes.source import QUALITY, VARIANTS, Samples
-from weald._opening import explained, open_bytes, read_lines
+from weald._opening import explained, open_text, read_lines
 
 _BATCH_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 28
@@ -153,27 +153,12 @@ def with_quality(variants: pa.Table, alts: np.ndarray) -> pa.Table:
 
 
 def _line_batches(path: str) -> Iterator[pa.Array]:
-    with open_bytes(path) as stream:
-        rest = b""
-        while block := stream.read(max(_BATCH_BYTES, len(rest))):
-            text = rest + block
-            cut = text.rfind(b"\n") if b"\n" in text else text.rfind(b"\r")
-            if cut >= 0:
-                yield _lines(path, text[: cut + 1])
-            rest = text[cut + 1 :]
-            if len(rest) > _LONGEST_LINE:
+    with open_text(path) as file:
+        while text := file.read(_BATCH_BYTES):
+            if len(rest := file.readline(_LONGEST_LINE)) == _LONGEST_LINE:
                 raise InputError(f"{path}: a line is longer than 256 MB, so this is no list of variants.")
-        if rest:
-            yield _lines(path, rest + b"\n")
-
-
-def _lines(path: str, block: bytes) -> pa.Array:
-    try:
-        text = block.decode("utf-8-sig").replace('"', "")
-    except UnicodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-    lines = pc.split_pattern(pa.array([text[:-1]]), text[-1])
-    return pc.ascii_trim_whitespace(lines.flatten())
+            lines = pc.split_pattern(pa.array([(text + rest).replace('"', "").removesuffix("\n")]), "\n")
+            yield pc.ascii_trim_whitespace(lines.flatten())
 
 
 def _header(path: str, lines: pa.Array) -> tuple[str, ...] | None:

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from weald import InputError, read_genotypes
-from weald._genotypes.formats.text import ped, rows, transposing
+from weald._genotypes.formats.text import rows, transposing
 from weald._genotypes.formats.text.hapmap import UNLISTED_ALLELE
 from weald._genotypes.source import HALF_CALLS, NEGATIVE_POSITION, NO_ALT
 
@@ -26,7 +26,7 @@ with_files = settings(
 @pytest.fixture
 def in_small_pieces(monkeypatch):
     for module, name, value in [
-        (rows, "_PART_BYTES", 150), (rows, "_BLOCK_BYTES", 70), (ped, "_READ_BYTES", 13),
+        (rows, "_PART_BYTES", 150), (rows, "_BLOCK_BYTES", 70),
         (transposing, "_TILE_BYTES", 1), (transposing, "_FEWEST_ROWS", 3), (transposing, "_STRIP_BYTES", 25),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)

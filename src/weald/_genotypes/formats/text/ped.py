@@ -16,7 +16,6 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._frames.storage import Part, find_parts
 from weald._genotypes.formats.sidecars import is_typed_header, map_beside, read_variant_table, sex_codes
 from weald._genotypes.formats.text.letters import NUMBERS, UNLISTED, chunks_of, count_alleles
 from weald._genotypes.formats.text.rows import PADDING, is_among, key_of, keys_of
@@ -24,6 +23,7 @@ from weald._genotypes.formats.text.transposing import transposed
 from weald._genotypes.formats.vcf.vectors import byte, word
 from weald._genotypes.source import NEGATIVE_POSITION, Chunk, Samples
 from weald._jit import device_function, inline, kernel_no_alloc
+from weald._opening import explained, read_lines
 
 MOST_ALLELES = 4
 TOO_FEW, TOO_MANY, TOO_MANY_ALLELES = 1, 2, 3
@@ -37,7 +37,6 @@ _HEADS = [
     re.compile(rb"\s*" + rb'("[^"]*"|\S+)\s+' * 6),
     *(re.compile(rb"([^%b]*)%b" % (mark, mark) * 6) for mark in (b"\t", b",", b";")),
 ]
-_READ_BYTES = 1 << 22
 _LONGEST_CALL = 64  # bytes, on average over a line
 
 
@@ -115,31 +114,19 @@ def read_pairs(
     return count, TOO_MANY if at < size else 0, 0
 
 
-def _lines(part: Part, longest: int) -> Iterator[tuple[int, bytes]]:
+def _lines(path: str, variants: int) -> Iterator[tuple[int, bytes]]:
     """The numbered lines that are neither empty nor comments."""
-    pieces: list[bytes] = []
-    number, mark = 0, b""
-    with part.open() as file:
-        while (data := file.read(_READ_BYTES)) or (pieces and (data := mark or b"\n")):
-            mark = mark or (b"\n" if b"\n" in data else b"\r" if b"\r" in data[:-1] else b"")
-            start = 0
-            while mark and (end := data.find(mark, start)) >= 0:
-                line, pieces, start = b"".join([*pieces, data[start:end]]), [], end + 1
-                number, line = number + 1, line if number else line.removeprefix(b"\xef\xbb\xbf")
-                if _ALLELE.search(line) and not line.startswith(b"#"):
-                    yield number, line
-            pieces += [data[start:]] if start < len(data) else []
-            if sum(map(len, pieces)) > longest:
-                raise InputError(
-                    f"{part.name}, line {number + 1:,}: it is far too long for the variants of the .map."
-                )
+    with explained(path):
+        for number, text in read_lines(path, (1 << 20) + _LONGEST_CALL * variants):
+            if _ALLELE.search(line := text.encode()) and not line.startswith(b"#"):
+                yield number, line
 
 
 @dataclass(frozen=True)
 class PedLines:
     """A .ped for `variants` variants. `head` matches a line's first six fields, and see `read_pairs`."""
 
-    part: Part
+    path: str
     variants: int
     head: re.Pattern[bytes]
     joined: bool
@@ -147,11 +134,10 @@ class PedLines:
     @classmethod
     def of(cls, path: str, variants: int) -> "PedLines":
         """Tell from the first sample's line how the fields are separated."""
-        (part,) = find_parts(path, None)[1]
-        for number, line in _lines(part, (1 << 20) + _LONGEST_CALL * variants):
+        for number, line in _lines(path, variants):
             for head in _HEADS:
                 found = head.match(line)
-                if found and is_typed_header(_fields(part, number, found)):
+                if found and is_typed_header(_fields(found)):
                     break
                 lengths = (
                     Counter(each.end() - each.start() for each in _ALLELE.finditer(line, found.end()))
@@ -159,30 +145,27 @@ class PedLines:
                     else Counter()
                 )
                 if lengths.total() == 2 * variants or lengths == {2: variants}:
-                    return cls(part, variants, head, lengths.total() == variants)
+                    return cls(path, variants, head, lengths.total() == variants)
             else:
-                raise _wrong_length(part, number, line, variants)
+                raise _wrong_length(path, number, line, variants)
         raise InputError(f"{path}: it has no samples, and so no genotypes.")
 
     def __iter__(self) -> Iterator[tuple[int, list[str], bytes, int]]:
         """For each sample: its line's number, its six fields, the line, and where the calls start."""
-        for number, line in _lines(self.part, (1 << 20) + _LONGEST_CALL * self.variants):
+        for number, line in _lines(self.path, self.variants):
             if not (found := self.head.match(line)):
-                raise _wrong_length(self.part, number, line, self.variants)
-            if not is_typed_header(fields := _fields(self.part, number, found)):
+                raise _wrong_length(self.path, number, line, self.variants)
+            if not is_typed_header(fields := _fields(found)):
                 yield number, fields, line, found.end()
 
 
-def _fields(part: Part, number: int, found: re.Match[bytes]) -> list[str]:
-    try:
-        return [field.decode().strip().strip('"') for field in found.groups()]
-    except UnicodeDecodeError:
-        raise InputError(f"{part.name}, line {number:,}: it is not UTF-8 text. Save it as UTF-8.") from None
+def _fields(found: re.Match[bytes]) -> list[str]:
+    return [field.decode().strip().strip('"') for field in found.groups()]
 
 
-def _wrong_length(part: Part, number: int, line: bytes, variants: int) -> InputError:
+def _wrong_length(path: str, number: int, line: bytes, variants: int) -> InputError:
     return InputError(
-        f"{part.name}, line {number:,}: it has {sum(1 for _ in _ALLELE.finditer(line)):,} fields, but needs "
+        f"{path}, line {number:,}: it has {sum(1 for _ in _ALLELE.finditer(line)):,} fields, but needs "
         f"{6 + 2 * variants:,}: FID, IID, father, mother, sex and trait, and two alleles for each of the "
         f"{variants:,} variants of the .map. The file is cut short, the two do not belong together, or a "
         "name has a space."
@@ -237,12 +220,12 @@ class Ped:
             texts |= {key: line[first:last] for key, first, last in long[:count].tolist()}
             if fault == TOO_MANY_ALLELES:
                 raise InputError(
-                    f"{self.lines.part.name}, line {number:,}: the variant {sites['id'][variant].as_py()!r} "
+                    f"{self.path}, line {number:,}: the variant {sites['id'][variant].as_py()!r} "
                     f"has more than {MOST_ALLELES} alleles. Give any code for missing as --na-value, or use "
                     "a VCF."
                 )
             if fault:
-                raise _wrong_length(self.lines.part, number, line, len(sites))
+                raise _wrong_length(self.path, number, line, len(sites))
             yield pairs
 
     def _check_alleles(self, sites: pa.Table, keys: np.ndarray, texts: dict[int, bytes]) -> None:
@@ -253,7 +236,7 @@ class Ped:
             if not re.fullmatch("[ACGTacgt]+|[1-4]", name) and 2 * count > np.count_nonzero(keys == key):
                 variant = sites["id"][int(crowded[(keys[crowded] == key).any(axis=1).argmax()])].as_py()
                 raise InputError(
-                    f"{self.lines.part.name}: {name!r} is a third allele at {count:,} of the variants, such "
+                    f"{self.path}: {name!r} is a third allele at {count:,} of the variants, such "
                     f"as {variant!r}. If it means missing, give --na-value={name!r}. If it is an allele, "
                     "use a VCF."
                 )
@@ -275,7 +258,7 @@ def ped_lines(path: str, map: StrPath | None = None) -> tuple[PedLines, str]:
         raise InputError(f"{path}: it needs a .map of the same name beside it. Give another with --map.")
     if not (variants := len(read_variant_table(found, _MAP))):
         raise InputError(f"{found}: it lists no variants.")
-    return PedLines.of(path, variants), os.path.abspath(found)
+    return PedLines.of(os.path.abspath(path), variants), os.path.abspath(found)
 
 
 def open_ped(
