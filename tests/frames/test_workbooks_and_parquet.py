@@ -174,3 +174,24 @@ def test_genotypes_in_a_workbook(tmp_path):
     )
     assert plain(weald.read_genotypes(path, sheet="letters")) == [("v0 A G", [1, 2, None])]
     assert plain(weald.read_genotypes(path, sheet="numbers", map="none")) == [("v0 ? ?", [1, 2, None])]
+
+
+def test_parquet_is_read_in_blocks_with_its_codes_for_missing(tmp_path):
+    rows = 300_000
+    small = pa.array([0.1, -999, None] * (rows // 3), pa.float32())
+    pyarrow.parquet.write_table(pa.table({"n": range(rows), "x": small}), tmp_path / "a")
+    frame = weald.read_frame(tmp_path / "a", na_values=["-999", "7"])
+    assert frame["n"].num_chunks > 1 and frame["n"][6:9].to_pylist() == [6, None, 8]
+    assert frame["x"][-3:].to_pylist() == [0.1, None, None]
+    with pytest.raises(weald.InputError, match=r"a, row 3, column 1 \('n'\): '2' is not BOOLEAN"):
+        weald.read_frame(tmp_path / "a", schema={"n": "BOOLEAN"})
+
+
+def test_parquet_parts_must_agree_and_may_hold_genotypes(tmp_path):
+    for name, columns in (("a", {"sample": ["p"], "m": [1]}), ("b", {"sample": ["q"], "m": [2]})):
+        pyarrow.parquet.write_table(pa.table(columns), tmp_path / name)
+    assert weald.read_frame(tmp_path).table.to_pydict() == {"sample": ["p", "q"], "m": [1, 2]}
+    assert plain(weald.read_genotypes(tmp_path / "b", map="none")) == [("m ? ?", [2])]
+    pyarrow.parquet.write_table(pa.table({"m": [0], "sample": ["r"]}), tmp_path / "c")
+    with pytest.raises(weald.InputError, match="c: the header is 'm', 'sample'"):
+        weald.read_frame(tmp_path)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald._frames.arrow import text_of
 from weald._frames.text.head import ID_NAMES, plain_name
 
 
@@ -131,12 +132,9 @@ def as_numbers(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_dictionary(column.type):
-        pieces = [chunk.dictionary.cast(pa.string()).take(chunk.indices) for chunk in column.chunks]
-        return pa.chunked_array(pieces, pa.string())
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
-    return column.cast(pa.string())
+    return pa.chunked_array(map(text_of, column.chunks), pa.string())
 
 
 def _holds_text(field: pa.Field) -> bool:

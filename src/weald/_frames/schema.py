@@ -12,7 +12,7 @@ from weald._errors import InputError
 from weald._frames.kinds import TEXT, type_of
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile, open_table, read_block
-from weald._frames.text.blocks import Block
+from weald._frames.text.blocks import ArrowBlock, Block
 from weald._frames.text.layout import Layout
 from weald._frames.text.parsing import Parsed, parse
 from weald._frames.warnings import warn_of_stray_words
@@ -107,6 +107,8 @@ def _survey(table: TableFile, sample: float | None, seed: int) -> Survey:
 
 
 def _parse_sample(block: Block, as_text: set[int], share: float, seed: int) -> Parsed:
+    if isinstance(block, ArrowBlock):
+        return parse(block, as_text)
     lines = block.data.splitlines(keepends=True)
     random = np.random.default_rng([seed, zlib.crc32(block.data)])
     chosen = random.permutation(len(lines))[: max(round(share * len(lines)), _FEWEST_SAMPLED)]

@@ -6,22 +6,22 @@ import os
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._frames.parquet import is_parquet, write_parquet
-from weald._frames.workbooks import is_workbook, write_sheet
+from weald._frames.arrow import ArrowPart, is_parquet
+from weald._frames.workbooks import is_workbook, read_sheet
 from weald._log import log
 from weald._opening import JUDGED_BYTES, compression_of, decompressed, encoding_of, explained, is_data
 
-Source = StrPath | IO[bytes] | IO[str]
+Source = StrPath | IO[bytes] | IO[str] | ArrowPart
 
 _CHUNK = 1 << 20
 
@@ -30,7 +30,7 @@ _CHUNK = 1 << 20
 class Part:
     """One file: what messages call it, where it is, and how its bytes become text.
 
-    For a workbook's `sheet`, or a Parquet file with its `types`, it is a temporary copy as text.
+    For a workbook's `sheet` it is a temporary copy as text.
     """
 
     name: str
@@ -38,11 +38,6 @@ class Part:
     compression: str | None
     encoding: str
     sheet: str | None = None
-    types: tuple[str, ...] | None = None
-
-    @property
-    def is_copy(self) -> bool:
-        return self.sheet is not None or self.types is not None
 
     @property
     def seekable(self) -> bool:
@@ -77,38 +72,30 @@ class Part:
         return line
 
 
-class _Wanted(NamedTuple):
-    encoding: str | None
-    sheet: str | None
+AnyPart = Part | ArrowPart
+_Found = TypeVar("_Found", bound=AnyPart)
 
 
 def is_url(location: str) -> bool:
     return "://" in location
 
 
-def find_parts(source: Source, encoding: str | None, sheet: str | None = None) -> tuple[str, list[Part]]:
+def find_parts(source: Source, encoding: str | None, sheet: str | None = None) -> tuple[str, list[AnyPart]]:
     """The name of `source` for messages, and its files in order. `sheet` is for those that are workbooks."""
-    name, parts = _find_parts(source, _Wanted(encoding, sheet))
-    for part in parts if sheet is not None else ():
-        if part.sheet is not None and part.sheet.strip().casefold() != str(sheet).strip().casefold():
-            log.warning(
-                "%s: there is no sheet %r, so its only sheet, %r, is read.", part.name, sheet, part.sheet
-            )
-    return name, parts
-
-
-def _find_parts(source: Source, wanted: _Wanted) -> tuple[str, list[Part]]:
+    if isinstance(source, ArrowPart):
+        return source.name, [source]
+    part_at = partial(_part, encoding=encoding, sheet=sheet)
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None)
         name = name if isinstance(name, str) else "the stream"
-        return name, [_spooled(name, source, wanted)]
+        return name, [_spooled(name, source, part_at)]
     name = os.fspath(source)
     if name == "-":
-        return "standard input", [_spooled("standard input", sys.stdin.buffer, wanted)]
+        return "standard input", [_spooled("standard input", sys.stdin.buffer, part_at)]
     with explained(name):
         if name.startswith(("http://", "https://")):  # Few servers let a reader seek, so download once.
             with _http_errors(name), _file_system(name)[0].open(name, block_size=0) as download:
-                return name, [_spooled(name, download, wanted)]
+                return name, [_spooled(name, download, part_at)]
         if is_url(name):
             places = _places_at_url(name)
         elif os.path.isdir(name):
@@ -118,10 +105,10 @@ def _find_parts(source: Source, wanted: _Wanted) -> tuple[str, list[Part]]:
             places = [(name, os.path.abspath(name))]
         else:
             with open(name, "rb") as pipe:
-                return name, [_spooled(name, pipe, wanted)]
+                return name, [_spooled(name, pipe, part_at)]
     if not places:
         raise InputError(f"{name}: the folder has no data files. Names that start with _ or . are skipped.")
-    return name, [_part(shown, location, wanted) for shown, location in places]
+    return name, [part_at(shown, location) for shown, location in places]
 
 
 def read_sidecar_text(source: Source) -> tuple[str, bytes] | None:
@@ -187,49 +174,46 @@ def _places_at_url(url: str) -> list[tuple[str, str]]:
     return list(zip(urls, urls, strict=True))
 
 
-def _spooled(name: str, stream: IO[Any], wanted: _Wanted) -> Part:
-    """Copy a stream to a file, which can be read twice and by workers, and goes when its `Part` does."""
+def _spooled(name: str, stream: IO[Any], part_at: Callable[..., _Found]) -> _Found:
+    """Copy a stream to a file, which can be read twice and by workers, and goes when its part does."""
     with ExitStack() as cleanup:
         with tempfile.NamedTemporaryFile(prefix="weald-", delete=False) as copy:
             cleanup.callback(os.unlink, copy.name)
             while chunk := stream.read(_CHUNK):
                 if isinstance(chunk, str):
-                    chunk, wanted = chunk.encode(), wanted._replace(encoding="utf-8")
+                    chunk, part_at = chunk.encode(), partial(part_at, encoding="utf-8")
                 copy.write(chunk)
-        part = _part(name, copy.name, wanted)
-        if not part.is_copy:
+        part = part_at(name, copy.name)
+        if part.location == copy.name:
             weakref.finalize(part, cleanup.pop_all().close)
     return part
 
 
 @lru_cache(3)  # a file of traits is opened several times, and a workbook is slow to read
-def _copied(name: str, location: str, sheet: str | None, _: object) -> Part:
-    """A workbook or a Parquet file as text. The last argument must change whenever the file does."""
-    with ExitStack() as cleanup:
-        with (
-            _unpacked(name, location, None) as file,
-            tempfile.NamedTemporaryFile(prefix="weald-", delete=False) as copy,
-        ):
-            cleanup.callback(os.unlink, copy.name)
-            head, part = file.read(16), Part(name, copy.name, None, "utf-8")
-            file.seek(0)
-            if is_parquet(head):
-                part = replace(part, types=write_parquet(name, file, copy))
-            else:
-                part = replace(part, sheet=write_sheet(name, file, sheet, copy))
-        weakref.finalize(part, cleanup.pop_all().close)
-    return part
+def _sheet_as_text(name: str, location: str, wanted: str | None, _: object) -> Part:
+    """The last argument must change whenever the file does."""
+    with _unpacked(name, location, None) as file:
+        sheet, lines = read_sheet(name, file, wanted)
+    text = io.BytesIO("\n".join([*lines, ""]).encode(errors="replace"))
+    return _spooled(name, text, partial(Part, compression=None, encoding="utf-8", sheet=sheet))
 
 
-def _part(name: str, location: str, wanted: _Wanted) -> Part:
+def _part(name: str, location: str, encoding: str | None, sheet: str | None) -> AnyPart:
     with _unpacked(name, location, None) as file:
         head = file.read(16)
-        if is_parquet(head) or is_workbook(head, file):
+        if is_parquet(head):
+            return ArrowPart(name, partial(_unpacked, name, location, None), location)
+        if is_workbook(head, file):
             status = None if is_url(location) else os.stat(location)
-            return _copied(
-                name, location, wanted.sheet, (status.st_size, status.st_mtime_ns) if status else object()
+            part = _sheet_as_text(
+                name, location, sheet, (status.st_size, status.st_mtime_ns) if status else object()
             )
-    compression, encoding = compression_of(head), wanted.encoding
+            if sheet is not None and str(part.sheet).strip().casefold() != str(sheet).strip().casefold():
+                log.warning(
+                    "%s: there is no sheet %r, so its only sheet, %r, is read.", name, sheet, part.sheet
+                )
+            return part
+    compression = compression_of(head)
     if encoding is None:
         with _unpacked(name, location, compression) as file:
             encoding = encoding_of(name, file.read(JUDGED_BYTES))

@@ -7,12 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from weald._errors import InputError
+from weald._frames.arrow import ArrowPart
 from weald._frames.kinds import ARROW_TYPES
 from weald._frames.options import Options, gather_options
-from weald._frames.storage import Part, Source, find_parts, is_url
+from weald._frames.storage import AnyPart, Source, find_parts, is_url
 from weald._frames.text.blocks import Block, Span, cut_blocks
 from weald._frames.text.head import read_head
-from weald._frames.text.layout import Layout, data_start, find_column, find_layout
+from weald._frames.text.layout import Layout, arrow_layout, data_start, find_column, find_layout
 from weald._frames.text.parsing import cast_columns, needing_text, parse
 
 
@@ -46,6 +47,12 @@ class TableFile:
     def files(self) -> list[str]:
         """The local paths that a worker must be able to read."""
         return [span.part.location for span in self.spans if not is_url(span.part.location)]
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its numbers were typed or saved as text, and so may have any decimal mark."""
+        part = self.spans[0].part
+        return not isinstance(part, ArrowPart) and part.sheet is None
 
     def find(self, name: str) -> int:
         """The index of a column, named in any letter case. An unknown name is an error."""
@@ -95,7 +102,7 @@ class TableFile:
             )
 
     def _pieces(self, span: Span) -> list[Span]:
-        if not span.part.seekable:
+        if isinstance(span.part, ArrowPart) or not span.part.seekable:
             return [span]
         starts = [block.offset for block in cut_blocks(span, self.layout, self.block_size)] or [span.start]
         return [Span(span.part, a, b) for a, b in zip(starts, [*starts[1:], span.stop], strict=True)]
@@ -107,29 +114,26 @@ def open_table(source: Source, **options: Any) -> TableFile:
     return lay_out(*find_parts(source, settled.encoding, settled.sheet), settled)
 
 
-def lay_out(name: str, parts: list[Part], options: Options) -> TableFile:
+def lay_out(name: str, parts: list[AnyPart], options: Options) -> TableFile:
     """Open parts that have been found already. A stream can be found only once."""
-    if parts[0].is_copy:  # what was said of text is meant for a run's other files
-        options = replace(options, delimiter="\t", decimal=None)
-    if (types := parts[0].types) is not None:
-        options = replace(
-            options,
-            header=True,
-            skip_rows=0,
-            decimal=".",
-            keep_empty_rows=True,
-            schema=options.schema or types,
-        )
-    for part in parts:
-        head = read_head(part, options.skip_rows or 0)
-        if head.text.strip():
-            break
-    layout, start = find_layout(head, options)
-    later = parts[parts.index(head.part) + 1 :]
-    spans = Span(head.part, start), *(Span(part, data_start(part, layout, head.part)) for part in later)
+    first, layout, start = _first_filled(parts, options)
+    later = parts[parts.index(first) + 1 :]
+    spans = Span(first, start), *(Span(part, data_start(part, layout, first)) for part in later)
     # Each column of each block has a fixed cost, so a wide table gets blocks of hundreds of rows.
     block_size = min(max(2 << 20, 3072 * layout.width), 256 << 20)
     return TableFile(name, layout, spans, block_size, options.rows)
+
+
+def _first_filled(parts: list[AnyPart], options: Options) -> tuple[AnyPart, Layout, int]:
+    """The first part that holds anything, its layout, and where its data start."""
+    for part in parts:
+        if isinstance(part, ArrowPart):
+            return part, arrow_layout(part, options), 0
+        if (head := read_head(part, options.skip_rows or 0)).text.strip():
+            break
+    if head.part.sheet is not None:  # what was said of text is meant for a run's other files
+        options = replace(options, delimiter="\t", decimal=None)
+    return head.part, *find_layout(head, options)
 
 
 def read_block(block: Block, types: Sequence[str], as_text: set[int]) -> list[pa.Array]:

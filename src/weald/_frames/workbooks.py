@@ -3,7 +3,6 @@
 import datetime
 import io
 import re
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -31,33 +30,24 @@ def is_workbook(head: bytes, file: IO[bytes]) -> bool:
     return head.startswith(_OLD_START)
 
 
-def write_sheet(name: str, file: IO[bytes], wanted: str | None, target: IO[bytes]) -> str:
-    """Write a line for each row, so that a message's line is the row's number. Give the sheet's name."""
+def read_sheet(name: str, file: IO[bytes], wanted: str | None) -> tuple[str, list[str]]:
+    """The sheet's name, and a line for each row, so that a message's line is the row's number."""
     is_old = file.read(len(_OLD_START)) == _OLD_START
     file.seek(0)
-    with tempfile.TemporaryFile() as ragged, warnings.catch_warnings(action="ignore"):
-        width = 0
-        try:
+    try:
+        with warnings.catch_warnings(action="ignore"):
             sheet = _choose(name, _old_sheets(file) if is_old else _sheets(file), wanted)
-            for cells in sheet.rows():
-                while cells and not cells[-1]:
-                    cells.pop()
-                width = max(width, len(cells))
-                ragged.write("\t".join(cells).encode(errors="replace") + b"\n")
-        except (InputError, MemoryError):
+            lines = ["\t".join(cells).rstrip("\t") for cells in sheet.rows()]
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the libraries pass on whatever their parsers raise
+        if getattr(error, "errno", None):
             raise
-        except Exception as error:  # the libraries pass on whatever their parsers raise
-            if getattr(error, "errno", None):
-                raise
-            raise InputError(
-                f"{name}: the workbook is damaged, or has a password ({error}). Save it again as .xlsx or "
-                "CSV."
-            ) from None
-        ragged.seek(0)
-        for line in ragged:
-            padding = b"" if line == b"\n" else b"\t" * (width - 1 - line.count(b"\t"))
-            target.write(line[:-1] + padding + b"\n")
-    return sheet.name
+        raise InputError(
+            f"{name}: the workbook is damaged, or has a password ({error}). Save it again as .xlsx or CSV."
+        ) from None
+    tabs = max((line.count("\t") for line in lines), default=0)
+    return sheet.name, [line and line + "\t" * (tabs - line.count("\t")) for line in lines]
 
 
 def _choose(name: str, sheets: list[_Sheet], wanted: str | None) -> _Sheet:

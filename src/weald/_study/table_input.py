@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError
+from weald._frames.arrow import ArrowPart
 from weald._frames.frame import read_whole
 from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
@@ -36,7 +37,6 @@ from weald._traits.amounts import amounts_of, events_of
 from weald._traits.options import FitColumns, TextOptions, TraitCoding
 from weald._traits.reading import trait_of
 from weald._traits.sheet import Sheet
-from weald._traits.source import SheetSource
 
 IN_MEMORY = "the input table"
 
@@ -112,21 +112,10 @@ def from_memory(frame: Any, chosen: TableInput) -> tuple[Labelled, ArrowCells, i
     table = with_index(frame, chosen.text.id_column) if chosen.descriptor is None else as_arrow(frame)
     names = table.column_names
     roles = _roles(IN_MEMORY, names, chosen)
-    named = {i: as_text(table[i]) for i in roles.named}
-    # The rules for a label are written for files, so it is given the form of one.
-    own = [roles.label, *roles.amounts.values()]
-    stream = SheetSource.of(
-        pa.table([named[i].fill_null("NA") for i in own], [names[i] for i in own]), "input"
-    ).source()
-    file = open_files(stream, {"header": True, "delimiter": ",", "skip_rows": 0, "keep_empty_rows": True})
-    places = Roles(
-        0,
-        None if roles.ids is None else len(own),
-        (),
-        None,
-        {kind: at for at, kind in enumerate(roles.amounts, 1)},
-    )
-    labelled = read_label(file, places, dict(enumerate(named[i] for i in roles.named)), chosen)
+    file = open_files(ArrowPart(IN_MEMORY, table.select(roles.named)), {})
+    amounts = {kind: at for at, kind in enumerate(roles.amounts, 1)}
+    places = Roles(0, None if roles.ids is None else len(roles.named) - 1, (), None, amounts)
+    labelled = read_label(file, places, dict(enumerate(as_text(table[i]) for i in roles.named)), chosen)
     columns = [
         as_text(table[i])
         if i in (roles.text or ())

@@ -22,8 +22,8 @@ def room_to_hold(file: TableFile, resources: Resources) -> tuple[TableFile, int]
     """As `room_to_stream`, for a table that is kept whole. One that cannot be is refused unread."""
     rows = size = 0
     for block in replace(file, block_size=_SMALLEST_BLOCK).blocks():
-        rows += block.data.count(b"\n") or block.data.count(b"\r")
-        size += len(block.data)
+        more_rows, more_bytes = block.size()
+        rows, size = rows + more_rows, size + more_bytes
     cells = rows * len(file.names)
     values = max(size, cells * (5 if size < 3 * cells else 9))  # short cells are whole numbers
 

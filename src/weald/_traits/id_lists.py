@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from weald._errors import InputError, a_few
+from weald._frames.arrow import ArrowPart
+from weald._frames.frame import read_whole
 from weald._frames.storage import Source, find_parts
+from weald._frames.table_file import open_table
 from weald._frames.text.cells import SPACES, QuoteError, split_rows
 from weald._frames.text.head import ID_NAMES, extent, plain_name
 from weald._frames.writing import ESCAPED
@@ -115,6 +118,11 @@ def read_id_list(path: Source, *, encoding: str | None = None, sheet: str | None
 def _texts(path: Source, encoding: str | None, sheet: str | None) -> list[tuple[str, str]]:
     texts = []
     for part in find_parts(path, encoding, sheet)[1]:
+        if isinstance(part, ArrowPart):
+            table = read_whole(open_table(part, schema="STRING", na_values=[]))
+            rows = [table.column_names, *zip(*table.to_pydict().values(), strict=True)]
+            texts.append((part.name, "\n".join("\t".join(cell or "" for cell in row) for row in rows)))
+            continue
         with part.open() as file:
             texts.append((part.name, file.read().decode("utf-8-sig")))
         if "\0" in texts[-1][1]:

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
-import pyarrow.csv
 
 from weald._errors import InputError
-from weald._frames.frame import Frame
+from weald._frames.arrow import ArrowPart
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile
 from weald._frames.text.head import ID_NAMES, plain_name
@@ -22,20 +21,18 @@ from weald._traits.id_columns import id_columns
 from weald._traits.options import TextOptions
 from weald._traits.sheet import open_sheet
 
-_PANDAS_INDEX = "__index_level_0__"
-
 
 @dataclass(frozen=True)
 class SheetSource:
-    """A path or, for a pipe or a table in memory, its `text`."""
+    """A path or, for a pipe or a table in memory, its `content`."""
 
     name: str
-    text: bytes | None = None
+    content: bytes | pa.Table | None = None
 
     @classmethod
     def of(cls, given: Any, option: str) -> Self:
         if not isinstance(given, str | os.PathLike):
-            return cls(f"the {option} table", _as_csv(given, option))
+            return cls(f"the {option} table", _as_table(given, option))
         if given == "-":
             return cls("standard input", sys.stdin.buffer.read())
         if map_beside(name := os.fspath(given)) and os.path.isfile(name):
@@ -43,9 +40,11 @@ class SheetSource:
         return cls(name, Path(given).read_bytes() if Path(given).is_fifo() else None)
 
     def source(self) -> Source:
-        if self.text is None:
+        if self.content is None:
             return self.name
-        stream = io.BytesIO(self.text)
+        if isinstance(self.content, pa.Table):
+            return ArrowPart(self.name, self.content)
+        stream = io.BytesIO(self.content)
         stream.name = self.name
         return stream
 
@@ -82,19 +81,12 @@ def _as_fam(path: str) -> bytes:
     return "".join("\t".join(fields) + "\n" for _, fields, _, _ in ped_lines(path)[0]).encode()
 
 
-def _as_csv(frame: Any, option: str) -> bytes:
-    """So that a table in memory meets the same checks as a file. An index of text holds the sample IDs."""
-    text = io.BytesIO()
+def _as_table(frame: Any, option: str) -> pa.Table:
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].Series):
         frame = frame.to_frame(option if frame.name is None else frame.name)
     try:
-        table = pa.table(frame.table if isinstance(frame, Frame) else frame)
-        if _PANDAS_INDEX in table.column_names:
-            index, table = table[_PANDAS_INDEX], table.drop_columns(_PANDAS_INDEX)
-            table = table if pa.types.is_integer(index.type) else table.add_column(0, "index", index)
-        pyarrow.csv.write_csv(table, text)
+        return pa.table(frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(
             f"`{option}` must be a path or a table with a row for each sample ({error})."
         ) from None
-    return text.getvalue()

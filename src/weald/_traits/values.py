@@ -67,7 +67,7 @@ def read_column(sheet: Sheet, name: str, reading: TextOptions) -> Column:
 def _numbers(cells: list[str], sheet: Sheet, reading: TextOptions) -> np.ndarray:
     plain = [c if c.isascii() else unicodedata.normalize("NFKC", c).replace("\u2212", "-") for c in cells]
     text = pa.array(plain, pa.string())
-    given = None if sheet.file.spans[0].part.is_copy else reading.decimal
+    given = reading.decimal if sheet.file.is_text else None
     decimal = given or guess_decimal(text, sheet.file.layout.decimal)
     return convert(text, "FP64", decimal).to_numpy(zero_copy_only=False) + 0.0
 
@@ -149,7 +149,7 @@ def check_numbers(column: Column, reading: TextOptions, as_labels: str, required
         )
     words = np.flatnonzero(np.isnan(column.numbers))
     if not len(words):
-        if reading.decimal is None and not column.sheet.file.spans[0].part.is_copy:
+        if reading.decimal is None and column.sheet.file.is_text:
             _check_thousands(column)
         return
     dressed = {column.cells[at] for at in words if _DRESSED_NUMBER.fullmatch(column.cells[at])}

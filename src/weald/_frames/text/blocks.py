@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import IO, NamedTuple
 
+import pyarrow as pa
+from pyarrow import csv
+
 from weald._errors import InputError
-from weald._frames.storage import Part, is_url
+from weald._frames.arrow import ArrowPart
+from weald._frames.storage import AnyPart, Part, is_url
 from weald._frames.text.cells import MAX_LINE, QuoteError, Row, split_rows
 from weald._frames.text.head import not_utf8, too_long
 from weald._frames.text.layout import Layout
@@ -15,13 +20,13 @@ from weald._frames.text.layout import Layout
 class Span(NamedTuple):
     """Bytes of a part's text. A `stop` of None is the end."""
 
-    part: Part
+    part: AnyPart
     start: int
     stop: int | None = None
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     """Whole rows, ending in a line break, from byte `offset` of a part."""
 
     part: Part
@@ -51,6 +56,13 @@ class Block:
         where = f"{self.part.name}, line {line}"
         return where if column is None else f"{where}, column {column + 1} ({self.layout.names[column]!r})"
 
+    def line_at(self, offset: int) -> str:
+        return f"{self.part.name}, line {self.part.line_at(self.offset + offset):,}"
+
+    def size(self) -> tuple[int, int]:
+        """About how many rows and bytes it has."""
+        return self.data.count(b"\n") or self.data.count(b"\r"), len(self.data)
+
     def _ragged(self, row: Row) -> InputError:
         count, found = len(self.layout.names), len(row.cells)
         line = self.part.line_at(self.offset) + row.line
@@ -66,9 +78,44 @@ class Block:
         )
 
 
+@dataclass(frozen=True)
+class ArrowBlock:
+    """Rows of a part that is no text, after its first `offset`."""
+
+    part: ArrowPart
+    offset: int
+    batch: pa.RecordBatch
+    layout: Layout
+
+    @cached_property
+    def data(self) -> bytes:
+        """As text, for the kernels that read genotypes."""
+        text = pa.BufferOutputStream()
+        csv.write_csv(self.batch, text, csv.WriteOptions(include_header=False, delimiter="\t"))
+        return text.getvalue().to_pybytes()
+
+    def place(self, row: int, column: int | None = None) -> str:
+        where = f"{self.part.name}, row {self.offset + row + 1}"
+        return where if column is None else f"{where}, column {column + 1} ({self.layout.names[column]!r})"
+
+    def line_at(self, offset: int) -> str:
+        return self.place(self.data.count(b"\n", 0, offset))
+
+    def size(self) -> tuple[int, int]:
+        return len(self.batch), self.batch.nbytes
+
+
+Block = TextBlock | ArrowBlock
+
+
 def cut_blocks(span: Span, layout: Layout, size: int) -> Iterator[Block]:
     """Blocks of about `size` bytes. The cuts depend only on where the span starts."""
     offset, pending, wanted = span.start, b"", size
+    if isinstance(span.part, ArrowPart):
+        for batch in filter(len, span.part.batches(max(size // (8 * layout.width), 1))):
+            yield ArrowBlock(span.part, offset, batch, layout)
+            offset += len(batch)
+        return
     can_look_ahead = span.part.seekable and not is_url(span.part.location)
     with span.part.open(offset) as file:
         while True:
@@ -78,15 +125,15 @@ def cut_blocks(span: Span, layout: Layout, size: int) -> Iterator[Block]:
             data = pending + file.read(left - len(pending))
             if len(data) < wanted:
                 if data:
-                    yield Block(span.part, offset, data if data.endswith(b"\n") else data + b"\n", layout)
+                    yield TextBlock(span.part, offset, data if data.endswith(b"\n") else data + b"\n", layout)
                 return
             if end := _end_of_rows(data, layout.delimiter):
-                yield Block(span.part, offset, data[:end], layout)
+                yield TextBlock(span.part, offset, data[:end], layout)
                 offset, pending, wanted = offset + end, data[end:], max(size, len(data) - end + 1)
             elif len(data) <= MAX_LINE:
                 pending, wanted = data, min(2 * wanted, MAX_LINE + 1)
             elif end := _end_of_lines(data):
-                yield Block(span.part, offset, data[:end], layout)  # It holds an open quote, to be reported.
+                yield TextBlock(span.part, offset, data[:end], layout)  # which reports its open quote
                 return
             else:
                 raise too_long(span.part, span.part.line_at(offset))

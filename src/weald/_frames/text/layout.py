@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError, a_few
-from weald._frames.kinds import NUMBERS, TEXT, guess_decimal, kinds_of_cells
+from weald._frames.arrow import ArrowPart
+from weald._frames.kinds import NUMBERS, TEXT, TYPE_NAMES, guess_decimal, kinds_of_cells
 from weald._frames.options import Options
-from weald._frames.storage import Part
+from weald._frames.storage import AnyPart
 from weald._frames.text.cells import SPACES, Row
 from weald._frames.text.head import (
     META,
@@ -105,14 +106,42 @@ def find_layout(head: Head, options: Options) -> tuple[Layout, int]:
     return layout, head.offset_after((title + top)[-1] if title or top else None)
 
 
+def arrow_layout(part: ArrowPart, options: Options) -> Layout:
+    """Only text leaves anything to be found out. The delimiter is for those who ask a block for its text."""
+    schema = part.schema()
+    names = _distinct(part.name, schema.names)
+    types = tuple(TYPE_NAMES[field.type.id] for field in schema)
+    return Layout(
+        names=names,
+        types=_given_types(part.name, names, options) if options.schema else types,
+        text=frozenset(at for at, name in enumerate(types) if name == "STRING"),
+        numeric=frozenset(at for at, name in enumerate(types) if name in ("INT32", "INT64", "FP64")),
+        unnamed=frozenset(at for at, name in enumerate(schema.names) if not name),
+        width=len(names),
+        header=True,
+        delimiter="\t",
+        decimal=".",
+        na_values=options.na_values,
+        keep_empty_rows=True,
+        fill=options.fill,
+        fill_value=options.fill_value,
+        metadata={},
+    )
+
+
 def _lacks_row_name(head: Head, delimiter: str, first: Row, below: list[Row], options: Options) -> bool:
     if options.columns or (not options.header and any(map(NUMBER.fullmatch, first.cells))):
         return False
     return has_row_names(head, delimiter, first.cells, [row.cells for row in below])
 
 
-def data_start(part: Part, layout: Layout, first: Part) -> int:
+def data_start(part: AnyPart, layout: Layout, first: AnyPart) -> int:
     """Where a later part's data start: after its header, if it repeats the first part's."""
+    if isinstance(part, ArrowPart):
+        names = _distinct(part.name, part.schema().names)
+        if list(map(plain_name, names)) != list(map(plain_name, layout.names)):
+            raise _other_header(part.name, names, layout, first)
+        return 0
     head = read_head(part)
     rows = [row for row in head.rows(layout.delimiter) if any(row.cells)]
     if not rows or not layout.header:
@@ -125,11 +154,15 @@ def data_start(part: Part, layout: Layout, first: Part) -> int:
             break
     if _is_other_header(rows, layout):
         column = next(i for i, (a, b) in enumerate(zip_longest(_as_names(rows[0]), expected)) if a != b)
-        raise InputError(
-            f"{head.place(rows[0])}, column {column + 1}: the header is {a_few(rows[0].cells, 8)}, but "
-            f"{first.name} has {a_few(layout.names, 8)}. Give every part the same columns in the same order."
-        )
+        raise _other_header(f"{head.place(rows[0])}, column {column + 1}", rows[0].cells, layout, first)
     return head.offset
+
+
+def _other_header(place: str, names: Sequence[str], layout: Layout, first: AnyPart) -> InputError:
+    return InputError(
+        f"{place}: the header is {a_few(names, 8)}, but {first.name} has {a_few(layout.names, 8)}. "
+        "Give every part the same columns in the same order."
+    )
 
 
 def _as_names(row: Row) -> list[str]:
@@ -201,12 +234,16 @@ def _names(head: Head, first: Row, header: bool, count: int, options: Options) -
     if options.names is not None and header and list(options.names) != first.cells[:count]:
         log.warning("%s is a header, so the names that were given are not used.", head.place(first))
     given = first.cells[:count] if header else options.names or [""] * count
+    return _distinct(head.place(first), given)
+
+
+def _distinct(place: str, given: Sequence[str]) -> tuple[str, ...]:
     names = tuple(ESCAPED.sub("", name) or f"C{index + 1}" for index, name in enumerate(given))
-    if len(set(names)) < count:
+    if len(set(names)) < len(names):
         name = next(name for name, times in Counter(names).items() if times > 1)
         earlier = names.index(name)
         raise InputError(
-            f"{head.place(first)}, column {names.index(name, earlier + 1) + 1}: duplicate name {name!r}, as "
+            f"{place}, column {names.index(name, earlier + 1) + 1}: duplicate name {name!r}, as "
             f"in column {earlier + 1}. Rename one, or give --no-header if this line is data."
         )
     return names

@@ -20,7 +20,7 @@ from pyarrow import csv
 
 from weald._errors import InputError
 from weald._frames import kinds as kind
-from weald._frames.text.blocks import Block
+from weald._frames.text.blocks import ArrowBlock, Block, TextBlock
 from weald._frames.text.cells import SPACES
 from weald._frames.text.layout import Layout
 from weald._frames.text.number_like_ids import count_number_like, count_number_like_cells, may_hold_code
@@ -62,7 +62,10 @@ def parse(block: Block, as_text: Collection[int], doubtful: Collection[int] = ()
     layout = block.layout
     every = range(len(layout.names))
     unparsed = every if layout.fill_value is not None else {*as_text, *doubtful}
-    columns = _filled(block, _parse_with_arrow(block, unparsed) or _parse_in_python(block))
+    if isinstance(block, ArrowBlock):
+        columns = _filled(block, _typed_columns(block, unparsed))
+    else:
+        columns = _filled(block, _parse_with_arrow(block, unparsed) or _parse_in_python(block))
     kinds, groups = np.zeros(len(columns), np.uint16), _by_type(columns)
     if not len(columns[0]):
         return Parsed(columns, kinds, groups)
@@ -102,7 +105,9 @@ def _look_at_floats(block: Block, columns: list[pa.Array], group: list[int], kin
         fractions = _have_fractions(joined, slots)
         kinds[some] = np.where(fractions, kind.FRACTION, kind.REAL)
         whole += [some[at] for at in np.flatnonzero(~fractions)]
-    return suspects + whole if whole and may_hold_code(block.data) else suspects
+    return (
+        suspects + whole if whole and isinstance(block, TextBlock) and may_hold_code(block.data) else suspects
+    )
 
 
 def _have_fractions(joined: pa.Array, slots: np.ndarray) -> np.ndarray:
@@ -156,7 +161,19 @@ def cast_columns(parsed: Parsed, types: Sequence[str], decimal: str, block: Bloc
     return columns
 
 
-def _parse_with_arrow(block: Block, as_text: Collection[int]) -> list[pa.Array] | None:
+def _typed_columns(block: ArrowBlock, as_text: Collection[int]) -> list[pa.Array]:
+    """Numbers stay as they are, unless they stand for missing. Anything else meets the rules for text."""
+    codes = kind.convert(pa.array(block.layout.na_values), "FP64", ".").drop_null()
+    columns = [c.cast(pa.int64()) if c.type == pa.int32() else c for c in block.batch.columns]
+    for index, column in enumerate(columns):
+        if index in as_text or column.type == pa.string():
+            columns[index] = _tidied(column.cast(pa.string()), block.layout)
+        elif len(codes) and column.type != pa.bool_():
+            columns[index] = pc.if_else(pc.is_in(column.cast(pa.float64(), safe=False), codes), None, column)
+    return columns
+
+
+def _parse_with_arrow(block: TextBlock, as_text: Collection[int]) -> list[pa.Array] | None:
     """The columns by pyarrow's parser, or None if it cannot be trusted with this block."""
     layout, count = block.layout, len(block.layout.names)
     data, delimiter = _with_one_byte_delimiter(block.data, layout.delimiter)
@@ -244,7 +261,7 @@ def _read(
     return batches[0].columns if len(batches) == 1 else None
 
 
-def _parse_in_python(block: Block) -> list[pa.Array]:
+def _parse_in_python(block: TextBlock) -> list[pa.Array]:
     count = len(block.layout.names)
     cells = pa.array(list(chain.from_iterable(row.cells for row in block.rows())), pa.string())
     by_column = cells.take(np.arange(len(cells)).reshape(-1, count).T.ravel())

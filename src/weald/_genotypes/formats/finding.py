@@ -10,7 +10,7 @@ from pathlib import Path
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._frames.parquet import is_parquet
+from weald._frames.arrow import ArrowPart, is_parquet
 from weald._frames.storage import find_parts
 from weald._frames.text.head import read_head
 from weald._frames.workbooks import is_workbook
@@ -123,9 +123,11 @@ def _is_hapmap_inside(path: str, sheet: str | None) -> bool:
         if not (is_parquet(head) or is_workbook(head, file) or compression_of(head) not in (None, "gzip")):
             return False
     with muted():
-        return bool(head) and HAPMAP.recognises(
-            "", read_head(find_parts(path, None, sheet)[1][0]).text[:_HEAD_BYTES].encode()
-        )
+        if not head:
+            return False
+        part = find_parts(path, None, sheet)[1][0]
+        text = " ".join(part.schema().names) if isinstance(part, ArrowPart) else read_head(part).text
+    return HAPMAP.recognises("", text[:_HEAD_BYTES].encode())
 
 
 def _fault(path: str) -> str:

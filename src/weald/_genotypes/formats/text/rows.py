@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError
+from weald._frames.arrow import ArrowPart
 from weald._frames.table_file import TableFile
 from weald._frames.text.blocks import Block, Span, cut_blocks
 from weald._frames.writing import ESCAPED_FORMULA
@@ -145,7 +146,7 @@ class TextRows:
 
 
 def _place(block: Block, offset: int, column: int | None = None) -> str:
-    where = f"{block.part.name}, line {block.part.line_at(block.offset + offset):,}"
+    where = block.line_at(offset)
     return where if column is None else f"{where}, column {column + 1:,} ({block.layout.names[column]!r})"
 
 
@@ -187,7 +188,7 @@ def _refusal(block: Block, fault: int, offset: int, column: int, advice: str) ->
 def parts_of(file: TableFile) -> list[Span]:
     """Runs of whole lines that can be read apart. A compressed file is one run."""
     (span,) = file.spans
-    if not span.part.seekable:
+    if isinstance(span.part, ArrowPart) or not span.part.seekable:
         return [span]
     starts = [span.start]
     with open(span.part.location, "rb") as text:
