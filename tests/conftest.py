@@ -20,6 +20,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail if a test is skipped, unless for the processor"
+    )
+
+
+def pytest_sessionfinish(session):
+    """A test that needs a feature of the processor has that word in its reason."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter:
+        skipped = [each for each in reporter.stats.get("skipped", []) if "processor" not in each.longrepr[2]]
+        if skipped:
+            reporter.write_line(f"\n--no-skips: {len(skipped)} tests were skipped.", red=True)
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
 
 def pytest_make_parametrize_id(val, argname):
     """Workers must name tests alike, and bytes may differ between them: gzip's hold the time."""
@@ -29,10 +47,9 @@ def pytest_make_parametrize_id(val, argname):
 @pytest.fixture(scope="session")
 def shared_data():
     """Public cohorts and format test files, which are kept beside the project and not in it."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
-    if not folder.is_dir():
+    if not SHARED_DATA.is_dir():
         pytest.skip("needs the public test data in ../shared/data")
-    return folder
+    return SHARED_DATA
 
 
 @pytest.fixture

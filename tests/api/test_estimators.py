@@ -28,7 +28,8 @@ EXCEPTED = {
 @parametrize_with_checks(
     [ForestClassifier(10), ForestRegressor(10)], expected_failed_checks=lambda _: EXCEPTED
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check is skipped
     check(estimator)
 
 
