@@ -14,8 +14,8 @@ from in_memory import grown, r2
 
 import weald
 from weald._forest.spec import Features, ForestSpec, Settings, Target
-from weald._study.defaults import Defaults, FirstDefaults
-from weald._study.importance import Corrected
+from weald._ranking.defaults import Defaults, FirstDefaults
+from weald._ranking.importance import Corrected
 
 CAUSES, TOPS = 24, (24, 50, 200)
 

@@ -81,5 +81,5 @@ def force_solver(monkeypatch, solver):
         monkeypatch.setattr("weald._mixed.segments.ALWAYS_EXACT", 0)
         monkeypatch.setattr("weald._mixed.segments.MOST_EXACT_WORK", 0)
     if solver == "calls":
-        monkeypatch.setattr("weald._study.testing.kinship.MOST_DENSE", 0)
-        monkeypatch.setattr("weald._study.prediction.markers.MOST_DENSE", 0)
+        monkeypatch.setattr("weald._association.kinship.MOST_DENSE", 0)
+        monkeypatch.setattr("weald._prediction.markers.MOST_DENSE", 0)

@@ -13,8 +13,8 @@ from weald._forest.spec import Features, ForestSpec, Placement, Target
 from weald._forest.trees import Forest
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import VARIANTS
-from weald._study.importance import Corrected
-from weald._study.plan import ForestPlan
+from weald._ranking.importance import Corrected
+from weald._ranking.plan import ForestPlan
 from weald._tasks import task_of
 from weald.imru import ThreadsEngine
 

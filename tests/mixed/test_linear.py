@@ -5,10 +5,10 @@ import pytest
 from relatives import centred, family_codes, gls, held, heritable, kinship, reml, sheet, sites
 
 import weald
+from weald._association import kinship as choosing
 from weald._mixed import reml as estimating
 from weald._mixed import segments
 from weald._mixed.covariance import Directions, Space, solve
-from weald._study.testing import kinship as choosing
 from weald.imru import SequentialEngine
 
 COLUMNS = ("beta", "se", "p_additive", "p_genotypic")

@@ -15,7 +15,7 @@ from studies import read_summary, read_tsv, write_csv
 import weald
 from weald import InputError, _archive
 from weald._genotypes.source import Samples
-from weald._study.prediction import markers
+from weald._prediction import markers
 
 CODES = family_codes(600, 600, size=20)
 GENOTYPES, FAMILY = held(CODES), np.arange(600) // 20

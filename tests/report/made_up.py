@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from weald._forest.spec import Settings
-from weald._study.findings import Findings, ForestFindings, Notes
+from weald._inputs.notes import Notes
+from weald._ranking.ranking import ForestFindings
+from weald._study.findings import Findings
 from weald._tasks import task_of
 
 

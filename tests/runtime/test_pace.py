@@ -10,8 +10,8 @@ import weald
 from weald._forest.grow import sizing
 from weald._forest.grow.sizing import ROUND_SECONDS, Pace, Sizes
 from weald._forest.spec import Features, ForestSpec, Settings, Target
+from weald._ranking import by_samples
 from weald._runtime import checkpoint
-from weald._study import by_samples
 
 
 def test_rounds_follow_the_time_that_they_take_but_keep_a_useful_size():

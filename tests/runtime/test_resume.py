@@ -153,7 +153,7 @@ def test_a_stop_before_the_checkpoint_is_read_still_says_to_resume(interrupted, 
     def stop(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("weald._study.inputs.filtered_genotypes", stop)
+    monkeypatch.setattr("weald._inputs.study.filtered_genotypes", stop)
     status, _, err = fit_command(*LONG_FLAGS, "--resume")
     assert status == 130 and "to go on, add --resume" in err and "no trees saved" not in err
 

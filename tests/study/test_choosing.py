@@ -5,7 +5,7 @@ from genotypes.formats.vcf.making import header, line
 from studies import SAMPLES, VARIANTS, read_summary, write_csv
 
 import weald
-from weald._study import inputs
+from weald._inputs import study as inputs
 
 QUICK = ("--trees", 2, "--importance", "impurity")
 

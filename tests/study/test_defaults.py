@@ -5,9 +5,9 @@ import pytest
 from cohorts import sample_ids, write_vcf
 
 import weald
+from weald._ranking import fitting
+from weald._ranking.defaults import Defaults, FirstDefaults
 from weald._runtime.checkpoint import Checkpoint
-from weald._study import fitting
-from weald._study.defaults import Defaults, FirstDefaults
 
 
 def fit(codes, trait, **options):

@@ -11,7 +11,7 @@ from studies import CAUSAL, SAMPLES, VARIANTS, read_summary, read_tsv, write_csv
 
 import weald
 from weald._genotypes.cohort import Genotypes
-from weald._study.targets import Targets
+from weald._ranking.targets import Targets
 
 FOUND = {f"v{index}" for index in CAUSAL}
 SUFFIXES = ["html", "importance.tsv", "loci.tsv", "log", "model", "oob.tsv", "summary.json"]

@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import weald
 from weald._genotypes.cohort import Genotypes
-from weald._study import by_samples
+from weald._ranking import by_samples
 from weald._tables import partitioning
 from weald._tables.partitioning import assign_partitions
 

@@ -3,6 +3,7 @@ import pytest
 from structured_cohorts import cohort, linked, structured
 
 from weald._genotypes.source import Samples
+from weald._ranking.ranking import unstable_ranking
 from weald._study import warnings
 from weald._tasks import Classification, Regression
 
@@ -64,6 +65,6 @@ def test_missingness_that_differs_between_classes_is_noticed(variants, rate, war
 
 def test_halves_that_disagree_ask_for_more_trees():
     first = np.linspace(1, 2, 30)
-    assert warnings.unstable_ranking(first, first * 1.1, 100) is None
-    assert warnings.unstable_ranking(first * 0, first * 0, 100) is None
-    assert "50%" in (said := warnings.unstable_ranking(first, first * 3, 100)) and "--trees 2" in said
+    assert unstable_ranking(first, first * 1.1, 100) is None
+    assert unstable_ranking(first * 0, first * 0, 100) is None
+    assert "50%" in (said := unstable_ranking(first, first * 3, 100)) and "--trees 2" in said

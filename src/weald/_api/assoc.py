@@ -10,13 +10,13 @@ from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, StudyResult
 from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, study_inputs
-from weald._api.sumstats import genome_order
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
+from weald._report.sumstats import genome_order
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
 
 KEYWORDS = (
     SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False} | fields_of(ExtraFiles)

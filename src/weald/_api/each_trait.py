@@ -21,13 +21,14 @@ from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._genetics.linkage import places
 from weald._genotypes.source import sample_names
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
+from weald._inputs.study import StudyInputs
 from weald._log import log, write_log
 from weald._runtime.checkpoint import Checkpoint, fingerprint, open_checkpoint
 from weald._runtime.outputs import check_outputs, outputs
 from weald._runtime.resources import Limits, Resources
-from weald._study.cohort import Cohort
-from weald._study.findings import SUMMARY_VERSION, Notes
-from weald._study.inputs import StudyInputs
+from weald._study.findings import SUMMARY_VERSION
 from weald._version import __version__
 
 Result = TypeVar("Result", bound=StudyResult)

@@ -20,13 +20,13 @@ from weald._api.estimator_input import (
 )
 from weald._api.keywords import Keywords, fields_of
 from weald._errors import InputError
+from weald._inputs.cohort import Cohort
 from weald._models.data import ModelData
 from weald._models.predicting import Rows, predict_rows
+from weald._ranking.fitting import fit_rows
+from weald._ranking.plan import ForestPlan
 from weald._runtime.resources import Limits, open_resources
 from weald._stats.survival import Baseline
-from weald._study.cohort import Cohort
-from weald._study.fitting import fit_rows
-from weald._study.plan import ForestPlan
 from weald._tables.bins import BinnedTable
 from weald._tasks import Classification, Regression, Survival, Task, task_of
 

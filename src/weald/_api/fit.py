@@ -6,27 +6,28 @@ from typing import Any
 
 import pyarrow as pa
 
-from weald._api import prediction_tables
 from weald._api.command import open_command, shell_command
 from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
 from weald._api.results import ExtraFiles, Place, StudyResult
 from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, settings_of, study_inputs
+from weald._association.plan import TestPlan
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._inputs.cohort import Cohort
+from weald._inputs.genotypes import GenotypeInput
+from weald._inputs.notes import Notes
+from weald._inputs.table import TableInput
 from weald._models.data import ModelData
+from weald._prediction.plan import PredictionPlan
+from weald._ranking.plan import ForestPlan
+from weald._report import prediction_tables
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._runtime.resources import Resources
-from weald._study.cohort import Cohort
-from weald._study.findings import Findings, Notes
-from weald._study.genotype_input import GenotypeInput
-from weald._study.plan import ForestPlan
-from weald._study.prediction.plan import PredictionPlan
+from weald._study.findings import Findings
 from weald._study.table_fit import fit_table
-from weald._study.table_input import TableInput
-from weald._study.testing.plan import TestPlan
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
 KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": False}

@@ -9,7 +9,6 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from weald._api import prediction_tables
 from weald._api.estimator_input import EstimatorInput, checked_y, seed_of, threads_of, weights_of
 from weald._api.keywords import Keywords, fields_of
 from weald._errors import InputError
@@ -17,12 +16,13 @@ from weald._frames.in_memory import as_arrow, is_frame
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import HIGHEST_CODE
 from weald._genotypes.source import MISSING_CODE
+from weald._inputs.cohort import Cohort
 from weald._models.predicting import Rows, predict_rows
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import fit_predictor
+from weald._ranking.plan import ForestPlan
+from weald._report import prediction_tables
 from weald._runtime.resources import Limits, open_resources
-from weald._study.cohort import Cohort
-from weald._study.plan import ForestPlan
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import fit_predictor
 from weald._tasks import Classification, Regression, Task
 
 

@@ -19,11 +19,11 @@ from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_strips
 from weald._genotypes.source import Samples, sample_names
+from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits, Resources
 from weald._study.findings import SUMMARY_VERSION
-from weald._study.genotype_input import GenotypeInput, filtered_genotypes
 from weald._traits.options import TextOptions
 from weald._version import __version__
 

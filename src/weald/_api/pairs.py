@@ -9,6 +9,7 @@ from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, Reported
 from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, settings_of, study_inputs
+from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._report.pairs.words import terminal_summary
@@ -16,7 +17,6 @@ from weald._runtime.checkpoint import open_checkpoint
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.study import PairStudy
-from weald._study.testing.plan import TestPlan
 
 KEYWORDS = SHARED_KEYWORDS | fields_of(PairPlan) | {"pcs": 0, "figures": None}
 del KEYWORDS["families"]  # the kinship stands for them

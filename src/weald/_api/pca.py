@@ -14,10 +14,10 @@ from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._genetics.pca.components import PRUNE_R2, Components, principal_components
 from weald._genotypes.cohort import Genotypes, variant_names
+from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits
-from weald._study.genotype_input import GenotypeInput, filtered_genotypes
 from weald._traits.options import TextOptions
 
 _SUFFIXES = ("eigenvec", "eigenval", "loadings.tsv", "log")

@@ -11,7 +11,6 @@ import pyarrow as pa
 from weald._api.command import open_command
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.results import write_summary
-from weald._api.scoring import Additions, held_out_accuracy, scored_table
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.table_file import TableFile
@@ -19,15 +18,17 @@ from weald._frames.writing import write_tsv
 from weald._genotypes.cohort import variant_names
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples, sample_names
+from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
+from weald._inputs.study import JOIN_BYTES, having_covariates
 from weald._log import log, write_log
 from weald._models.data import ModelData
 from weald._models.predicting import Predictions, Rows, bytes_for_a_sample, predict_in_detail
 from weald._models.table_files import predict_table
+from weald._report.prediction import accuracy_words
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import LATER_NEEDS, Limits, Resources, open_resources
 from weald._study.findings import SUMMARY_VERSION
-from weald._study.genotype_input import GenotypeInput, filtered_genotypes
-from weald._study.inputs import JOIN_BYTES, having_covariates
+from weald._study.scoring import Additions, held_out_accuracy, scored_table
 from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import read_covariates
 from weald._traits.source import SheetSource
@@ -148,7 +149,9 @@ def _predict(
     if not has_ids:
         raise InputError("--pheno is joined by sample, and the table has no IDs. Name them with --id-column.")
     reading = additions, keywords.record(TraitCoding), text
-    return table, held_out_accuracy(model, samples, predictions.values, in_training, pheno, *reading)
+    accuracy = held_out_accuracy(model, samples, predictions.values, in_training, pheno, *reading)
+    log.info(f"Accuracy on {accuracy['samples']:,} samples: {accuracy_words(accuracy)}.")
+    return table, accuracy
 
 
 def _predict_genotypes(

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import pyarrow as pa
 
-from weald._api.sumstats import write_sumstats
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._log import log, write_log
+from weald._report.sumstats import write_sumstats
 from weald._report.terminal import terminal_summary
 from weald._runtime.outputs import outputs
 from weald._study.findings import Findings, Studied

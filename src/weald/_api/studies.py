@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from weald._api.keywords import Keywords, fields_of
+from weald._association.plan import TestPlan
 from weald._errors import InputError
+from weald._inputs.cohort import Cohort
+from weald._inputs.genotypes import GenotypeInput, require_file
+from weald._inputs.notes import Notes
+from weald._inputs.study import StudyInputs
+from weald._ranking.plan import ForestPlan
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Limits, Resources
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
 from weald._study.genotype_fit import GenotypeStudy
-from weald._study.genotype_input import GenotypeInput, require_file
-from weald._study.inputs import StudyInputs
-from weald._study.plan import ForestPlan
-from weald._study.testing.plan import TestPlan
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
 SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits)

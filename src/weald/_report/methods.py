@@ -1,8 +1,9 @@
 """The Methods section: how the forest, p, q and the loci were made."""
 
+from weald._ranking.ranking import ForestFindings
 from weald._report.formatting import clipped, counted
 from weald._report.words import adjusted_for, unit
-from weald._study.findings import Findings, ForestFindings
+from weald._study.findings import Findings
 from weald._version import __version__
 
 _MEASURES = {

@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import quote
 
 from weald._files import StrPath
+from weald._inputs.notes import Notes
 from weald._report.formatting import clipped, counted
 from weald._report.page import write_page
-from weald._study.findings import Notes
 
 _HEADS = {
     "samples": ("Samples", "{:,}"),

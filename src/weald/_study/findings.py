@@ -1,62 +1,24 @@
 """A finished study, as its files and its report need it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from weald._forest.spec import Settings
+from weald._association.tables import LocusView
 from weald._genetics.loci import R2, WINDOW
-from weald._log import log
+from weald._inputs.notes import Notes
 from weald._mixed.null_model import Heritability
+from weald._prediction.cross_validation import CrossValidation
+from weald._ranking.ranking import ForestFindings
 from weald._stats.survival import FollowUp
 from weald._study.pairs.tested import Pairs
 from weald._tasks import Task
 from weald._version import __version__
 
 SUMMARY_VERSION = 1
-
-
-@dataclass
-class Notes:
-    """What a study gathers for its reader as it goes.
-
-    `inputs` are file names by their role. `filtered` counts what was dropped or changed, each with a phrase
-    that reads well after the number. `warnings` and `methods` are whole sentences. `settings` and `details`
-    are entries for the summary, and `command` is the shell command that repeats the study. `advice` names
-    what is worth trying next. `means` has the line means of a trial sheet.
-    """
-
-    inputs: Mapping[str, str] = field(default_factory=dict)
-    filtered: list[tuple[int, str]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    methods: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)
-    command: str = ""
-    advice: list[str] = field(default_factory=list)
-    means: pa.Table | None = None
-
-    def add_method(self, sentence: str) -> None:
-        """Note a sentence for the methods, and log it too."""
-        log.info("%s", sentence)
-        self.methods.append(sentence)
-
-    def warn(self, *sentences: str | None) -> None:
-        self.warnings += filter(None, sentences)
-
-
-@dataclass(frozen=True)
-class ForestFindings:
-    """`out_of_bag` holds predictions, and `curve` pairs a number of trees with the error of that many."""
-
-    settings: Settings
-    measure: str
-    digest: str
-    out_of_bag: np.ndarray
-    curve: Sequence[tuple[int, float]] = ()
 
 
 @dataclass(frozen=True)
@@ -70,41 +32,12 @@ class MemberFindings:
 
 
 @dataclass(frozen=True)
-class CrossValidation:
-    """`folds` is [repeats, samples]. `predictions`, and the scores of `members`, add an axis of columns."""
-
-    folds: np.ndarray
-    predictions: np.ndarray
-    members: Mapping[str, np.ndarray]
-    figures: Mapping[str, float | None]
-    by: str | None
-
-
-@dataclass(frozen=True)
 class PredictionFindings:
     """With `members`, the forest's `out_of_bag` holds the unseen predictions of their `model`."""
 
     model: str = "forest"
     members: Sequence[MemberFindings] = ()
     validation: CrossValidation | None = None
-
-
-@dataclass(frozen=True)
-class LocusView:
-    """The locus in this `row` of the table, seen closely. Variants are given by their rows in the ranking.
-
-    `r2` is that of each of the nearby `variants` with the `lead`. `calls` are the samples' ALT counts at the
-    lead. Each of `genes` is a name, a first position and a last.
-    """
-
-    row: int
-    lead: int
-    variants: np.ndarray
-    r2: np.ndarray
-    calls: np.ndarray
-    ploidy: int
-    is_mapped: bool
-    genes: Sequence[tuple[str, int, int]] = ()
 
 
 @dataclass(frozen=True)

@@ -4,35 +4,36 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from weald._association import tables
+from weald._association.kinship import kinship_of
+from weald._association.plan import TestPlan
+from weald._association.traits import mixed_tests
 from weald._genetics.coverage import few_regions
 from weald._genetics.genes import Genes, read_genes
 from weald._genetics.loci import Linkage, genome_p
 from weald._genetics.sex import on_contigs
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import UNKNOWN_ALLELE, sample_names
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
 from weald._mixed.kinship import Kinship
 from weald._models.data import ModelData
+from weald._prediction.cross_validation import draw_folds, families_of
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import fit_predictor
+from weald._ranking.fitting import Fit, fit_rows
+from weald._ranking.plan import ForestPlan
+from weald._ranking.ranking import null_importances
+from weald._ranking.residual_forest import ResidualForest
+from weald._ranking.targets import Targets, targets_of
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL, inflation, joined_p, q_values
 from weald._study import warnings
-from weald._study.cohort import Cohort
-from weald._study.findings import Findings, MixedFindings, Notes
-from weald._study.fitting import Fit, fit_rows
+from weald._study.findings import Findings, MixedFindings
+from weald._study.judging import judged
 from weald._study.pairs.tested import Pairs
 from weald._study.pairs.top_loci import interactions_among
-from weald._study.plan import ForestPlan
-from weald._study.prediction.cross_validation import draw_folds, families_of
-from weald._study.prediction.judging import judged
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import fit_predictor
-from weald._study.ranking import null_importances
-from weald._study.targets import Targets, targets_of
-from weald._study.testing import tables
-from weald._study.testing.kinship import kinship_of
-from weald._study.testing.mixed import mixed_tests
-from weald._study.testing.plan import TestPlan
-from weald._study.testing.residual_forest import ResidualForest
 
 _FEWEST_USEFUL_REFITS = 19  # with fewer, p_genome cannot reach 0.05
 _ASSOC_CANDIDATES = 200

@@ -10,20 +10,20 @@ import pyarrow as pa
 from weald._errors import InputError
 from weald._frames.in_memory import is_frame
 from weald._genotypes.source import Samples
+from weald._inputs import table as table_input
+from weald._inputs.table import Labelled, TableInput
 from weald._models.data import ModelData
+from weald._prediction.cross_validation import draw_folds
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import Predictor
+from weald._ranking.by_samples import partition_count, rank_partitions
+from weald._ranking.fitting import fit_rows
+from weald._ranking.plan import ForestPlan
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._study import table_input
-from weald._study.by_samples import partition_count, rank_partitions
 from weald._study.findings import Findings
-from weald._study.fitting import fit_rows
-from weald._study.plan import ForestPlan
-from weald._study.prediction.cross_validation import draw_folds
-from weald._study.prediction.judging import judged
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import Predictor
-from weald._study.table_input import Labelled, TableInput
-from weald._study.targets import Targets
+from weald._study.judging import judged
 from weald._tables import partitioning
 from weald._tables.bins import BinnedTable, Bins
 from weald._tables.columns import check_categories, log_roles, warn_of_missing_codes, without_empty

@@ -32,8 +32,6 @@ _PROBES = 1_000
 _PROBE_CELLS = 1 << 22
 _FEWEST_FAMILIES = 5  # fewer may well be batches
 _MOST_FILTERED = 0.2  # of the variants, for a filter to be advised
-_TOP = 10
-_MOST_NOISE = 0.2
 _MOST_SKEW, _MOST_EXCESS_KURTOSIS = 1.5, 5.0
 _KIN_SAMPLES, _SECOND_DEGREE = 2_000, 0.177
 _WHOLE_GENOME = (
@@ -248,19 +246,3 @@ def _shape(values: np.ndarray) -> tuple[float, float]:
     scaled = values / np.abs(values).max()
     standard = (scaled - scaled.mean()) / scaled.std()
     return float(np.mean(standard**3)), float(np.mean(standard**4) - 3)
-
-
-def unstable_ranking(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:
-    """Compare the importances, of loci or of features, that the two halves of the trees give."""
-    top = np.argsort(-(first + second), kind="stable")[:_TOP]
-    size = math.hypot(*(first + second)[top])
-    if not size:
-        return None
-    noise = math.hypot(*(first - second)[top]) / size
-    if noise <= _MOST_NOISE:
-        return None
-    enough = float(f"{trees * (2 * noise / _MOST_NOISE) ** 2:.1g}")
-    return (
-        f"The top of the ranking has not settled: with {trees:,} trees, the highest importances are "
-        f"uncertain by about {noise:.0%}, and another seed may reorder them. Try --trees {enough:.0f}."
-    )

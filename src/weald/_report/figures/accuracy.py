@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from weald._ranking.ranking import ForestFindings
 from weald._report.figures.drawing import COLOURS, GREY, Plot, label, new_axes, scatter
 from weald._report.formatting import printable
 from weald._report.measures import Scored, largest_classes
-from weald._study.findings import Findings, ForestFindings
+from weald._study.findings import Findings
 
 _GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1.2, "linestyle": "--"}
 

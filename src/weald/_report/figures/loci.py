@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from weald._association.tables import LocusView
 from weald._report.figures.drawing import (
     COLOURS,
     LOG_P,
@@ -20,7 +21,7 @@ from weald._report.figures.drawing import (
 from weald._report.formatting import number, printable
 from weald._report.measures import floats
 from weald._report.words import effect
-from weald._study.findings import Findings, LocusView
+from weald._study.findings import Findings
 
 _R2_EDGES = (0.2, 0.4, 0.6, 0.8)
 _R2_COLOURS = ("#b8c0c7", "#56b4e9", "#009e73", "#e69f00", "#d55e00")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._study.genotype_input import require_file
+from weald._inputs.genotypes import require_file
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from weald._association.kinship import kinship_of, require_memory
+from weald._association.plan import TestPlan
 from weald._blas import one_blas_thread
 from weald._errors import InputError, a_few
 from weald._genetics.coverage import few_regions
 from weald._genetics.genes import read_genes
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import ROUNDED
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
 from weald._log import log
 from weald._mixed.kinship import Kinship, multiplying
 from weald._pairs.calls import FEWEST, genotype_sums
@@ -26,19 +30,15 @@ from weald._pairs.testing.conditioning import test_in_turn
 from weald._pairs.testing.interaction import BYTES_A_THREAD, MOST_SLOW, Tests
 from weald._pairs.testing.main_effects import take_out_strong
 from weald._pairs.testing.model import NOTHING_LEFT, Model
+from weald._ranking.targets import Targets, targets_of
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
 from weald._study import warnings
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.table import in_genome_order, pairs_table
 from weald._study.pairs.trait import trait_of
-from weald._study.targets import Targets, targets_of
-from weald._study.testing.kinship import kinship_of, require_memory
-from weald._study.testing.plan import TestPlan
 from weald._traits.id_lists import read_id_list
 
 BY_CHANCE = 10_000

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from weald._association.plan import TestPlan
+from weald._association.tables import sites_of, table_of
 from weald._genetics.genes import Genes
 from weald._genetics.linkage import CONTIG_SHIFT, places
 from weald._genotypes.cohort import Genotypes
 from weald._pairs.cells import r2_of, tables_of
 from weald._pairs.testing.interaction import Tests
 from weald._study.pairs.tested import CELLS, Pairs
-from weald._study.testing.plan import TestPlan
-from weald._study.testing.tables import sites_of, table_of
 
 
 def in_genome_order(genotypes: Genotypes, pairs: np.ndarray) -> np.ndarray:

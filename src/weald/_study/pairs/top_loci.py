@@ -5,19 +5,19 @@ from itertools import combinations
 
 import numpy as np
 
+from weald._association.plan import TestPlan
 from weald._blas import one_blas_thread
 from weald._genetics.loci import Linkage
 from weald._mixed.kinship import Kinship, multiplying
 from weald._pairs.testing.conditioning import test_in_turn
 from weald._pairs.testing.main_effects import with_variants
 from weald._pairs.testing.model import Model
+from weald._ranking.targets import Targets
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
 from weald._study.pairs.table import in_genome_order, pairs_table
 from weald._study.pairs.tested import Pairs
 from weald._study.pairs.trait import trait_of
-from weald._study.targets import Targets
-from weald._study.testing.plan import TestPlan
 
 TOP_LOCI = 10
 _CANDIDATES, _SAMPLES_A_LOCUS = 1000, 30

@@ -4,7 +4,7 @@ import numpy as np
 
 from weald._genetics.sex import on_contigs, sexes_of
 from weald._pairs.testing.model import Trait
-from weald._study.targets import Targets
+from weald._ranking.targets import Targets
 
 
 def trait_of(targets: Targets) -> tuple[Trait, bool]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from weald._forest.spec import ForestSpec
 from weald._forest.trees import Forest
+from weald._ranking.growing import Grower
 from weald._stats.significance import corrected
-from weald._study.growing import Grower
 
 _COPY_TREES, _SHALLOW_COPY_TREES, _SMALL_COPY_TREES = 0.6, 0.4, 4  # for each tree of the plain forest
 _FEW_CANDIDATES, _FEW_SAMPLES = 10, 10_000

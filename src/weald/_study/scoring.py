@@ -12,16 +12,15 @@ import pyarrow as pa
 from weald._errors import InputError, a_few
 from weald._frames.text.head import plain_name
 from weald._genotypes.source import Samples
+from weald._inputs.notes import Notes
+from weald._inputs.trials import read_trial
 from weald._log import log, muted
 from weald._models.data import ModelData
 from weald._models.predicting import Predictions
 from weald._random import permutation, stream
-from weald._report.prediction import accuracy_words
 from weald._spelling import own_spellings
 from weald._stats.accuracy import figures, with_errors
 from weald._stats.survival import FollowUp
-from weald._study.findings import Notes
-from weald._study.trials import read_trial
 from weald._traits.amounts import amounts_of, events_of
 from weald._traits.classes import with_coding
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
@@ -158,7 +157,6 @@ def held_out_accuracy(
     elif additions.interval is not None and model.training is not None:
         (low, high), misses = model.training.margins(additions.interval), observed - predictions[:, 0]  # type: ignore[operator]
         found["coverage"] = float(np.mean((low <= misses) & (misses <= high)))
-    log.info(f"Accuracy on {len(predictions):,} samples: {accuracy_words(found)}.")
     return {"samples": len(predictions)} | found
 
 

@@ -8,8 +8,8 @@ from scipy.special import log_softmax
 
 from weald._mixed.blup import Training
 from weald._models.ensemble import Ensemble, class_scores
+from weald._prediction.members import Fitted
 from weald._stats.left_out import left_out_baseline
-from weald._study.prediction.members import Fitted
 
 _PRIOR_SAMPLES = 10  # how hard the weights are drawn towards equal ones
 _RIDGE = 1e-3  # keeps the slope finite where the scores separate the classes

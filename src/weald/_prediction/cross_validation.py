@@ -1,25 +1,36 @@
 """Cross-validation: everything that learns from the trait is fitted again without each fold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from weald._errors import InputError
+from weald._inputs.cohort import Cohort
 from weald._log import log, muted
 from weald._models.predicting import Rows, predict_in_detail
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import fit_predictor
 from weald._random import draw, permutation, stream
+from weald._ranking.plan import ForestPlan
 from weald._runtime.checkpoint import Checkpoint, fingerprint
 from weald._runtime.resources import Resources
 from weald._stats.accuracy import Figures, figures, with_errors
-from weald._study.cohort import Cohort
-from weald._study.findings import CrossValidation
-from weald._study.plan import ForestPlan
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import fit_predictor
 
 MOST_FOLDS = 1000
 _FEWEST_TO_FIT = 5
 _WHOLE = "whole model"
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """`folds` is [repeats, samples]. `predictions`, and the scores of `members`, add an axis of columns."""
+
+    folds: np.ndarray
+    predictions: np.ndarray
+    members: Mapping[str, np.ndarray]
+    figures: Mapping[str, float | None]
+    by: str | None
 
 
 def draw_folds(cohort: Cohort, asked: PredictionPlan, plan: ForestPlan) -> np.ndarray:

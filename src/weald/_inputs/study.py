@@ -13,13 +13,13 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples
+from weald._inputs.cohort import Background, Cohort
+from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, size_of
+from weald._inputs.notes import Notes
+from weald._inputs.outcomes import cohort_of_trait, with_amounts
+from weald._inputs.trials import Trial, read_trial
 from weald._log import log, muted
 from weald._runtime.resources import Resources
-from weald._study.cohort import Background, Cohort
-from weald._study.findings import Notes
-from weald._study.genotype_input import Filtered, GenotypeInput, filtered_genotypes, size_of
-from weald._study.outcomes import cohort_of_trait, with_amounts
-from weald._study.trials import Trial, read_trial
 from weald._traits.amounts import Amounts, amounts_of, events_of
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import (

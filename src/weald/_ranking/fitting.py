@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from weald._forest.spec import Target
 from weald._forest.trees import Forest
+from weald._inputs.cohort import Cohort
 from weald._models.data import KeptVariants, ModelData
 from weald._models.ensemble import Ensemble
+from weald._ranking.by_samples import rank_genotype_partitions
+from weald._ranking.defaults import KEY, defaults_of
+from weald._ranking.growing import Grower
+from weald._ranking.importance import measure_named
+from weald._ranking.plan import ForestPlan
+from weald._ranking.ranking import Ranking, plan_forests, rank
+from weald._ranking.targets import Targets, targets_of
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._study.by_samples import rank_genotype_partitions
-from weald._study.cohort import Cohort
-from weald._study.defaults import KEY, defaults_of
-from weald._study.growing import Grower
-from weald._study.importance import measure_named
-from weald._study.plan import ForestPlan
-from weald._study.ranking import Ranking, plan_forests, rank
-from weald._study.targets import Targets, targets_of
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from weald._errors import InputError, a_few
 from weald._genotypes.source import Samples, sample_names
+from weald._inputs.notes import Notes
 from weald._log import log
 from weald._stats.line_means import LineMeans, line_means
-from weald._study.findings import Notes
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import Trait, columns_named, trait_name
 from weald._traits.sheet import Sheet, join, open_sheet

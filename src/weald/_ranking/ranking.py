@@ -1,6 +1,7 @@
 """From features and a trait to forests, importances and out-of-bag predictions."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,13 +9,26 @@ import numpy as np
 
 from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
+from weald._inputs.notes import Notes
 from weald._log import log
+from weald._ranking.growing import Grower
+from weald._ranking.importance import Corrected, Impurity
+from weald._ranking.targets import Targets
 from weald._stats.significance import q_values, significance
-from weald._study.findings import ForestFindings, Notes
-from weald._study.growing import Grower
-from weald._study.importance import Corrected, Impurity
-from weald._study.targets import Targets
-from weald._study.warnings import unstable_ranking
+
+_TOP = 10
+_MOST_NOISE = 0.2
+
+
+@dataclass(frozen=True)
+class ForestFindings:
+    """`out_of_bag` holds predictions, and `curve` pairs a number of trees with the error of that many."""
+
+    settings: Settings
+    measure: str
+    digest: str
+    out_of_bag: np.ndarray
+    curve: Sequence[tuple[int, float]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,4 +143,20 @@ def describe(settings: Settings, measure: Impurity) -> str:
     return (
         f"{settings.trees:,} trees: mtry {settings.mtry:,}, depth {settings.max_depth or 'unlimited'}, "
         f"node size {settings.min_node_size}, seed {settings.seed}, {measure.name} importance"
+    )
+
+
+def unstable_ranking(first: np.ndarray, second: np.ndarray, trees: int) -> str | None:
+    """Compare the importances, of loci or of features, that the two halves of the trees give."""
+    top = np.argsort(-(first + second), kind="stable")[:_TOP]
+    size = math.hypot(*(first + second)[top])
+    if not size:
+        return None
+    noise = math.hypot(*(first - second)[top]) / size
+    if noise <= _MOST_NOISE:
+        return None
+    enough = float(f"{trees * (2 * noise / _MOST_NOISE) ** 2:.1g}")
+    return (
+        f"The top of the ranking has not settled: with {trees:,} trees, the highest importances are "
+        f"uncertain by about {noise:.0%}, and another seed may reorder them. Try --trees {enough:.0f}."
     )

@@ -8,22 +8,22 @@ import numpy as np
 
 from weald._blas import one_blas_thread
 from weald._genotypes.source import Samples
+from weald._inputs.cohort import Cohort
 from weald._log import log
 from weald._mixed.kinship import MOST_DENSE
 from weald._models.data import ModelData
 from weald._models.training import TrainingRecord
+from weald._prediction.markers import Markers
+from weald._prediction.members import Members
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.weighing import weigh
+from weald._ranking.fitting import Fit, fit_rows, model_of
+from weald._ranking.growing import Grower
+from weald._ranking.plan import ForestPlan
+from weald._ranking.targets import targets_of
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.survival import Baseline
-from weald._study.cohort import Cohort
-from weald._study.fitting import Fit, fit_rows, model_of
-from weald._study.growing import Grower
-from weald._study.plan import ForestPlan
-from weald._study.prediction.markers import Markers
-from weald._study.prediction.members import Members
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.weighing import weigh
-from weald._study.targets import targets_of
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from weald._association.plan import TestPlan
 from weald._errors import InputError
 from weald._genetics.coverage import few_regions
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
+from weald._inputs.cohort import Background, Cohort
+from weald._inputs.notes import Notes
 from weald._memory import advise_size, format_size
 from weald._mixed.kinship import MOST_DENSE, MOST_VARIANTS, Kinship
 from weald._mixed.segments import Segments
 from weald._runtime.resources import LATER_NEEDS, Resources, held_memory
-from weald._study.cohort import Background, Cohort
-from weald._study.findings import Notes
-from weald._study.testing.plan import TestPlan
 
 _SHARED_MATRIX = 1.5
 

@@ -10,16 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from weald._association.traits import MixedTests
 from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
+from weald._inputs.cohort import Cohort
 from weald._log import log
+from weald._ranking.growing import Grower
+from weald._ranking.importance import Impurity
 from weald._runtime.checkpoint import fingerprint
 from weald._stats.shuffles import Shuffles
 from weald._stats.significance import significance
-from weald._study.cohort import Cohort
-from weald._study.growing import Grower
-from weald._study.importance import Impurity
-from weald._study.testing.mixed import MixedTests
 
 TREE_SHARE, NODES, DEPTH = 0.3, 25, 6
 _FIRST_STREAM = 1 << 40  # clear of those of the other forests

@@ -8,15 +8,15 @@ import numpy as np
 
 from weald._blas import one_blas_thread
 from weald._genetics.sex import on_contigs, sexes_of
+from weald._inputs.notes import Notes
 from weald._log import log
 from weald._mixed.association import test_variants
 from weald._mixed.kinship import Kinship, Multiplier, multiplying
 from weald._mixed.null_model import Heritability, NullModel, fit_linear, fit_logistic
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import joined_p
-from weald._study.findings import Notes
-from weald._study.targets import Targets
 
 MOST_CLASSES = 30
 _NAMES = ("beta", "se", "p_additive", "p_genotypic")

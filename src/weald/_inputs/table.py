@@ -14,10 +14,10 @@ from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
 from weald._frames.text.layout import find_column
 from weald._frames.warnings import warn_of_total_row
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
+from weald._inputs.outcomes import cohort_of_trait, with_amounts
 from weald._runtime.resources import Resources
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
-from weald._study.outcomes import cohort_of_trait, with_amounts
 from weald._tables.bins import tally
 from weald._tables.columns import (
     Roles,

@@ -10,9 +10,9 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._genetics.kinship.files import KinshipFile
 from weald._genetics.loci import R2, WINDOW
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
 from weald._stats.normalizing import quantile_normalized
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from weald._genotypes.source import Samples
+from weald._inputs.cohort import Cohort
 from weald._models.data import ModelData
+from weald._prediction.cross_validation import cross_validate
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import Predictor
+from weald._ranking.plan import ForestPlan
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.accuracy import correlation
-from weald._study.cohort import Cohort
 from weald._study.findings import Findings, MemberFindings, PredictionFindings
-from weald._study.plan import ForestPlan
-from weald._study.prediction.cross_validation import cross_validate
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import Predictor
 from weald._tasks import auc, predicted_only
 
 _BELOW_CHANCE = (

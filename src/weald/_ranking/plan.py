@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from weald._errors import InputError, flag
 from weald._forest.spec import Settings
-from weald._study.defaults import Defaults, FirstDefaults
+from weald._ranking.defaults import Defaults, FirstDefaults
 from weald._tasks import Task
 
 DEFAULT_PARTITIONS = 4

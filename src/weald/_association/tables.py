@@ -1,6 +1,7 @@
 """The tables of variants and of loci, and a closer look at the top loci."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +11,31 @@ from weald._genetics.genes import Genes
 from weald._genetics.loci import Linkage, Loci
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.regions import plain_contig
+from weald._inputs.cohort import Cohort
 from weald._stats.significance import LEVEL
-from weald._study.cohort import Cohort
-from weald._study.findings import LocusView
 from weald.imru import SequentialEngine
 
 VIEWED = 6
 _LEAST_NEIGHBOURS, _WIDEST_VIEW = 30, 20_000_000
 Columns = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class LocusView:
+    """The locus in this `row` of the table, seen closely. Variants are given by their rows in the ranking.
+
+    `r2` is that of each of the nearby `variants` with the `lead`. `calls` are the samples' ALT counts at the
+    lead. Each of `genes` is a name, a first position and a last.
+    """
+
+    row: int
+    lead: int
+    variants: np.ndarray
+    r2: np.ndarray
+    calls: np.ndarray
+    ploidy: int
+    is_mapped: bool
+    genes: Sequence[tuple[str, int, int]] = ()
 
 
 def table_of(columns: Mapping[str, object]) -> pa.Table:

@@ -14,11 +14,11 @@ from weald._mixed.blup import Dense, Training, best_blend, blended, fit_blup
 from weald._mixed.kinship import Products
 from weald._models.ensemble import Member
 from weald._models.markers import Effects, GaussianKernel, gaussian
+from weald._prediction.markers import MOST_IN_KERNEL, Markers
+from weald._ranking.growing import Grower
+from weald._ranking.plan import ForestPlan
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import fingerprint
-from weald._study.growing import Grower
-from weald._study.plan import ForestPlan
-from weald._study.prediction.markers import MOST_IN_KERNEL, Markers
-from weald._study.targets import Targets
 from weald._tasks import Regression
 
 _FIRST_STREAM = 1 << 41  # clear of those of the other forests

@@ -23,13 +23,13 @@ from weald._forest.trees import Forest
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
 from weald._log import log
+from weald._ranking.growing import Grower
+from weald._ranking.importance import Impurity
+from weald._ranking.plan import DEFAULT_PARTITIONS
+from weald._ranking.ranking import Ranking, describe
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._study.growing import Grower
-from weald._study.importance import Impurity
-from weald._study.plan import DEFAULT_PARTITIONS
-from weald._study.ranking import Ranking, describe
-from weald._study.targets import Targets
 from weald._tables.partitioning import assign_partitions
 from weald.imru import ThreadsEngine
 from weald.imru._once import once

@@ -6,13 +6,13 @@ import numpy as np
 
 from weald._errors import a_few
 from weald._forest.spec import Target
+from weald._inputs.cohort import Cohort
+from weald._inputs.genetic_covariates import GeneticCovariates
 from weald._log import log
 from weald._runtime.resources import Resources
 from weald._stats.adjustment import Adjustment
 from weald._stats.left_out import left_out_baseline
 from weald._stats.shuffles import ResidualShuffles, Shuffles
-from weald._study.cohort import Cohort
-from weald._study.genetic_covariates import GeneticCovariates
 
 
 class Targets:

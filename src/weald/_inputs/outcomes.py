@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from weald._errors import InputError
+from weald._inputs.cohort import Cohort
+from weald._inputs.notes import Notes
 from weald._log import log
 from weald._stats.survival import FollowUp
-from weald._study.cohort import Cohort
-from weald._study.findings import Notes
 from weald._tasks import Survival, task_of
 from weald._traits.amounts import Amounts
 from weald._traits.reading import Trait

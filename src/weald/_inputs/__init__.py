@@ -1,0 +1,1 @@
+"""From a study's files to a `Cohort` for each trait, and its design matrix."""
