@@ -78,8 +78,7 @@ def force_solver(monkeypatch, solver):
     """Have a small cohort solved as a large one is: by iteration on the "matrix", or on the "calls"."""
     if solver in ("matrix", "calls"):
         monkeypatch.setattr("weald._mixed.reml.MOST_DECOMPOSED", 0)
-        monkeypatch.setattr("weald._mixed.segments.ALWAYS_EXACT", 0)
-        monkeypatch.setattr("weald._mixed.segments.MOST_EXACT_WORK", 0)
+        monkeypatch.setattr("weald._mixed.solvers.MOST_EXACT", 0)
     if solver == "calls":
-        monkeypatch.setattr("weald._association.kinship.MOST_DENSE", 0)
+        monkeypatch.setattr("weald._association.relatives.MOST_DENSE", 0)
         monkeypatch.setattr("weald._prediction.markers.MOST_DENSE", 0)

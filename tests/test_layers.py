@@ -26,6 +26,7 @@ LAYERS = [
     {"_tables", "_pairs"},
     {"_forest", "_mixed"},
     {"_genetics", "_stats", "_traits"},
+    {"_linalg"},
     {"_genotypes"},
     {"_frames", "_kernels", "_runtime"},
     {"records", "imru"},

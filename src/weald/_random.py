@@ -30,3 +30,10 @@ def stream(seed: int, purpose: str) -> np.ndarray:
 
 def permutation(key: ArrayLike, count: int) -> np.ndarray:
     return np.argsort(draw(key, np.arange(count)), kind="stable")
+
+
+def random_signs(rows: int, columns: int) -> np.ndarray:
+    """Probes for a matrix. They are always the same, so that a model depends on no seed."""
+    return (draw(stream(0, "probes"), np.arange(rows * columns)) >> np.uint64(63)).reshape(
+        columns, rows
+    ).T * 2.0 - 1

@@ -1,14 +1,15 @@
 """BLUP and its unseen predictions, against refits in plain matrix algebra."""
 
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from relatives import centred, family_codes, held, heritable, kinship, reml
 
 from weald._mixed import blup
-from weald._mixed.blup import Dense, Training, best_blend, fit_blup
+from weald._mixed.blup import best_blend, fit_blup
+from weald._mixed.fitting import Trait
+from weald._mixed.kinship import MatrixKinship
 
 SAMPLES = 120
 
@@ -21,7 +22,7 @@ def given():
 
 
 def dense(matrix):
-    return Dense(matrix.astype(np.float32), ThreadPoolExecutor(1))
+    return MatrixKinship(matrix.astype(np.float32), ThreadPoolExecutor(1))
 
 
 def plain(matrix, design, trait, weights, ratio, known):
@@ -39,32 +40,32 @@ def test_unseen_predictions_are_those_of_a_refit_without_the_family(given, is_we
     weights = np.tile([0.5, 1.5], SAMPLES // 2) if is_weighted else np.ones(SAMPLES)
     roots = np.sqrt(weights)
     share = reml(roots * trait, roots[:, None] * design, matrix * np.outer(roots, roots))
-    found = fit_blup(trait, Training(design, weights, families if size > 1 else None), dense(matrix))
+    found = fit_blup(Trait(trait, design, None, weights), dense(matrix), families if size > 1 else None)
     model = matrix, design, trait, weights, share / (1 - share)
-    assert design @ found.fixed + matrix @ found.dual == pytest.approx(plain(*model, families >= 0), abs=1e-3)
+    assert design @ found.fixed + matrix @ found.alpha == pytest.approx(
+        plain(*model, families >= 0), abs=1e-3
+    )
     refits = [plain(*model, families != own)[families == own] for own in np.unique(families)]
-    assert found.unseen == pytest.approx(np.concatenate(refits), abs=1e-3)
+    assert found.left_out == pytest.approx(np.concatenate(refits), abs=1e-3)
 
 
 def test_a_sample_alone_in_its_level_is_not_predicted_by_its_own_trait(given):
     matrix, design, trait = given
     alone = np.arange(SAMPLES) == 7
-    found = fit_blup(trait + 100 * alone, Training(np.column_stack([design, alone])), dense(matrix))
-    assert abs(found.unseen[7] - trait[7]) < 10
+    found = fit_blup(Trait(trait + 100 * alone, np.column_stack([design, alone])), dense(matrix))
+    assert abs(found.left_out[7] - trait[7]) < 10
 
 
 def test_without_a_matrix_the_model_is_the_same_and_folds_stand_in(given):
     matrix, design, trait = given
 
-    class Unformed(SimpleNamespace):
-        def __call__(self, vectors, tested=None):
-            return given[0] @ vectors
-
-    exact, found = (fit_blup(trait, Training(design), by) for by in (dense(matrix), Unformed(matrix=None)))
-    assert design @ found.fixed + matrix @ found.dual == pytest.approx(
-        design @ exact.fixed + matrix @ exact.dual, abs=0.2
+    unformed = dense(matrix)
+    unformed.is_dense = False
+    exact, found = (fit_blup(Trait(trait, design), own) for own in (dense(matrix), unformed))
+    assert design @ found.fixed + matrix @ found.alpha == pytest.approx(
+        design @ exact.fixed + matrix @ exact.alpha, abs=0.2
     )
-    accuracies = [np.corrcoef(trait, each.unseen)[0, 1] for each in (exact, found)]
+    accuracies = [np.corrcoef(trait, each.left_out)[0, 1] for each in (exact, found)]
     assert accuracies[1] == pytest.approx(accuracies[0], abs=0.08)
 
 
@@ -72,6 +73,6 @@ def test_a_second_kernel_gets_a_share_only_where_it_helps(given):
     matrix, design, trait = given
     groups = np.arange(SAMPLES) % 10
     second = dense(groups[:, None] == groups)
-    assert best_blend(trait + 5 * groups, Training(design), dense(matrix), second) == blup.SECOND_SHARES[-1]
+    assert best_blend(Trait(trait + 5 * groups, design), dense(matrix), second) == blup.SECOND_WEIGHTS[-1]
     even = trait - (np.bincount(groups, trait) / np.bincount(groups))[groups]
-    assert best_blend(even, Training(design[:, :1]), dense(matrix), second) == 0
+    assert best_blend(Trait(even, design[:, :1]), dense(matrix), second) == 0

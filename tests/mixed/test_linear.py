@@ -1,14 +1,13 @@
 """The mixed model for a measurement, against generalised least squares written out in full."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from relatives import centred, family_codes, gls, held, heritable, kinship, reml, sheet, sites
+from relatives import centred, family_codes, force_solver, gls, held, heritable, kinship, reml, sheet, sites
 
 import weald
-from weald._association import kinship as choosing
-from weald._mixed import reml as estimating
-from weald._mixed import segments
-from weald._mixed.covariance import Directions, Space, solve
+from weald._mixed.covariance import Covariance, Eigenvectors, Projection
 from weald.imru import SequentialEngine
 
 COLUMNS = ("beta", "se", "p_additive", "p_genotypic")
@@ -31,9 +30,9 @@ def check(genotypes, left_out, rows=(0, 333, 1199), ploidy=2, used=slice(None)):
         count = np.rint(own.to_numpy()[:, 0])
         classes = np.where(np.isnan(count), np.nan, count == np.arange(ploidy + 1)[:, None])
         marks = np.nan_to_num(classes - np.nanmean(classes, axis=1, keepdims=True))
-        rarest = marks[np.argsort(-np.nansum(classes, axis=1), kind="stable")[2:]]
+        heterozygous = marks[1:-1] if np.count_nonzero(np.nansum(classes, axis=1)) > 2 else []
         additive = gls(trait[used], design, centred(own), covariance)
-        genotypic = gls(trait[used], design, np.column_stack([centred(own), *rarest]), covariance)[2]
+        genotypic = gls(trait[used], design, np.column_stack([centred(own), *heterozygous]), covariance)[2]
         assert [ours[f"v{row}"][name] for name in COLUMNS] == pytest.approx([*additive, genotypic], rel=3e-3)
     return found
 
@@ -111,10 +110,7 @@ def test_the_iterative_solver_is_close_and_has_one_result_on_any_engine(monkeypa
     calls = centred(genotypes)
     pheno = sheet(genotypes, y=heritable(calls) + calls[:, 33] * 14 / samples**0.5)
     exact = weald.assoc(genotypes, pheno=pheno) if samples < 1000 else None
-    monkeypatch.setattr(choosing, "MOST_DENSE", most_dense)
-    monkeypatch.setattr(estimating, "MOST_DECOMPOSED", 0)
-    monkeypatch.setattr(segments, "ALWAYS_EXACT", 0)
-    monkeypatch.setattr(segments, "MOST_EXACT_WORK", 0)
+    force_solver(monkeypatch, "matrix" if most_dense else "calls")
     found = weald.assoc(genotypes, pheno=pheno, threads=3, permutations=3)
     again = weald.assoc(
         genotypes,
@@ -190,15 +186,28 @@ def test_leading_directions_help_each_column_whichever_segment_it_leaves_out():
     vectors, weak = np.linalg.qr(rng.normal(size=(200, 8)))[0], rng.random(200)
     strengths = np.geomspace(50, 2000, 8) * (1 - np.eye(9, 8))
 
-    def by(columns, tested):
+    def matmat(rows, tested, rough):
         steps.append(1)
-        return weak[:, None] * columns + vectors @ (strengths[tested].T * (vectors.T @ columns))
+        return weak * rows + rows @ vectors * strengths[tested] @ vectors.T
 
     within = vectors.T * weak @ vectors + strengths[:, None] * np.eye(8)
-    space, targets, tested = Space(np.ones(200), np.empty((200, 0))), rng.normal(size=(200, 8)), np.arange(8)
-    plain = solve(space, by, 1, targets, tested, 1e-6)
-    before = len(steps)
-    assert solve(space, by, 1, targets, tested, 1e-6, Directions(vectors, within)) == pytest.approx(
-        plain, abs=1e-4
-    )
+    given = SimpleNamespace(matmat=matmat), Projection(np.ones(200), np.empty((0, 200))), 1
+    asked = rng.normal(size=(8, 200)), 1e-6, np.arange(8)
+    plain, before = Covariance(*given).solve(*asked), len(steps)
+    assert Covariance(*given, Eigenvectors(vectors.T, within)).solve(*asked) == pytest.approx(plain, abs=1e-4)
     assert len(steps) - before < 0.7 * before
+
+
+@pytest.mark.parametrize("solver", ["exact", "matrix", "calls"])
+def test_a_test_depends_on_no_other_variant_or_trait(monkeypatch, solver, tmp_path):
+    force_solver(monkeypatch, solver)
+    genotypes = held(family_codes())
+    y, z = (heritable(centred(genotypes), seed=seed) for seed in range(2))
+    y[::7] = z[::5] = np.nan
+    pheno, columns = sheet(genotypes, y=y, z=z, case=(z > 0) * 1), ["variant", *COLUMNS]
+    together = weald.assoc(genotypes, pheno=pheno, pheno_name=["z", "case", "y"])["y"].assoc
+    assert weald.assoc(genotypes, pheno=pheno, pheno_name="y").assoc == together
+    (tmp_path / "few").write_text("v3 v700 v701")
+    few = weald.assoc(genotypes, pheno=pheno, pheno_name="y", extract=tmp_path / "few").assoc
+    for name in columns[1:]:
+        assert few[name].to_numpy() == pytest.approx(together[name].to_numpy()[[3, 700, 701]], rel=1e-5)

@@ -8,7 +8,7 @@ from scipy import stats
 from studies import read_tsv
 
 import weald
-from weald._mixed.saddlepoint import Cases, correct
+from weald._stats.saddlepoint import Binomial, correct
 
 
 @pytest.mark.parametrize(("carriers", "cases"), [(20, 4), (60, 8), (300, 22), (10, 5)])
@@ -16,7 +16,7 @@ def test_the_saddlepoint_lies_between_the_exact_tails_where_the_normal_one_is_fa
     risk, x = np.full(5000, 0.02), (np.arange(5000) < carriers) - carriers / 5000
     spread = np.sqrt(0.02 * 0.98 * (x @ x))
     score = (cases - 0.02 * carriers) / spread
-    p = 2 * stats.norm.sf(correct(x[None] / spread, Cases(risk), np.array([score]))[0])
+    p = 2 * stats.norm.sf(correct(x[None] / spread, Binomial(risk), np.array([score]))[0])
     beyond, with_it = stats.hypergeom.sf([cases, cases - 1], 5000, 100, carriers)
     assert 2 * stats.norm.sf(score) < with_it / 100 and beyond < p < 3 * with_it
 

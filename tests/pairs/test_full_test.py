@@ -1,6 +1,6 @@
 """The full test of a pair, against plain matrix algebra, and on traits that would fool a plain one."""
 
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import plain_pairs
@@ -8,22 +8,20 @@ import pytest
 from relatives import centred, family_codes, held, heritable, kinship
 from scipy.special import expit
 
-from weald._mixed.kinship import Kinship, multiplying
-from weald._mixed.segments import Segments
+from weald._mixed.fitting import Trait
+from weald._mixed.joint import JointModel
+from weald._mixed.kinship import MatrixKinship
 from weald._pairs.testing import interaction
 from weald._pairs.testing.guards import LikelihoodRatio, RobustErrors
 from weald._pairs.testing.main_effects import take_out_strong
-from weald._pairs.testing.model import Model, Trait
-from weald._runtime.resources import Resources
-from weald.imru import SequentialEngine
 
 PAIRS = np.arange(24).reshape(-1, 2)
 
 
 def run(trait, codes, pairs=PAIRS, matrix=None, may_factor=True):
-    whole = Kinship(Segments.whole(""), None if matrix is None else matrix.astype(np.float32), None)
-    with nullcontext() if matrix is None else multiplying(whole, Resources(SequentialEngine(), 1)) as by:
-        model = Model(trait, by, may_factor)
+    with ThreadPoolExecutor(1) as pool:
+        whole = None if matrix is None else MatrixKinship(matrix.astype(np.float32), pool)
+        model = JointModel(trait, whole, may_factor)
         return model, interaction.test_pairs(model, held(codes), pairs, 2)
 
 
@@ -50,10 +48,10 @@ def families():
 def test_without_its_guard_it_is_the_f_test_of_generalised_least_squares(families, unguarded, is_related):
     codes, trait, matrix = families
     model, tests = run(trait, codes, matrix=matrix if is_related else None)
-    covariance = np.eye(300) + model.null.ratio * matrix
+    covariance = np.eye(300) + model.fit.gamma * matrix
     plain = [plain_pairs.f_test(*codes[pair], trait.values, trait.design, covariance) for pair in PAIRS]
-    assert (model.null.ratio > 0.2) == is_related
-    assert tests.freedom.tolist() == [freedom for _, freedom in plain] and len(set(tests.freedom)) > 1
+    assert (model.fit.gamma > 0.2) == is_related
+    assert tests.df.tolist() == [freedom for _, freedom in plain] and len(set(tests.df)) > 1
     assert tests.chi2 == pytest.approx([chi2 for chi2, _ in plain], abs=1e-3)
 
 
@@ -67,7 +65,7 @@ def test_without_a_factor_the_best_pairs_are_exact_and_the_others_are_cautious(f
 def test_inbred_lines_have_one_degree_of_freedom():
     rng = np.random.default_rng(1)
     codes = 2 * rng.binomial(1, 0.5, (24, 200))
-    assert set(run(plain_trait(rng.normal(size=200)), codes)[1].freedom) == {1}
+    assert set(run(plain_trait(rng.normal(size=200)), codes)[1].df) == {1}
 
 
 @pytest.mark.parametrize("is_case", [False, True])
@@ -118,7 +116,7 @@ def test_strong_variants_are_taken_out_once_each():
     rng = np.random.default_rng(5)
     codes = rng.binomial(2, 0.4, (300, 600))
     codes[[11, 50]] = np.where(rng.random(600) < 0.05, 1, codes[10])
-    model = Model(plain_trait(2.0 * codes[10] + (codes[200] == 1) + rng.normal(size=600)), None, True)
+    model = JointModel(plain_trait(2.0 * codes[10] + (codes[200] == 1) + rng.normal(size=600)), None, True)
     assert take_out_strong(model, held(codes), 1) == [10, 200]
     assert abs(np.corrcoef(model.null.residuals, codes[200] == 1)[0, 1]) < 1e-9
 
@@ -126,4 +124,4 @@ def test_strong_variants_are_taken_out_once_each():
 def test_an_outlier_makes_no_rare_variant_strong():
     rng = np.random.default_rng(6)
     codes, values = rng.binomial(2, 0.01, (300, 2000)), np.append(60, rng.normal(size=1999))
-    assert codes[:, 0].any() and take_out_strong(Model(plain_trait(values), None, True), held(codes), 1) == []
+    assert codes[:, 0].any() and take_out_strong(JointModel(plain_trait(values), None, True), held(codes), 1) == []

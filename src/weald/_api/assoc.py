@@ -6,17 +6,15 @@ from typing import Any
 import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
-from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
+from weald._association.plan import TestPlan
+from weald._association.scan import Shuffling
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
-from weald._inputs.cohort import Cohort
-from weald._inputs.notes import Notes
 from weald._report.sumstats import genome_order
-from weald._runtime.checkpoint import Checkpoint
-from weald._runtime.resources import Resources
+from weald._study.assoc import associate
 
 KEYWORDS = (
     SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False} | fields_of(ExtraFiles)
@@ -57,12 +55,15 @@ def assoc(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Any:
 def run_assoc(
     inputs: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
 ) -> Any:
-    extra = keywords.record(ExtraFiles)
-
-    def study(cohort: Cohort, notes: Notes, resources: Resources, checkpoint: Checkpoint) -> AssocResult:
-        findings = genotype_study(cohort, notes, keywords, resources, checkpoint).associate()
-        return AssocResult(findings, extra, dict(resources.seconds), [])
-
-    with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
-        each = EachTrait(study, keywords, KEYWORDS, _SUFFIXES, out, command, resources, lines)
-        return each.run(study_inputs(inputs, keywords, True, resources), from_shell)
+    extra, settings = keywords.record(ExtraFiles), keywords.settings()
+    with open_command(command, inputs, keywords, out, _SUFFIXES) as opened:
+        files = study_inputs(inputs, keywords, True, opened[0])
+        results = Results.of(files, keywords, _SUFFIXES, opened, out, command, from_shell)
+        associate(
+            results.each,
+            keywords.record(TestPlan),
+            settings["pcs"],
+            keywords.record(Shuffling),
+            lambda run, findings: results.add(run, AssocResult(findings, extra)),
+        )
+        return results.finish(settings)

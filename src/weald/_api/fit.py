@@ -7,18 +7,15 @@ from typing import Any
 import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
-from weald._api.each_trait import EachTrait
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, genotype_study, settings_of, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
 from weald._association.plan import TestPlan
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
-from weald._inputs.cohort import Cohort
 from weald._inputs.genotypes import GenotypeInput
-from weald._inputs.notes import Notes
 from weald._inputs.table import TableInput
 from weald._models.data import ModelData
 from weald._prediction.plan import PredictionPlan
@@ -27,6 +24,7 @@ from weald._report import prediction_tables
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._runtime.resources import Resources
 from weald._study.findings import Findings
+from weald._study.fit import FitStudy
 from weald._study.table_fit import fit_table
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
@@ -113,22 +111,19 @@ def run_fit(
         if keywords.flags_among(("label", "descriptor")):
             with open_checkpoint(out, keywords.given.get("resume", False)) as checkpoint:
                 findings, model = _study_table(inputs, keywords, resources, checkpoint)
-                used = {name: x for name, x in KEYWORDS.items() if name not in _FOR_GENOTYPES}
-                findings.notes.settings = settings_of(keywords, used)
-                result = Result(findings, extra, dict(resources.seconds), lines, model)
-                result._finish(command, out)
+                findings.notes.settings = {
+                    k: x for k, x in keywords.settings().items() if k not in _FOR_GENOTYPES
+                }
+                result = Result(findings, extra, model)
+                result._finish(command, out, resources.seconds, lines)
             return result
-        wants_effects = "sumstats" in keywords.given or keywords.record(TestPlan).kinship_file is not None
-
-        def study(cohort: Cohort, notes: Notes, resources: Resources, checkpoint: Checkpoint) -> Result:
-            findings, model = genotype_study(cohort, notes, keywords, resources, checkpoint).fit(
-                wants_effects, asked
-            )
-            return Result(findings, extra, dict(resources.seconds), [], model)
-
-        each = EachTrait(study, keywords, KEYWORDS, _SUFFIXES, out, command, resources, lines)
-        is_tested = _plan(keywords).is_tested or wants_effects
-        return each.run(study_inputs(inputs, keywords, is_tested, resources), from_shell)
+        plan, testing = _plan(keywords), keywords.record(TestPlan)
+        is_tested = plan.is_tested or extra.sumstats or testing.kinship_file is not None
+        files = study_inputs(inputs, keywords, is_tested, resources)
+        results = Results.of(files, keywords, _SUFFIXES, (resources, lines), out, command, from_shell)
+        study = FitStudy(results.each, plan, testing, asked, is_tested)
+        study.run(lambda run, findings, model: results.add(run, Result(findings, extra, model)))
+        return results.finish(keywords.settings())
 
 
 def _study_table(

@@ -55,6 +55,7 @@ class Keywords:
                 guesses = get_close_matches(name, known, 1)
                 hint = f"Did you mean {guesses[0]!r}?" if guesses else f"The options are {', '.join(known)}."
                 raise TypeError(f"{function}() has no option {name!r}. {hint}")
+        self._known = known
         checked = {name: _checked(name, values[name]) for name in known if values.get(name) is not None}
         self.given = {
             name: x
@@ -64,6 +65,10 @@ class Keywords:
 
     def record(self, kind: type[Record]) -> Record:
         return kind(**{name: self.given[name] for name in fields_of(kind) if name in self.given})
+
+    def settings(self) -> dict[str, Any]:
+        """Every keyword's value, for the summary."""
+        return {name: _for_json(self.given.get(name, default)) for name, default in self._known.items()}
 
     def flags_among(self, names: Collection[str]) -> str:
         """Those of `names` that were given, as a list of flags for a message."""
@@ -104,3 +109,13 @@ def refuse_genotypes(inputs: Any, why: str) -> None:
     for path in inputs if isinstance(inputs, list) else []:
         if isinstance(path, str | os.PathLike) and is_genotype_file(path):
             raise InputError(f"{path}: this holds genotypes, but {why}")
+
+
+def _for_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, list | tuple):
+        return list(map(_for_json, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

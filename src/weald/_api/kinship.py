@@ -12,8 +12,7 @@ import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
-from weald._api.results import Place, write_summary
-from weald._api.studies import settings_of
+from weald._api.results import Place
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
@@ -21,6 +20,7 @@ from weald._genetics.kinship.matrix import KinshipVariants, kinship_strips
 from weald._genotypes.source import Samples, sample_names
 from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
+from weald._report.summary import write_summary
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits, Resources
 from weald._study.findings import SUMMARY_VERSION
@@ -75,7 +75,7 @@ def run_kinship(inputs: Any, keywords: Keywords, out: StrPath | None, command: s
         if not (count := variants.genotypes.shape[1]):
             raise InputError(f"No variants left: all {genotypes.shape[1]:,} are the same in every sample.")
         log.info("Kinship is taken from the %s variants that vary, off the sex chromosomes.", f"{count:,}")
-        settings = settings_of(keywords, KEYWORDS)
+        settings = keywords.settings()
         if out is None:
             return _found(variants, tempfile.TemporaryFile(), settings, resources)
         with outputs(out) as place:

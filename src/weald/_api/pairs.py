@@ -8,7 +8,7 @@ import pyarrow as pa
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, Reported
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, settings_of, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, study_inputs
 from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
@@ -68,8 +68,8 @@ def run_pairs(inputs: Any, keywords: Keywords, out: StrPath | None, command: str
         testing, pcs = keywords.record(TestPlan), keywords.given.get("pcs", 0)
         with resources.timed("read"):
             cohort, notes = study_inputs(inputs, keywords, True, resources).cohort(missing_calls=_MISSING)
-        notes.settings = settings_of(keywords, KEYWORDS)
+        notes.settings = keywords.settings()
         findings = PairStudy(cohort, notes, plan, testing, pcs, resources, checkpoint).run()
-        result = PairsResult(findings, extra, dict(resources.seconds), lines)
-        result._finish(command, out)
+        result = PairsResult(findings, extra)
+        result._finish(command, out, resources.seconds, lines)
     return result

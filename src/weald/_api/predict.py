@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from weald._api.command import open_command
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
-from weald._api.results import write_summary
 from weald._errors import InputError, a_few
 from weald._files import StrPath
 from weald._frames.table_file import TableFile
@@ -25,6 +24,7 @@ from weald._models.data import ModelData
 from weald._models.predicting import Predictions, Rows, bytes_for_a_sample, predict_in_detail
 from weald._models.table_files import predict_table
 from weald._report.prediction import accuracy_words
+from weald._report.summary import write_summary
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import LATER_NEEDS, Limits, Resources, open_resources
 from weald._study.findings import SUMMARY_VERSION

@@ -1,9 +1,8 @@
 """What the results of `fit`, `assoc` and `pairs` share: a summary, and the writing of their files."""
 
-import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._log import log, write_log
+from weald._report.summary import write_summary
 from weald._report.sumstats import write_sumstats
 from weald._report.terminal import terminal_summary
 from weald._runtime.outputs import outputs
@@ -44,8 +44,8 @@ class Reported(Generic[Found]):
 
     _findings: Found
     _extra: ExtraFiles
-    _seconds: dict[str, float]
-    _log: list[str]
+    _seconds: dict[str, float] = field(default_factory=dict, init=False)
+    _log: list[str] = field(default_factory=list, init=False)
     _report_seconds: float = field(default=0.0, init=False)
     _MAIN: ClassVar[str]
     _SOMETIMES: ClassVar[tuple[str, ...]] = ("means.tsv",)
@@ -80,13 +80,15 @@ class Reported(Generic[Found]):
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         raise NotImplementedError
 
-    def _finish(self, command: str, out: StrPath | None) -> None:
+    def _finish(
+        self, command: str, out: StrPath | None, seconds: Mapping[str, float], lines: list[str]
+    ) -> None:
         """Log the warnings, write the files, and end with the summary."""
         self._findings.notes.command = command
         for warning in self._findings.notes.warnings:
             log.warning("%s", warning)
         last = repr(self).split("\n")
-        self._log = [*self._log, *last]
+        self._seconds, self._log = dict(seconds), [*lines, *last]
         if out is not None:
             self.write(out)
             last += ["", f"Wrote {out}.html (the report), {out}.{self._MAIN} and the other {out}.* files."]
@@ -120,10 +122,6 @@ class StudyResult(Reported[Findings]):
 
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))
-
-
-def write_summary(path: Path, summary: dict[str, Any]) -> None:
-    path.write_text(json.dumps(summary, indent=2) + "\n", "utf-8")
 
 
 def _replace_figures(staged: Path, prefix: StrPath) -> None:

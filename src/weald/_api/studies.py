@@ -1,21 +1,21 @@
-"""From a command's keywords to a study of genotypes."""
+"""From a command's keywords to a study of genotypes, and from its traits to their results."""
 
-import numbers
-import os
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from weald._api.keywords import Keywords, fields_of
+from weald._api.results import StudyResult
 from weald._association.plan import TestPlan
-from weald._errors import InputError
-from weald._inputs.cohort import Cohort
+from weald._errors import InputError, a_few
+from weald._files import StrPath
 from weald._inputs.genotypes import GenotypeInput, require_file
-from weald._inputs.notes import Notes
 from weald._inputs.study import StudyInputs
-from weald._ranking.plan import ForestPlan
-from weald._runtime.checkpoint import Checkpoint
+from weald._log import log
+from weald._runtime.outputs import check_outputs
 from weald._runtime.resources import Limits, Resources
-from weald._study.genotype_fit import GenotypeStudy
+from weald._study.each_trait import EachTrait, TraitRun
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 
 SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits)
@@ -34,28 +34,56 @@ def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Re
     return StudyInputs(inputs, record(GenotypeInput), *traits, resources, whole)
 
 
-def genotype_study(
-    cohort: Cohort, notes: Notes, keywords: Keywords, resources: Resources, checkpoint: Checkpoint
-) -> GenotypeStudy:
-    if "sumstats" in keywords.given and cohort.task.classes > 2:
-        raise InputError(
-            f"--sumstats needs one effect for each variant, and {cohort.trait!r} has "
-            f"{cohort.task.classes} classes. Leave it out, or compare two of the classes."
-        )
-    plans = keywords.record(ForestPlan), keywords.record(TestPlan)
-    return GenotypeStudy(cohort, notes, *plans, resources, checkpoint)
+@dataclass
+class Results:
+    """Writes each trait's result as it comes. A command `from_shell` keeps none of several."""
 
+    each: EachTrait
+    out: StrPath | None
+    command: str
+    from_shell: bool
+    kept: dict[Any, Any] = field(default_factory=dict)
 
-def settings_of(keywords: Keywords, known: Mapping[str, Any]) -> dict[str, Any]:
-    """Every keyword's value, for the summary."""
-    return {name: _for_json(keywords.given.get(name, default)) for name, default in known.items()}
+    @classmethod
+    def of(
+        cls,
+        inputs: StudyInputs,
+        keywords: Keywords,
+        suffixes: Sequence[str],
+        opened: tuple[Resources, list[str]],
+        *own: Any,
+    ) -> Self:
+        """`opened` is what `open_command` gives, and the main table's suffix comes first."""
+        each = EachTrait(inputs, keywords.record(TestPlan), keywords.settings(), own[0], suffixes[0], *opened)
+        if each.names is not None and own[0] is not None:
+            check_outputs(own[0], ["traits.tsv"], keywords.given.values())
+            for prefix in filter(None, each.prefixes):
+                check_outputs(prefix, suffixes, keywords.given.values())
+        return cls(each, *own)
 
+    def add(self, run: TraitRun, result: StudyResult) -> None:
+        seconds = Counter(self.each.resources.seconds)
+        seconds.update(run.resources.seconds)
+        result._finish(self.command, run.prefix, seconds, self.each.lines)
+        run.summary = result.summary
+        del run.cohort, run.notes
+        if run.name is None or not self.from_shell:
+            self.kept[run.name] = result
 
-def _for_json(value: Any) -> Any:
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, numbers.Real):
-        return int(value) if isinstance(value, numbers.Integral) else float(value)
-    if isinstance(value, list | tuple):
-        return list(map(_for_json, value))
-    return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__
+    def finish(self, settings: Mapping[str, Any]) -> Any:
+        """The result or, of several traits, a dict of them. From the shell, any that failed is an error."""
+        if self.each.names is None:
+            return self.kept[None]
+        runs, out = self.each.all, self.out
+        if out is not None:
+            from weald._report.traits import write_traits  # with Matplotlib, which only writing needs
+
+            write_traits(out, runs, settings, self.command, self.each.lines)
+            log.info(f"\nWrote {out}.html, which leads to each trait's report, and {out}.traits.tsv.")
+        failed = [run for run in runs if run.error is not None]
+        if failed and (self.from_shell or len(failed) == len(runs)):
+            raise InputError(
+                f"{len(failed)} of the {len(runs)} traits failed: {a_few(str(run.name) for run in failed)}. "
+                f"{'The others are written. ' * (len(failed) < len(runs))}The first cause: {failed[0].error}"
+            )
+        return {name: self.kept[name] for name in self.each.names if name in self.kept}

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from weald._genetics.centring import Moments
 from weald._genetics.genes import Genes
 from weald._genetics.loci import Linkage, Loci
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.regions import plain_contig
 from weald._inputs.cohort import Cohort
+from weald._linalg.centring import Moments
 from weald._stats.significance import LEVEL
 from weald.imru import SequentialEngine
 
@@ -52,11 +52,6 @@ def sites_of(genotypes: Genotypes) -> dict[str, pa.ChunkedArray]:
     return {"variant": genotypes.names} | {
         name: genotypes.variants[name] for name in ("chrom", "pos", "ref", "alt")
     }
-
-
-def effect_columns(genotypes: Genotypes, tests: Columns) -> dict[str, np.ndarray]:
-    stats = genotypes.stats()
-    return {"alt_freq": stats.alt_frequency, "n": len(genotypes) - stats.missing, **tests}
 
 
 def locus_columns(genotypes: Genotypes, loci: Loci) -> dict[str, object]:

@@ -1,137 +1,127 @@
-"""A trait's tests in the mixed model, whatever its kind: a measurement, two classes, or more."""
+"""A cohort's trait as the null model takes it, and its tests as one table.
+
+Of more than two classes, each is tested against the rest. Variants on a sex chromosome tell the sexes apart,
+so they are tested in a model that has sex among its covariates.
+"""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
-from weald._blas import one_blas_thread
+from weald._association.scan import Scanned
 from weald._genetics.sex import on_contigs, sexes_of
+from weald._inputs.cohort import Cohort
+from weald._inputs.design import Design
 from weald._inputs.notes import Notes
 from weald._log import log
-from weald._mixed.association import test_variants
-from weald._mixed.kinship import Kinship, Multiplier, multiplying
-from weald._mixed.null_model import Heritability, NullModel, fit_linear, fit_logistic
-from weald._ranking.targets import Targets
-from weald._runtime.checkpoint import Checkpoint
-from weald._runtime.resources import Resources
-from weald._stats.significance import joined_p
+from weald._mixed.fitting import Heritability, Trait
+from weald._mixed.null_model import Sampled, TraitNull
+from weald._mixed.solvers import Iterative
+from weald._stats.significance import inflation, joined_p, q_values
 
 MOST_CLASSES = 30
-_NAMES = ("beta", "se", "p_additive", "p_genotypic")
+
+
+def traits_of(cohort: Cohort, design: Design) -> list[Trait]:
+    """One for each row of the task's responses."""
+    is_skewed, responses = cohort.follow_up is not None, cohort.task.responses(cohort.values)
+    if not cohort.task.classes:
+        return [Trait(responses[0], design.matrix, None, cohort.weights, is_skewed)]
+    return [Trait(own, design.matrix, mu) for own, mu in zip(responses, design.fitted, strict=True)]
+
+
+def with_sex(trait: Trait, cohort: Cohort) -> Trait | None:
+    """None where no variant is on a sex chromosome, or sex adds nothing or is the trait itself."""
+    assert cohort.genotypes is not None
+    if not on_contigs(cohort.genotypes, "X|Y|Z|W").any():
+        return None
+    wider = trait.with_columns(1.0 * (sexes_of(cohort.whole_genome) == np.array([[1], [2]])))
+    columns = [own.design.shape[1] for own in (trait, wider, wider.with_columns([trait.values]))]
+    return wider if columns[0] < columns[1] < columns[2] else None
+
+
+def sampled_traits(cohort: Cohort, design: Design, rows: np.ndarray, notes: Notes) -> list[Sampled]:
+    """All that the cohort's tests need of the null model. Its samples are those `rows` of the model's."""
+    traits = traits_of(cohort, design)
+    numbers = sorted(sorted(range(len(traits)), key=lambda at: -traits[at].values.sum())[:MOST_CLASSES])
+    if len(numbers) < len(traits):
+        notes.add_method(f"Only the {MOST_CLASSES} largest classes were tested.")
+    if (sexed := with_sex(traits[0], cohort)) is None:
+        return [Sampled(traits[at], rows, at) for at in numbers]
+    notes.add_method("Sex was a further covariate in the tests on the sex chromosomes.")
+    return [
+        *(Sampled(traits[at], rows, at, "autosomes") for at in numbers),
+        *(Sampled(replace(traits[at], design=sexed.design), rows, at, "sex") for at in numbers),
+    ]
 
 
 @dataclass(frozen=True)
-class MixedTests:
-    """`columns` are `beta`, `se`, `p_additive` and `p_genotypic`. `null_p` is as in `_mixed.scan.Sums`.
+class MixedFindings:
+    """What the mixed model found beside its tests. Without kinship it has no heritability."""
 
-    `residuals` and `baseline`, which is what the covariates alone predict, have a row for each class tested.
+    has_kinship: bool
+    heritability: Heritability | None
+    inflation: float | None
+
+
+@dataclass(frozen=True)
+class Tested:
+    """`columns` are those of `assoc.tsv`, from `alt_freq` to `q`.
+
+    `distinct` are the tests that `p` joins. `null_p` has each null trait's least p among the variants with
+    one such test, and those with two. `nulls` are the trait's models, one for each class.
     """
 
     columns: dict[str, np.ndarray]
+    distinct: list[np.ndarray]
     null_p: np.ndarray
-    residuals: np.ndarray
-    baseline: np.ndarray
-    heritability: Heritability | None
+    nulls: Sequence[TraitNull]
+    mixed: MixedFindings
 
-
-def mixed_tests(
-    targets: Targets,
-    kinship: Kinship | None,
-    nulls: int,
-    seed: int,
-    notes: Notes,
-    resources: Resources,
-    checkpoint: Checkpoint,
-) -> MixedTests:
-    """Of more than two classes, each is tested against the rest, and their p-values are joined."""
-    cohort, (design, baseline) = targets.cohort, targets.covariate_fit()
-    genotypes, responses = cohort.genotypes, cohort.task.responses(cohort.values)
-    assert genotypes is not None
-    if len(responses) > MOST_CLASSES:
-        largest = np.sort(np.argsort(-responses.sum(axis=1), kind="stable")[:MOST_CLASSES])
-        responses, baseline = responses[largest], baseline[largest]
-        notes.add_method(f"Only the {MOST_CLASSES} largest classes were tested.")
-    found = np.full((len(responses), len(_NAMES), genotypes.shape[1]), np.nan)
-    null_p, residuals, is_calibrated = np.ones((2, nulls)), np.empty(responses.shape), False
-    is_exact = kinship is None or kinship.is_exact(genotypes.shape[1])
-    with (
-        one_blas_thread(),
-        nullcontext() if kinship is None else multiplying(kinship, resources, checkpoint) as by,
-    ):
-        heritability = fit_linear(responses[0], design, by).heritability if cohort.task.classes == 2 else None
-        for part, (variants, own_design) in enumerate(_parts(targets, design, notes)):
-            for at, (response, risk) in enumerate(zip(responses, baseline, strict=True)):
-                model = _null_model(targets, response, own_design, risk, by)
-                heritability, residuals[at] = heritability or model.heritability, model.residuals
-                if not variants.any():
-                    continue
-                # Classes have null traits of their own, so the chance of a false hit adds up over them.
-                tests = test_variants(
-                    model,
-                    genotypes.select(variants=variants),
-                    by,
-                    resources,
-                    nulls,
-                    seed + (at + part * MOST_CLASSES << 32),
-                    is_skewed=cohort.follow_up is not None,
-                    is_exact=is_exact,
-                )
-                found[at][:, variants] = [getattr(tests, name) for name in _NAMES]
-                null_p = np.minimum(null_p, tests.null_p * len(responses))
-                is_calibrated |= not is_exact and model.ratio > 0
-    if heritability is not None:
-        scale = ", on the observed scale" * bool(cohort.task.classes)
-        log.info(
-            "Heritability: %.3f (standard error %.3f)%s.",
-            heritability.value,
-            heritability.standard_error,
-            scale,
-        )
-    if is_calibrated:
-        notes.methods.append(
-            "The covariance was solved by conjugate gradients. The variance of a score was exact for the top "
-            "hits, and otherwise calibrated on a sample of variants."
-        )
-    return MixedTests(_joined(found), null_p, residuals, baseline, heritability)
-
-
-def _null_model(
-    targets: Targets, response: np.ndarray, design: np.ndarray, risk: np.ndarray, by: Multiplier | None
-) -> NullModel:
-    if targets.cohort.task.classes:
-        return fit_logistic(response, design, risk, by)
-    return fit_linear(response, design, by, targets.cohort.weights)
-
-
-def _parts(targets: Targets, design: np.ndarray, notes: Notes) -> Sequence[tuple[np.ndarray, np.ndarray]]:
-    """Variants, with the design that they are tested under.
-
-    Calls on a sex chromosome tell the sexes apart.
-    """
-    genotypes = targets.cohort.genotypes
-    assert genotypes is not None
-    sexed, with_sex = on_contigs(genotypes, "X|Y|Z|W"), design
-    for is_sex in sexes_of(targets.cohort.whole_genome) == np.array([[1], [2]]) if sexed.any() else ():
-        wider = np.column_stack([with_sex, is_sex])
-        if (
-            np.linalg.matrix_rank(
-                np.column_stack([wider, targets.cohort.values / np.abs(targets.cohort.values).max()])
+    @classmethod
+    def of(
+        cls,
+        cohort: Cohort,
+        nulls: Sequence[TraitNull],
+        scanned: Sequence[Scanned],
+        has_kinship: bool,
+        notes: Notes,
+    ) -> "Tested":
+        plain = [null for null in nulls if null.sampled.serves(False)]
+        by_class = [own.rows for own in scanned[: len(plain)]]
+        for rows, sexed in zip(by_class, scanned[len(plain) :], strict=False):
+            np.copyto(rows, sexed.rows, where=rows["n"] == 0)
+        columns = {name: by_class[0][name].copy() for name in ("alt_freq", "n", "beta", "se")}
+        if len(by_class) > 1:
+            columns["beta"] = columns["se"] = np.full(len(by_class[0]), np.nan)
+        columns |= {
+            name: joined_p(*(own[name] for own in by_class)) for name in ("p_additive", "p_genotypic")
+        }
+        # With only two genotypes, as among inbred lines, the two are one test.
+        has_two = np.any([own["df"] > 1 for own in by_class], axis=0)
+        distinct = [columns["p_additive"], np.where(has_two, columns["p_genotypic"], np.nan)]
+        heritability = plain[0].fit.heritability if len(plain) == 1 else None
+        if heritability is not None:
+            scale = ", on the observed scale" * bool(cohort.task.classes)
+            log.info("Heritability: %.3f (standard error %.3f)%s.", *astuple(heritability), scale)
+        if any(isinstance(null.solver, Iterative) for null in nulls):
+            notes.methods.append(
+                "The covariance was solved by conjugate gradients, and the variance of a score was "
+                "calibrated on variants of the kinship."
             )
-            > wider.shape[1]
-        ):
-            with_sex = wider
-    if with_sex is design:
-        return [(np.ones(len(sexed), bool), design)]
-    notes.add_method("Sex was a further covariate in the tests on the sex chromosomes.")
-    return [(~sexed, design), (sexed, with_sex)]
+        null_p = len(plain) * np.min([own.null_p for own in scanned], axis=0)
+        mixed = MixedFindings(has_kinship, heritability, inflation(columns["p_additive"]))
+        return cls(columns | _joined(distinct), distinct, null_p * [[1], [2]], plain, mixed)
+
+    def with_forest(self, p: np.ndarray, null_p: np.ndarray | None) -> "Tested":
+        """With the forest's test as a further one, and the least p of each of its refits, if it has any."""
+        columns = {name: x for name, x in self.columns.items() if name not in ("p", "q")} | {"p_forest": p}
+        distinct = [*self.distinct, p]
+        joined = self.null_p if null_p is None else np.vstack([self.null_p * [[2], [1.5]], null_p])
+        return replace(self, columns=columns | _joined(distinct), distinct=distinct, null_p=joined)
 
 
-def _joined(found: np.ndarray) -> dict[str, np.ndarray]:
-    if len(found) == 1:
-        return dict(zip(_NAMES, found[0], strict=True))
-    no_effect = np.full(found.shape[2], np.nan)
-    return dict(
-        zip(_NAMES, (no_effect, no_effect, joined_p(*found[:, 2]), joined_p(*found[:, 3])), strict=True)
-    )
+def _joined(tests: list[np.ndarray]) -> dict[str, np.ndarray]:
+    p = joined_p(*tests)
+    return {"p": p, "q": q_values(p)}

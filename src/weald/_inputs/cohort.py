@@ -1,10 +1,10 @@
 """The samples that a model is fitted on."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,28 +18,13 @@ from weald._stats.survival import FollowUp
 from weald._tables.bins import BinnedTable
 from weald._tasks import Task
 
-Made = TypeVar("Made")
-
 
 @dataclass(frozen=True)
 class Background:
-    """The genotypes that show kinship and ancestry, with or without a trait. The cohort is their `rows`.
-
-    In a run of several traits, `shared` holds what one trait has worked out for the next.
-    """
+    """The genotypes that show kinship and ancestry, with or without a trait. The cohort is their `rows`."""
 
     genotypes: Genotypes
     rows: np.ndarray
-    shared: dict[str, Any] | None = field(default=None, repr=False)
-
-    def once(self, name: str, key: Any, make: Callable[[], Made]) -> Made:
-        """What `make` gives. It is made again only if the `key` differs from the last under that name."""
-        if self.shared is None:
-            return make()
-        if name not in self.shared or self.shared[name][0] != key:
-            self.shared.pop(name, None)
-            self.shared[name] = key, make()
-        return self.shared[name][1]
 
 
 @dataclass(frozen=True, kw_only=True)

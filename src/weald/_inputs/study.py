@@ -60,7 +60,7 @@ class StudyInputs:
         self._coding, self._text, self._resources = coding, text, resources
         self._with_background, self._repeats = with_background, _repeats(traits, columns)
         self._pheno, self._covar = _sheets(inputs, traits, columns, text)
-        self._shared: dict[str, Any] | None = None
+        self._last: tuple[bytes, Genotypes] | None = None
 
     def several_traits(self, all_traits: bool) -> list[str] | None:
         """Their columns, or None if the user named only one. A mistyped name is found here, early."""
@@ -76,7 +76,6 @@ class StudyInputs:
         if not (all_traits or is_list or isinstance(name, tuple)):
             self._pheno.require(listed, lambda file: trait_name(file, name, text.id_column), text)
             return None
-        self._shared = {}
         if listed:
             return columns_named(file, listed)
         named = [*traits.environment, *filter(None, astuple(self._columns))]
@@ -132,8 +131,9 @@ class StudyInputs:
             table = covariates.table.take(np.searchsorted(covariates.rows, rows))
             notes.filtered.append((before - len(rows), "samples lacked a covariate"))
         cohort = cohort_of_trait(trait, rows, amounts, notes)
-        background = Background(read.background, rows, self._shared)
-        genotypes = background.once("genotypes", rows.tobytes(), lambda: read.genotypes.select(samples=rows))
+        if self._last is None or self._last[0] != rows.tobytes():  # a view keeps its counts of alleles
+            self._last = rows.tobytes(), read.genotypes.select(samples=rows)
+        background, genotypes = Background(read.background, rows), self._last[1]
         self._describe(genotypes, notes, f"missing calls {missing_calls}")
         if trial is not None:
             trial.note(rows, genotypes.samples, notes)

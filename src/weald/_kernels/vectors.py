@@ -22,15 +22,11 @@ LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
-def _register_bytes() -> int:
-    """The width of the vector registers that kernels are compiled for. It changes no result."""
-    chosen = getattr(config, "CPU_FEATURES", None)
-    features = (get_host_cpu_features() if chosen is None else chosen).split(",")
-    return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
-
-
+_CHOSEN = getattr(config, "CPU_FEATURES", None)
+FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
+"""Those of the processor that kernels are compiled for. They change no result."""
 # A loop that keeps many vectors takes a line in parts, so that they fit the registers.
-PART = _register_bytes()
+PART = 64 if "+avx512f" in FEATURES else 32 if "+avx2" in FEATURES else 16
 
 
 class Vector(types.Type):

@@ -1,128 +1,141 @@
-"""The covariance of a trait among samples, and the iterative methods that need only products with it.
-
-Throughout, vectors are multiplied by the root of their sample's weight, and have the covariates projected
-out. In that space the covariance is proportional to I + ratio * A, where A is the kinship treated likewise.
-"""
+"""V, the covariance of a trait among its samples: its products, its factor, and conjugate gradients."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from weald._errors import RunError
-from weald._mixed.kinship import Multiplier, Products
-from weald._random import draw, stream
+from weald._linalg.lapack import cholesky_in_place
+from weald._mixed.kinship import GenomicKinship, Kinship, Subset, Tested
 
 _MOST_STEPS = 1000
-_POWER_STEPS = 3
-_DISTINCT = 0.01  # a direction that two bases share more closely than this counts once
-
-
-def random_signs(rows: int, columns: int) -> np.ndarray:
-    """They are always the same, so the model depends on no seed."""
-    return (draw(stream(0, "probes"), np.arange(rows * columns)) >> np.uint64(63)).reshape(
-        rows, columns
-    ) * 2.0 - 1
+_MOST_DOUBLE = 2500  # samples, for a factor in float64
+_DISTINCT = 0.01  # a direction with less of its length left than this repeats the others
 
 
 @dataclass(frozen=True)
-class Space:
-    """`roots` are those of the samples' weights, and `covariates` is an orthonormal basis of the weighted
-    ones.
-    """
+class Projection:
+    """S. `covariates` are an orthonormal basis of the weighted ones."""
 
-    roots: np.ndarray
+    sqrt_weights: np.ndarray
     covariates: np.ndarray
 
     @classmethod
-    def of(cls, weights: np.ndarray, design: np.ndarray) -> Self:
-        roots = np.sqrt(weights)
-        return cls(roots, np.linalg.qr(roots[:, None] * design)[0])
+    def of(cls, design: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """`design` is [samples, columns]."""
+        sqrt_weights = np.ones(len(design)) if weights is None else np.sqrt(weights)
+        return cls(sqrt_weights, np.linalg.qr(sqrt_weights[:, None] * design)[0].T.copy())
 
     @property
-    def freedom(self) -> int:
-        return len(self.roots) - self.covariates.shape[1]
+    def df(self) -> int:
+        return len(self.sqrt_weights) - len(self.covariates)
 
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors - self.covariates @ (self.covariates.T @ vectors)
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors - np.dot(vectors @ self.covariates.T, self.covariates)
 
-    def multiply(self, by: Products, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
-        """A times `vectors`, which are in the space already."""
-        return self.project(self.roots[:, None] * by(self.roots[:, None] * vectors, tested))
+    def times(
+        self, kinship: Kinship, vectors: np.ndarray, tested: Tested = None, rough: Any = False
+    ) -> np.ndarray:
+        """A times `vectors`, which are projected already."""
+        return self(self.sqrt_weights * kinship.matmat(self.sqrt_weights * vectors, tested, rough))
+
+
+def cholesky(kinship: Kinship, sqrt_weights: np.ndarray, gamma: float, tested: int = -1) -> np.ndarray:
+    """The lower factor of V before the covariates are projected out."""
+    factor = kinship.to_dense(np.float64 if len(sqrt_weights) <= _MOST_DOUBLE else np.float32, tested)
+    scales = (sqrt_weights * gamma**0.5).astype(factor.dtype)
+    factor *= scales
+    factor *= scales[:, None]
+    factor.flat[:: len(factor) + 1] += 1
+    cholesky_in_place(factor)
+    return factor
 
 
 @dataclass(frozen=True)
-class Directions:
-    """Orthonormal `vectors` along which A is large, and A `within` them, for each tested segment."""
+class Eigenvectors:
+    """Orthonormal `vectors` along which A is large, and A `within` them for each tested segment."""
 
     vectors: np.ndarray
     within: np.ndarray
 
     @classmethod
-    def of_halves(cls, space: Space, by: Multiplier, count: int, halves: np.ndarray) -> list[Self]:
-        """The leading directions of the kinship of each of two `halves` [segments, 2] of the genome.
+    def of_halves(cls, kinship: Subset, projection: Projection) -> list[Self]:
+        """Those that serve each half of the genome, and then the span of both."""
+        whole = kinship.whole
+        assert isinstance(whole, GenomicKinship)
+        halves = [projection(own[:, kinship.rows] * projection.sqrt_weights) for own in whole.eigenvectors]
+        halves = [_orthonormaliser(own, 1e-6) @ own for own in halves]
+        both, edge = np.vstack(halves), len(halves[0])
+        within, turns = whole.within(kinship.filled(both * projection.sqrt_weights)), _orthonormaliser(both)
+        found = [cls(both[own], within[:, own, own]) for own in np.s_[:edge, edge:]]
+        return [*found, cls(turns @ both, turns @ within @ turns.T)]
 
-        Those of one half show the other half only families and ancestry, and none of its own linkage.
-        The third result spans the directions of both.
-        """
-        count, roots, covariates = min(count, space.freedom // 2), space.roots[:, None], space.covariates
-        basis = np.tile(space.project(random_signs(len(roots), count)), 2)
-        for _ in range(_POWER_STEPS):
-            images = np.hsplit(roots * by.roughly(roots * basis, halves.repeat(count, axis=1)), 2)
-            basis = np.hstack([np.linalg.qr(np.hstack([covariates, own]))[0][:, -count:] for own in images])
-        within = by.within(roots * basis)
-        overlaps, turns = np.linalg.eigh(basis.T @ basis)
-        turns = (turns / np.sqrt(np.maximum(overlaps, _DISTINCT)))[:, overlaps > _DISTINCT]
-        both = cls(basis @ turns, turns.T @ within @ turns)
-        return [*(cls(basis[:, own], within[:, own, own]) for own in np.s_[:count, count:]), both]
-
-    def shrinkage(self, ratio: float) -> np.ndarray:
-        """For each tested segment, what to take off along the directions to even out I + ratio * A.
+    def shrinkage(self, gamma: float) -> np.ndarray:
+        """For each tested segment, what to take off along the vectors to even out V.
 
         It differs between segments, since one chromosome's linkage is a direction only while it is left in.
         """
         values, turns = np.linalg.eigh(self.within)
-        least = values[-1, 0]
-        shares = 1 - (1 + ratio * least) / (1 + ratio * np.maximum(values, least))
+        least = np.quantile(values[-1], 0.1)
+        shares = 1 - (1 + gamma * least) / (1 + gamma * np.maximum(values, least))
         return turns * shares[:, None] @ turns.swapaxes(1, 2)
 
 
-def solve(
-    space: Space,
-    by: Products,
-    ratio: float,
-    targets: np.ndarray,
-    tested: np.ndarray | None = None,
-    tolerance: float = 1e-4,
-    directions: Directions | None = None,
-) -> np.ndarray:
-    """(I + ratio * A)^-1 times each column of `targets`, by conjugate gradients.
+def _orthonormaliser(vectors: np.ndarray, floor: float = _DISTINCT) -> np.ndarray:
+    overlaps, turns = np.linalg.eigh(vectors @ vectors.T)
+    kept = overlaps > floor * overlaps[-1]
+    return (turns[:, kept] / np.sqrt(overlaps[kept])).T
 
-    `directions` speed that up.
-    """
 
-    if directions is not None:
-        shrinkage = directions.shrinkage(ratio)[[-1] * targets.shape[1] if tested is None else tested]
+@dataclass(frozen=True)
+class Covariance:
+    """The leading `eigenvectors`, if known, precondition the solves."""
 
-    def precondition(vectors: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        if directions is None:
-            return vectors
-        along = np.einsum("cab,bc->ac", shrinkage[columns], directions.vectors.T @ vectors)
-        return vectors - directions.vectors @ along
+    kinship: Kinship
+    projection: Projection
+    gamma: float
+    eigenvectors: Eigenvectors | None = None
 
-    if not ratio:
-        return targets.copy()
-    solution, residual, step = np.zeros_like(targets), targets.copy(), precondition(targets, np.s_[:]).copy()
-    sizes, enough = (residual * step).sum(axis=0), tolerance * np.linalg.norm(targets, axis=0)
-    for _ in range(_MOST_STEPS):
-        if not len(open_ := np.flatnonzero(np.linalg.norm(residual, axis=0) > enough)):
-            return solution
-        own = step[:, open_]
-        image = own + ratio * space.multiply(by, own, None if tested is None else tested[open_])
-        length = sizes[open_] / (own * image).sum(axis=0)
-        solution[:, open_] += length * own
-        residual[:, open_] -= length * image
-        turned = precondition(residual[:, open_], open_)
-        new_sizes = (residual[:, open_] * turned).sum(axis=0)
-        step[:, open_], sizes[open_] = turned + new_sizes / sizes[open_] * own, new_sizes
-    raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")
+    def solve(
+        self, targets: np.ndarray, tolerance: Any, tested: Tested = None, rough: bool = False
+    ) -> np.ndarray:
+        """V^-1 times each of the projected `targets`, to within a `tolerance` of its length."""
+        tested = np.full(len(targets), -1) if tested is None else tested
+        shrinkage = None if self.eigenvectors is None else self.eigenvectors.shrinkage(self.gamma)[tested]
+
+        def precondition(rows: Any) -> np.ndarray:
+            if self.eigenvectors is None or shrinkage is None:
+                return residual[rows].copy()
+            along = np.einsum("kab,kb->ka", shrinkage[rows], residual[rows] @ self.eigenvectors.vectors.T)
+            return residual[rows] - along @ self.eigenvectors.vectors
+
+        if not self.gamma:
+            return targets.copy()
+        solution, residual = np.zeros_like(targets), targets.copy()
+        step, enough = precondition(np.s_[:]), tolerance**2 * np.vecdot(targets, targets)
+        sizes = np.vecdot(residual, step)
+        for _ in range(_MOST_STEPS):
+            if not len(rows := np.flatnonzero(np.vecdot(residual, residual) > enough)):
+                return solution
+            own = step[rows]
+            image = own + self.gamma * self.projection.times(self.kinship, own, tested[rows], rough)
+            length = (sizes[rows] / np.vecdot(own, image))[:, None]
+            solution[rows] += length * own
+            residual[rows] -= length * image
+            turned = precondition(rows)
+            new_sizes = np.vecdot(residual[rows], turned)
+            step[rows], sizes[rows] = turned + (new_sizes / sizes[rows])[:, None] * own, new_sizes
+        raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")
+
+    def improve(
+        self,
+        start: np.ndarray,
+        misses: np.ndarray,
+        target: np.ndarray,
+        tolerance: float,
+        tested: Tested = None,
+    ) -> np.ndarray:
+        """As `solve`, from a `start` whose image `misses` the `target` by so much."""
+        relative = tolerance * np.linalg.norm(target) / np.maximum(np.linalg.norm(misses, axis=1), 1e-300)
+        return start + self.solve(misses, relative, tested, rough=relative.min() > 0.002)

@@ -1,202 +1,189 @@
-"""The kinship of a cohort's samples, as the model needs it: to multiply by, with a segment left out."""
+"""K, the kinship: from calls, from a matrix, or a blend of two. It can leave a segment of the genome out."""
 
-import operator
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any
 
 import numpy as np
 
-from weald._genetics.centring import allele_counts, centred, engine_for
 from weald._genetics.kinship.matrix import KinshipVariants
-from weald._genotypes.packing import row_bytes
-from weald._kernels.expanding import expand
-from weald._mixed.products import STRIPE, ProductMapper, Stripe, StripeShare
+from weald._linalg.centring import centred_calls
+from weald._linalg.operator import GenotypeOperator
 from weald._mixed.segments import Segments
-from weald._runtime.checkpoint import Checkpoint, fingerprint
+from weald._random import random_signs
 from weald._runtime.resources import Resources
-from weald.imru._rounds import rounds
 
 MOST_DENSE = 12_288
 """Samples for which the matrix is formed. It then takes 600 MB."""
-MOST_VARIANTS = 200_000
 _BAND = 512
-_ROUGH_VARIANTS = 25_000
+_EIGENVECTORS, _POWER_STEPS = 32, 3
+Tested = np.ndarray | None
+"""For each vector, the segment that is being tested. None is the whole kinship for all."""
 
 
-@dataclass(frozen=True)
-class Kinship:
-    """`matrix` is None where there are too many samples, and `variants` where the matrix came from a file.
+class Kinship(ABC):
+    segments = Segments.whole("")
+    is_dense = False
 
-    `remembered` keeps results that depend on no trait, for the next trait of the same samples.
-    """
+    @abstractmethod
+    def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
+        """K times each vector. One that is marked `rough` may be wrong by about 1%, if that saves time."""
 
-    segments: Segments
-    matrix: np.ndarray | None
-    variants: KinshipVariants | None
-    remembered: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    def to_dense(self, dtype: Any, tested: int = -1, rows: np.ndarray | None = None) -> np.ndarray:
+        """If it `is_dense`: a new matrix of some ascending `rows`, of which the lower triangle is right."""
+        raise NotImplementedError
 
-    def __len__(self) -> int:
-        return len(self.matrix) if self.variants is None else len(self.variants.genotypes)  # type: ignore[arg-type]
+    def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
+        """One vector times the kinship for each tested segment."""
+        return self.matmat(vector[None])
 
-    def is_exact(self, variants: int) -> bool:
-        return self.matrix is not None and self.segments.is_exact(len(self), variants)
-
-    def select(self, rows: np.ndarray) -> Self:
-        """Some of the samples, on the scale of all of them."""
-        if len(rows) == len(self):
-            return self
-        matrix = None if self.matrix is None else self.matrix[np.ix_(rows, rows)]
-        variants = self.variants and replace(self.variants, genotypes=self.variants.genotypes[rows])
-        return replace(self, matrix=matrix, variants=variants, remembered={})
-
-    @cached_property
-    def segment_of(self) -> np.ndarray:
-        return (
-            np.empty(0, int)
-            if self.variants is None
-            else self.segments.locate(self.variants.genotypes.variants)
-        )
-
-    @cached_property
-    def kept_share(self) -> np.ndarray:
-        """For each tested segment, the share of the diagonal that is left.
-
-        What is left is scaled up by it.
-        """
-        if self.variants is None:
-            return np.ones(1)
-        shares = np.bincount(self.segment_of, self.variants.moments.squares, len(self.segments.left_out))
-        return np.maximum(1 - self.segments.left_out @ shares / self.variants.scale, 0.05)
-
-    def without(self, segment: int, dtype: Any) -> np.ndarray:
-        """A new matrix for testing `segment`, of which only the lower triangle is right."""
-        assert self.matrix is not None
-        matrix, left_out = (
-            self.matrix.astype(dtype),
-            np.flatnonzero(self.segments.left_out[segment, self.segment_of]),
-        )
-        if self.variants is None or not len(left_out):
-            return matrix
-        genotypes, means = self.variants.genotypes, self.variants.moments.means
-        weights = np.full(len(self), self.variants.scale**-0.5, np.float32)
-        for chosen in np.split(left_out, range(2 * _BAND, len(left_out), 2 * _BAND)):
-            calls = genotypes.select(variants=chosen).calls(0, len(chosen))
-            cells = expand(calls, centred(allele_counts(genotypes), means[chosen]), weights)
-            for stop in range(_BAND, len(self) + _BAND, _BAND):
-                matrix[stop - _BAND : stop, :stop] -= cells[:, stop - _BAND : stop].T @ cells[:, :stop]
-        matrix /= self.kept_share[segment]
-        return matrix
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """`work` on each item, in such a way that all share each pass over the calls."""
+        return list(map(work, items))
 
 
-class Products(Protocol):
-    """A matrix that the iterative methods can multiply by, whether or not it is formed."""
+class MatrixKinship(Kinship):
+    is_dense = True
 
-    @property
-    def matrix(self) -> np.ndarray | None: ...
+    def __init__(self, matrix: np.ndarray, pool: ThreadPoolExecutor) -> None:
+        self.matrix, self.pool = matrix, pool
 
-    def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray: ...
+    def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
+        """In bands, so that the bits do not depend on the number of threads."""
+        single, starts = vectors.astype(np.float32).T, range(0, len(self.matrix), _BAND)
+        bands = self.pool.map(lambda start: (self.matrix[start : start + _BAND] @ single).T, starts)
+        return np.hstack(list(bands), dtype=float)
+
+    def to_dense(self, dtype: Any, tested: int = -1, rows: np.ndarray | None = None) -> np.ndarray:
+        if rows is None:
+            return self.matrix.astype(dtype)
+        return self.matrix[np.ix_(rows, rows)].astype(dtype, copy=False)
 
 
-def in_bands(matrix: np.ndarray, vectors: np.ndarray, pool: ThreadPoolExecutor) -> np.ndarray:
-    """A product whose bits do not depend on the number of threads."""
-    single = vectors.astype(np.float32)
-    bands = pool.map(lambda start: matrix[start : start + _BAND] @ single, range(0, len(matrix), _BAND))
-    return np.vstack(list(bands), dtype=float)
+class Blend(Kinship):
+    """Takes a `weight` from the second kinship, and the rest from the first."""
+
+    def __init__(self, first: Kinship, second: Kinship, weight: float) -> None:
+        self._parts = (1 - weight, first), (weight, second)
+        self.is_dense = first.is_dense and second.is_dense
+
+    def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
+        return np.add(*(weight * part.matmat(vectors, None, rough) for weight, part in self._parts))
+
+    def to_dense(self, dtype: Any, tested: int = -1, rows: np.ndarray | None = None) -> np.ndarray:
+        first, second = (part.to_dense(dtype, rows=rows) for _, part in self._parts)
+        first *= self._parts[0][0]
+        second *= self._parts[1][0]
+        return np.add(first, second, out=first)
 
 
-class Multiplier:
-    """Multiplies vectors by a kinship. Make one with `multiplying`."""
+class GenomicKinship(Kinship):
+    """GG', scaled so that its diagonal averages 1. With a `matrix`, only what is left out takes the calls."""
 
     def __init__(
-        self, kinship: Kinship, resources: Resources, checkpoint: Checkpoint | None, stack: ExitStack
+        self,
+        variants: KinshipVariants,
+        segments: Segments,
+        matrix: np.ndarray | None,
+        resources: Resources,
+        stack: ExitStack,
     ) -> None:
-        self.kinship, self._resources, self._stack = kinship, resources, stack
-        self._pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
-        self._checkpoint = checkpoint if kinship.matrix is None else None  # only such products are slow
+        self.variants, self.segments, self.is_dense = variants, segments, matrix is not None
+        self.segment_of = segments.locate(variants.genotypes.variants)
+        self.operator = GenotypeOperator(
+            variants.genotypes, variants.moments, self.segment_of, resources, stack
+        )
+        pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
+        self.formed = None if matrix is None else MatrixKinship(matrix, pool)
+        shares = np.bincount(self.segment_of, variants.moments.squares, len(segments.left_out))
+        self.scales = np.maximum(~segments.left_out @ shares, 0.05 * variants.scale)
+        """For each tested segment, what GG' is divided by."""
 
-    @property
-    def matrix(self) -> np.ndarray | None:
-        return self.kinship.matrix
+    def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
+        tested = np.full(len(vectors), -1) if tested is None else tested
+        left_out = self.segments.left_out[tested]
+        if self.formed is None:
+            product = self.operator.gram(vectors, ~left_out, np.where(rough, 1, 2))
+        else:
+            product = self.formed.matmat(vectors) * self.variants.scale
+            if left_out.any():
+                product -= self.operator.gram(vectors, left_out)
+        return product / self.scales[tested, None]
 
-    def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
-        """Each column of `vectors` times the kinship for its `tested` segment, or else times the whole."""
-        kinship = self.kinship
-        tested = np.full(vectors.shape[1], kinship.segments.none) if tested is None else tested
-        left_out = kinship.segments.left_out[tested].T
-        if kinship.matrix is None:
-            return self._by_calls(vectors, ~left_out) / kinship.kept_share[tested]
-        product = in_bands(kinship.matrix, vectors, self._pool)
-        if left_out.any():
-            product -= self._by_calls(vectors, left_out)
-        return product / kinship.kept_share[tested]
+    def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
+        count = len(self.scales)
+        parts = self.operator.gram(np.tile(vector, (count, 1)), np.eye(count, dtype=bool))
+        return ~self.segments.left_out @ parts / self.scales[:, None]
 
-    def roughly(self, vectors: np.ndarray, uses: np.ndarray) -> np.ndarray:
-        """Each column times a multiple of the kinship of some variants in the segments that it `uses`."""
-        return self._by_calls(vectors, uses, stride=max(1, len(self.kinship.segment_of) // _ROUGH_VARIANTS))
+    def to_dense(self, dtype: Any, tested: int = -1, rows: np.ndarray | None = None) -> np.ndarray:
+        assert self.formed is not None
+        matrix = self.formed.to_dense(dtype, rows=rows)
+        if len(left_out := np.flatnonzero(self.segments.left_out[tested, self.segment_of])):
+            genotypes = self.variants.genotypes.select(samples=rows)
+            for chosen in np.array_split(left_out, -(-len(left_out) // (2 * _BAND))):
+                cells = centred_calls(genotypes, chosen, self.variants.moments.means[chosen])
+                cells /= np.float32(self.variants.scale**0.5)
+                for stop in range(_BAND, len(matrix) + _BAND, _BAND):
+                    matrix[stop - _BAND : stop, :stop] -= cells[:, stop - _BAND : stop].T @ cells[:, :stop]
+            matrix *= self.variants.scale / self.scales[tested]
+        return matrix
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return self.operator.shared.map(work, items)
+
+    @cached_property
+    def half_of(self) -> np.ndarray:
+        """For each segment, 0 or 1 for the half of the genome that it lies in."""
+        sizes = np.bincount(self.segment_of, minlength=len(self.scales))
+        is_late = np.cumsum(sizes) > len(self.segment_of) / 2
+        is_late[0], is_late[self.segment_of.max()] = False, True
+        return is_late.astype(int)
+
+    @cached_property
+    def eigenvectors(self) -> list[np.ndarray]:
+        """For each half of the genome, roughly the leading ones of the other half's kinship.
+
+        They show families and ancestry, and none of that half's own linkage.
+        """
+        samples = len(self.variants.genotypes)
+        count = min(_EIGENVECTORS, samples // 4)
+        others = (self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)
+        halves = [random_signs(count, samples)] * 2
+        for _ in range(_POWER_STEPS):
+            images = self.operator.gram(np.vstack(halves), others.repeat(count, axis=0), 1)
+            halves = [np.linalg.qr(own.T)[0].T for own in np.vsplit(images, 2)]
+        return halves
 
     def within(self, vectors: np.ndarray) -> np.ndarray:
         """B'KB for the `vectors` B, and the kinship K of each tested segment."""
-        left_out = self.kinship.segments.left_out
-        grams = self._by_calls(vectors, np.ones((len(left_out), vectors.shape[1]), bool), grams=True)
-        return np.tensordot(~left_out / self.kinship.kept_share[:, None], grams, 1)
-
-    def _by_calls(
-        self, vectors: np.ndarray, uses: np.ndarray, grams: bool = False, stride: int = 1
-    ) -> np.ndarray:
-        assert self.kinship.variants is not None
-        lengths = np.maximum(np.linalg.norm(vectors, axis=0), 1e-300)
-        units, saved = np.ascontiguousarray(vectors / lengths, np.float32), []
-        if self._checkpoint:  # the same inputs lead to the same steps, so a resumed run meets these again
-            name = f"product {grams} {stride} {fingerprint(units, uses, self.kinship.variants.moments.means)}"
-            saved = self._checkpoint.saved(name)
-        if not saved:
-            steps = self._round(vectors=units, uses=uses, grams=grams, stride=stride)
-            saved = [{"product": (steps * self._unit).astype(np.float32)}]
-            if self._checkpoint:
-                self._checkpoint.add(name, saved[0])
-        return (
-            saved[0]["product"]
-            * (np.outer(lengths, lengths) if grams else lengths)
-            / self.kinship.variants.scale
-        )
-
-    @cached_property
-    def _unit(self) -> float:
-        """No product of a vector of length 1 exceeds the sum of the squared calls."""
-        assert self.kinship.variants is not None
-        genotypes = self.kinship.variants.genotypes
-        return 2.0 ** ((len(genotypes) * genotypes.shape[1] * genotypes.ploidy**2).bit_length() - 60)
-
-    @cached_property
-    def _round(self) -> Callable[..., Any]:
-        variants, segment_of = self.kinship.variants, self.kinship.segment_of
-        assert variants is not None
-        genotypes, engine = variants.genotypes, engine_for(variants.genotypes, self._resources.engine)
-        stripes = [
-            Stripe(segment, chosen, variants.moments.means[chosen])
-            for segment in np.unique(segment_of).tolist()
-            for own in [np.flatnonzero(segment_of == segment)]
-            for chosen in np.array_split(own, -(-len(own) // STRIPE))
-        ]
-        parts = min(len(stripes), self._resources.partitions or engine.workers)
-        size = row_bytes(len(genotypes), genotypes.scale) * genotypes.shape[1]
-        room = engine.memory * engine.workers if engine.memory else self._resources.spare_memory()
-        shares = [
-            StripeShare(genotypes, stripes[part::parts], 2 * size <= room, self._unit)
-            for part in range(parts)
-        ]
-        return self._stack.enter_context(
-            rounds(engine, "kinship products", shares, ProductMapper, operator.add, genotypes.files)
-        )
+        loads = self.operator.rmatmat(vectors, 1)
+        grams = [own @ own.T for at in range(len(self.scales)) for own in [loads[:, self.segment_of == at]]]
+        return np.tensordot(~self.segments.left_out / self.scales[:, None], grams, 1)
 
 
-@contextmanager
-def multiplying(
-    kinship: Kinship, resources: Resources, checkpoint: Checkpoint | None = None
-) -> Iterator[Multiplier]:
-    with ExitStack() as stack:
-        yield Multiplier(kinship, resources, checkpoint, stack)
+class Subset(Kinship):
+    """Some ascending `rows` of the samples of a `whole` kinship, on its scale."""
+
+    def __init__(self, whole: Kinship, rows: np.ndarray, samples: int) -> None:
+        self.whole, self.rows, self._samples = whole, rows, samples
+        self.segments, self.is_dense = whole.segments, whole.is_dense
+
+    def filled(self, vectors: np.ndarray) -> np.ndarray:
+        """With zeros for the other samples."""
+        if len(self.rows) == self._samples:
+            return vectors
+        filled = np.zeros((*vectors.shape[:-1], self._samples))
+        filled[..., self.rows] = vectors
+        return filled
+
+    def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
+        return self.whole.matmat(self.filled(vectors), tested, rough).take(self.rows, axis=1)
+
+    def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
+        return self.whole.for_each_segment(self.filled(vector)).take(self.rows, axis=1)
+
+    def to_dense(self, dtype: Any, tested: int = -1, rows: np.ndarray | None = None) -> np.ndarray:
+        return self.whole.to_dense(dtype, tested, None if len(self.rows) == self._samples else self.rows)

@@ -1,79 +1,83 @@
-"""The model without the tested variant: linear for a measurement, and logistic for cases and controls."""
+"""The null model: many traits fitted without any tested variant, ready to score one or a whole region."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from weald._mixed.covariance import Space, solve
-from weald._mixed.kinship import Multiplier
-from weald._mixed.reml import Spectrum
-
-_MOST_STEPS, _MOST_ESTIMATES = 12, 4
-_LONGEST_STEP, _SETTLED = 2.0, 0.05  # in log odds
-_MOST_LOGISTIC_RATIO = 10.0
-_FURTHEST = 1e-4  # from 0 and 1, for a fitted probability
+from weald._blas import one_blas_thread
+from weald._mixed.covariance import Eigenvectors
+from weald._mixed.fitting import Fit, Trait, fit_trait
+from weald._mixed.kinship import Kinship, Subset
+from weald._mixed.precision import Scorer
+from weald._mixed.segments import Segments
+from weald._mixed.solvers import Exact, Iterative, is_exact
+from weald._runtime.checkpoint import fingerprint
 
 
 @dataclass(frozen=True)
-class Heritability:
-    value: float
-    standard_error: float
+class Sampled:
+    """A trait of some ascending `rows` of the samples. Of several classes, it has a `number`.
+
+    Its `scope` is the variants that it serves: all, or those off or on the sex chromosomes.
+    """
+
+    trait: Trait
+    rows: np.ndarray
+    number: int = 0
+    scope: Literal["all", "autosomes", "sex"] = "all"
+
+    def serves(self, is_sex_chromosome: bool) -> bool:
+        return self.scope != ("autosomes" if is_sex_chromosome else "sex")
+
+
+@dataclass(frozen=True)
+class TraitNull:
+    sampled: Sampled
+    fit: Fit
+    solver: Exact | Iterative
+
+    def scorer(self, segment: int) -> Scorer:
+        """With that segment left out of the kinship."""
+        return self.solver.scorer(self.fit, segment)
 
 
 @dataclass(frozen=True)
 class NullModel:
-    """`trait` is in the `space`, and `ratio` is that of the genetic variance to the residual.
-
-    `residuals` are the trait less all that covariates and kinship predict. A logistic model is linear in its
-    working trait, with a residual variance of 1, and has each sample's fitted `risk`.
-    """
-
-    space: Space
-    trait: np.ndarray
-    ratio: float
-    residuals: np.ndarray
-    risk: np.ndarray | None = None
-    heritability: Heritability | None = None
+    traits: Sequence[TraitNull]
+    segments: Segments
 
 
-def fit_linear(
-    values: np.ndarray, design: np.ndarray, by: Multiplier | None, weights: np.ndarray | None = None
-) -> NullModel:
-    """`weights` are the samples' precisions. Without `by`, the samples are unrelated."""
-    space = Space.of(np.ones(len(values)) if weights is None else weights / weights.mean(), design)
-    trait = space.project(space.roots * (values - values.mean()))
-    if by is None:
-        return NullModel(space, trait, 0.0, trait)
-    unit = np.abs(trait).max()
-    spectrum = Spectrum.of(space, by, trait / unit)
-    share = spectrum.best_share()
-    ratio, heritability = share / (1 - share), Heritability(share, spectrum.standard_error(share))
-    residuals = solve(space, by, ratio, trait[:, None] / unit, tolerance=1e-3)[:, 0] * unit
-    return NullModel(space, trait, ratio, residuals, None, heritability)
+def fit_null(traits: Sequence[Sampled], kinship: Kinship | None, samples: int) -> NullModel:
+    """`kinship` is of all the `samples`. The traits share its passes, and none affects another."""
+    with one_blas_thread():
+        if kinship is None:
+            unrelated = [TraitNull(each, fit_trait(each.trait, None), Exact(None)) for each in traits]
+            return NullModel(unrelated, Segments.whole(""))
+        subsets = [Subset(kinship, each.rows, samples) for each in traits]
+        fits = kinship.map(lambda at: _fitted(traits[at].trait, subsets[at]), range(len(traits)))
+        known: dict[str, list[Eigenvectors]] = {}
+        eigenvectors = {}
+        for at, (fit, subset) in enumerate(zip(fits, subsets, strict=True)):
+            if fit.gamma and not is_exact(kinship, len(subset.rows)):
+                key = fingerprint(subset.rows, fit.projection.sqrt_weights, fit.projection.covariates)
+                known[key] = eigenvectors[at] = known.get(key) or Eigenvectors.of_halves(
+                    subset, fit.projection
+                )
+
+        def solved(at: int) -> TraitNull:
+            if at not in eigenvectors:
+                return TraitNull(traits[at], fits[at], Exact(subsets[at] if fits[at].gamma else None))
+            solver = Iterative.of(fits[at], subsets[at], eigenvectors[at], traits[at].scope == "sex")
+            return TraitNull(traits[at], fits[at], solver)
+
+        return NullModel(kinship.map(solved, range(len(traits))), kinship.segments)
 
 
-def fit_logistic(
-    is_case: np.ndarray, design: np.ndarray, risk: np.ndarray, by: Multiplier | None
-) -> NullModel:
-    """By penalised quasi-likelihood (Chen and others 2016), from the `risk` that the
-    covariates alone give.
-    """
-    from scipy.special import expit, logit  # slow to import, and `predict` needs none of it
-
-    log_odds, ratio = logit(np.clip(risk, _FURTHEST, 1 - _FURTHEST)), 0.0
-    for step in range(_MOST_STEPS):
-        risk = expit(log_odds)
-        space = Space.of(risk * (1 - risk), design)
-        working = log_odds + (is_case - risk) / space.roots**2
-        trait = left = space.project(space.roots * working)
-        if by is not None:
-            if step < _MOST_ESTIMATES:
-                share = Spectrum.of(space, by, trait, is_scale_known=True).best_share(is_scale_known=True)
-                ratio = min(share / (1 - share), _MOST_LOGISTIC_RATIO)
-            left = solve(space, by, ratio, trait[:, None], tolerance=1e-3)[:, 0]
-        moved = log_odds + np.clip(working - left / space.roots - log_odds, -_LONGEST_STEP, _LONGEST_STEP)
-        moved = np.clip(moved, logit(_FURTHEST), -logit(_FURTHEST))
-        if np.abs(moved - log_odds).max() < (_SETTLED if ratio else 1e-6):
-            break
-        log_odds = moved
-    return NullModel(space, trait, ratio, left * space.roots, risk)
+def _fitted(trait: Trait, kinship: Kinship) -> Fit:
+    """The heritability of cases is on the observed scale, from a linear model."""
+    fit = fit_trait(trait, kinship)
+    if trait.mu is None:
+        return fit
+    return replace(fit, heritability=fit_trait(Trait(trait.values, trait.design), kinship).heritability)

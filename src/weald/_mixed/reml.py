@@ -1,8 +1,8 @@
-"""The ratio of genetic to residual variance, by restricted maximum likelihood (REML).
+"""h2 by restricted maximum likelihood (REML).
 
-The likelihood needs only the eigenvalues of the kinship, and how much of the trait lies along each
-eigenvector. A small kinship is decomposed. For a large one, Lanczos iteration from the trait and from random
-vectors gives a few weighted values that stand in for them all (Border and Becker 2019).
+The likelihood needs only the eigenvalues of A, and how much of the trait lies along each eigenvector. A small
+A is decomposed. For a large one, Lanczos iteration from the trait and from random probes gives a few weighted
+values that stand in for them all, whatever h2 is (Border and Becker 2019).
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from weald._mixed.covariance import Space, random_signs
-from weald._mixed.kinship import Products
+from weald._mixed.covariance import Projection
+from weald._mixed.kinship import Kinship
+from weald._random import random_signs
 
 MOST_DECOMPOSED = 1500
 HIGHEST = 0.99
@@ -21,89 +22,89 @@ _MOST_STEPS, _SETTLED, _SETTLED_DEVIANCE = 122, 2e-3, 0.3
 
 @dataclass(frozen=True)
 class Spectrum:
-    """`values` occur `counts` times.
+    """A's `values` occur `counts` times. The trait is the sum of the rows of `parts`, each with a
+    `trait_value`.
 
-    The trait has the sum of `squares` along the directions of `trait_values`.
+    Where `is_scale_known`, sigma2 is 1.
     """
 
     values: np.ndarray
     counts: np.ndarray
     trait_values: np.ndarray
+    parts: np.ndarray
     squares: np.ndarray
+    is_scale_known: bool
+    is_exact: bool
 
     @classmethod
-    def of(cls, space: Space, by: Products, trait: np.ndarray, is_scale_known: bool = False) -> Self:
-        """`trait` is in the space already."""
-        matrix = by.matrix
-        if matrix is None or len(matrix) > MOST_DECOMPOSED:
-            return cls._by_lanczos(space, by, trait, is_scale_known)
-        values, vectors = np.linalg.eigh(
-            space.project(space.project(matrix * np.outer(space.roots, space.roots)).T)
-        )
+    def of(
+        cls, kinship: Kinship, projection: Projection, y: np.ndarray, is_scale_known: bool = False
+    ) -> Self:
+        """`y` is projected already."""
+        if not kinship.is_dense or len(y) > MOST_DECOMPOSED:
+            return cls._by_lanczos(kinship, projection, y, is_scale_known)
+        matrix = kinship.to_dense(float) * np.outer(projection.sqrt_weights, projection.sqrt_weights)
+        values, vectors = np.linalg.eigh(projection(projection(matrix).T))
         # The covariates' directions are among the zeros, and do not count.
-        counts = np.append(np.ones(len(values)), -space.covariates.shape[1])
-        return cls(np.append(values, 0), counts, values, (trait @ vectors) ** 2)
+        counts, along = np.append(np.ones(len(y)), -len(projection.covariates)), y @ vectors
+        return cls(np.append(values, 0), counts, values, (vectors * along).T, along**2, is_scale_known, True)
 
     @classmethod
-    def _by_lanczos(cls, space: Space, by: Products, trait: np.ndarray, is_scale_known: bool) -> Self:
-        probes = _PROBES_WITHOUT_MATRIX if by.matrix is None else _PROBES
-        current = np.column_stack([trait, space.project(random_signs(len(trait), probes))])
-        sizes = (current**2).sum(axis=0)
-        current, previous = current / np.sqrt(sizes), np.zeros_like(current)
-        sizes[1:] = space.freedom / probes
-        bands, found = np.zeros((probes + 1, _MOST_STEPS + 1, _MOST_STEPS + 1)), None
+    def _by_lanczos(
+        cls, kinship: Kinship, projection: Projection, y: np.ndarray, is_scale_known: bool
+    ) -> Self:
+        probes = _PROBES if kinship.is_dense else _PROBES_WITHOUT_MATRIX
+        current = np.vstack([y, projection(random_signs(probes, len(y)))])
+        sizes = np.vecdot(current, current)
+        current, previous = current / np.sqrt(sizes)[:, None], np.zeros_like(current)
+        sizes[1:] = projection.df / probes
+        bands, basis = np.zeros((probes + 1, _MOST_STEPS + 1, _MOST_STEPS + 1)), []
+        found: Self | None = None
         for step in range(_MOST_STEPS):
-            image = space.multiply(by, current) - bands[:, step, step - 1] * previous
-            bands[:, step, step] = (image * current).sum(axis=0)
-            image -= bands[:, step, step] * current
-            bands[:, step + 1, step] = length = np.linalg.norm(image, axis=0)
-            previous, current = current, image / np.maximum(length, 1e-9)
+            basis.append(current[0].copy())
+            image = projection.times(kinship, current, rough=np.arange(probes + 1) > 0)
+            image -= bands[:, step, step - 1, None] * previous
+            bands[:, step, step] = np.vecdot(image, current)
+            image -= bands[:, step, step, None] * current
+            bands[:, step + 1, step] = length = np.sqrt(np.vecdot(image, image))
+            previous, current = current, image / np.maximum(length, 1e-9)[:, None]
             if step % (2 if step < 24 else 8) == 1:
                 values, vectors = np.linalg.eigh(bands[:, : step + 1, : step + 1])
                 weights = sizes[:, None] * vectors[:, 0] ** 2
-                before, found = found, cls(values[1:].ravel(), weights[1:].ravel(), values[0], weights[0])
-                if before is not None and found._agrees_with(before, is_scale_known):
+                parts = (vectors[0] * vectors[0, 0]).T @ np.array(basis) * sizes[0] ** 0.5
+                spectrum = values[1:].ravel(), weights[1:].ravel(), values[0], parts, weights[0]
+                before, found = found, cls(*spectrum, is_scale_known, False)
+                if before is not None and found._agrees_with(before):
                     break
         assert found is not None
         return found
 
-    def _agrees_with(self, earlier: Self, is_scale_known: bool) -> bool:
-        """Too few steps favour the highest share, step after step.
+    def _agrees_with(self, earlier: Self) -> bool:
+        """Too few steps favour the highest h2, step after step. So the likelihood must have settled too."""
+        h2 = self.best_h2()
+        moved = self.deviance(h2) - earlier.deviance(h2)
+        return bool(abs(h2 - earlier.best_h2()) < _SETTLED and abs(moved) < _SETTLED_DEVIANCE)
 
-        So the likelihood must have settled too.
-        """
-        share, before = self.best_share(is_scale_known), earlier.best_share(is_scale_known)
-        ratio = np.array([share / (1 - share)])
-        moved = self._deviance(ratio, is_scale_known) - earlier._deviance(ratio, is_scale_known)
-        return bool(abs(share - before) < _SETTLED and abs(moved[0]) < _SETTLED_DEVIANCE)
-
-    def best_share(self, is_scale_known: bool = False) -> float:
-        """The share h that is likeliest, where ratio = h / (1 - h).
-
-        A known scale is a residual variance of 1.
-        """
-        lowest = min(
-            self.values.min(), self.trait_values.min(), 0
-        )  # a matrix from a file may have some below 0
-        low, high = 0.0, min(HIGHEST, 0.9 / (0.9 - lowest))
+    def best_h2(self) -> float:
+        low, high = 0.0, HIGHEST
         for _ in range(4):
-            shares = np.linspace(low, high, 41)
-            best = int(np.argmin(self._deviance(shares / (1 - shares), is_scale_known)))
-            low, high = shares[max(best - 1, 0)], shares[min(best + 1, 40)]
-        return float(shares[best])
+            tried = np.linspace(low, high, 41)
+            best = int(np.argmin(self.deviance(tried)))
+            low, high = tried[max(best - 1, 0)], tried[min(best + 1, 40)]
+        return float(tried[best])
 
-    def least_deviance(self) -> float:
-        """Lower for the kinship that suits a trait better."""
-        share = self.best_share()
-        return float(self._deviance(np.array([share / (1 - share)]), False)[0])
+    def deviance(self, h2: np.ndarray | float) -> np.ndarray:
+        gamma = np.expand_dims(h2 / (1 - h2), -1)
+        rss = (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.squares
+        fit = rss if self.is_scale_known else self.counts.sum() * np.log(rss)
+        return fit + np.log1p(gamma * np.maximum(self.values, 0)) @ self.counts
 
-    def _deviance(self, ratios: np.ndarray, is_scale_known: bool) -> np.ndarray:
-        squares = (1 / (1 + ratios[:, None] * self.trait_values)) @ self.squares
-        fit = squares if is_scale_known else self.counts.sum() * np.log(squares)
-        return fit + np.log1p(ratios[:, None] * self.values) @ self.counts
+    def residuals(self, gamma: float) -> np.ndarray:
+        """Py or, unless the spectrum `is_exact`, a start towards it."""
+        return (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.parts
 
-    def standard_error(self, share: float) -> float:
+    def standard_error(self, h2: float) -> float:
         """From the expected information. It is 1 where the kinship cannot tell the two variances apart."""
-        slopes = (self.values - 1) / (1 + share * (self.values - 1))
+        slopes = (self.values - 1) / (1 + h2 * (self.values - 1))
         information = (self.counts @ slopes**2 - (self.counts @ slopes) ** 2 / self.counts.sum()) / 2
         return float(max(information, 1.0) ** -0.5)

@@ -14,8 +14,6 @@ from weald._genotypes.regions import plain_contig
 
 FEWEST_VARIANTS = 200
 WINDOWS = 12
-ALWAYS_EXACT = 2000
-MOST_EXACT_WORK = 1.6e12  # floating-point operations: about fifteen seconds of two cores
 _MOST_CONTIGS = 40
 _POOLED_SHARE = 0.04  # of the variants, in a segment of small contigs
 _DOMINANT_SHARE = 0.7
@@ -27,7 +25,8 @@ class Segments:
     """Parts of the genome, numbered from 0. The last is for variants that lie nowhere in the kinship's map.
 
     `left_out[s]` marks the segments that are left out while segment s is tested. `of_contig` gives each
-    contig's segment. One that holds most of the variants is cut into windows, which start at `edges`.
+    contig's segment, by its `plain_contig`. One that holds most of the variants is cut into windows, which
+    start at `edges`.
     """
 
     of_contig: dict[str, int]
@@ -67,24 +66,19 @@ class Segments:
             "kinship, with the window on either side, while its variants were tested."
         )
         edges = positions[np.arange(1, WINDOWS) * len(positions) // WINDOWS]
-        return cls(numbers, left_out, method, largest, tuple(edges.tolist()))
+        return cls(numbers, left_out, method, plain_contig(largest), tuple(edges.tolist()))
 
     @property
     def none(self) -> int:
         """The segment for which nothing is left out."""
         return len(self.left_out) - 1
 
-    def is_exact(self, samples: int, variants: int) -> bool:
-        """Whether it is cheap enough to factor the covariance for each segment, and whiten every variant."""
-        work = len(self.left_out) * samples**3 / 3 + 2 * variants * samples**2
-        return samples <= ALWAYS_EXACT or len(self.left_out) == 1 or work <= MOST_EXACT_WORK
-
     def locate(self, variants: pa.Table) -> np.ndarray:
         contigs = variants["chrom"].combine_chunks().dictionary_encode()
-        names, which = contigs.dictionary.to_pylist(), contigs.indices.to_numpy()
+        names, which = list(map(plain_contig, contigs.dictionary.to_pylist())), contigs.indices.to_numpy()
         segment = np.array([self.of_contig.get(name, self.none) for name in names], np.int32)[which]
         if self.windowed in names:
-            inside = which == names.index(self.windowed)
+            inside = np.array([name == self.windowed for name in names])[which]
             segment[inside] = np.searchsorted(self.edges, variants["pos"].to_numpy()[inside], "right")
         return segment
 
@@ -97,7 +91,7 @@ def _pooled(counts: dict[str, int], first: int, total: int) -> dict[str, int]:
     """A segment for each contig or, where there are very many, for as many in a row as make up a share."""
     numbers, filled = {}, 0
     for name, count in counts.items():
-        numbers[name], filled = first, filled + count
+        numbers[plain_contig(name)], filled = first, filled + count
         if len(counts) <= _MOST_CONTIGS or filled >= _POOLED_SHARE * total:
             first, filled = first + 1, 0
     return numbers

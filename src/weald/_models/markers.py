@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from weald._genetics.centring import centred
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.source import MISSING_CODE
 from weald._kernels.expanding import expand
+from weald._linalg.centring import centred
 
 Arrays = Mapping[str, np.ndarray]
 RATES = (0.5, 2.5)

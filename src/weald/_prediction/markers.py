@@ -1,25 +1,21 @@
 """The markers that GBLUP and the kernel model learn from: calls, or which calls are missing."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from weald._genetics.centring import Moments, allele_counts, centred, read_in_pieces
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
 from weald._genetics.linkage import evenly
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import pack, unpack
 from weald._genotypes.random_access import MemoryReader
 from weald._genotypes.source import MISSING_CODE, Chunk
-from weald._kernels.expanding import expand
-from weald._mixed.blup import Dense
-from weald._mixed.kinship import MOST_DENSE, Kinship, Products, multiplying
+from weald._linalg.centring import Moments, read_in_pieces
+from weald._mixed.kinship import MOST_DENSE, GenomicKinship
 from weald._mixed.segments import Segments
 from weald._models.markers import Effects
-from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 
 MOST_MARKERS, MOST_IN_KERNEL, MOST_MISSING = 500_000, 40_000, 20_000
@@ -64,21 +60,13 @@ class Markers:
         kept, own = evenly(np.arange(len(self)), most), self.variants
         return type(self)(self.numbers[kept], KinshipVariants(own.genotypes[:, kept], own.moments[kept]))
 
-    def kinship(self, resources: Resources, checkpoint: Checkpoint, stack: ExitStack) -> Products:
+    def kinship(self, resources: Resources, stack: ExitStack) -> GenomicKinship:
         """Formed, unless the samples are too many. It serves until the `stack` closes."""
-        if len(self.variants.genotypes) > MOST_DENSE:
-            kinship = Kinship(Segments.whole(""), None, self.variants)
-            return stack.enter_context(multiplying(kinship, resources, checkpoint))
-        pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
-        return Dense(kinship_matrix(self.variants, resources), pool)
+        is_dense = len(self.variants.genotypes) <= MOST_DENSE
+        matrix = kinship_matrix(self.variants, resources) if is_dense else None
+        return GenomicKinship(self.variants, Segments.whole(""), matrix, resources, stack)
 
-    def effects(self, dual: np.ndarray) -> Effects:
-        """The markers' effects that predict as their kinship times `dual` [samples, outputs] does."""
-        genotypes, means = self.variants.genotypes, self.variants.moments.means
-        effects, done = np.empty((len(self), dual.shape[1])), 0
-        ones, unit = np.ones(len(dual), np.float32), float(np.abs(dual).max()) or 1.0
-        for calls in read_in_pieces(genotypes):
-            rows = slice(done, done := done + len(calls))
-            cells = expand(calls, centred(allele_counts(genotypes), means[rows]), ones)
-            effects[rows] = cells @ (dual / unit).astype(np.float32)
-        return Effects(self.numbers, means, effects * (unit / self.variants.scale))
+    def effects(self, kinship: GenomicKinship, alpha: np.ndarray) -> Effects:
+        """The markers' effects that predict as their `kinship` times `alpha` [samples, outputs] does."""
+        effects = kinship.operator.rmatmat(alpha.T, 3).T / self.variants.scale
+        return Effects(self.numbers, self.variants.moments.means, np.ascontiguousarray(effects))

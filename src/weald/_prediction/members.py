@@ -10,10 +10,11 @@ import numpy as np
 from weald._forest.batch import TreeBatch
 from weald._forest.spec import ForestSpec, Target
 from weald._genetics.kinship.matrix import kinship_matrix
-from weald._mixed.blup import Dense, Training, best_blend, blended, fit_blup
-from weald._mixed.kinship import Products
+from weald._mixed.blup import best_blend, fit_blup
+from weald._mixed.fitting import Trait
+from weald._mixed.kinship import Blend, GenomicKinship, Kinship, MatrixKinship
 from weald._models.ensemble import Member
-from weald._models.markers import Effects, GaussianKernel, gaussian
+from weald._models.markers import GaussianKernel, gaussian
 from weald._prediction.markers import MOST_IN_KERNEL, Markers
 from weald._ranking.growing import Grower
 from weald._ranking.plan import ForestPlan
@@ -46,7 +47,7 @@ class Members:
         self._cohort = cohort = targets.cohort
         self._plan, self._grower, self._stack, self._missingness = plan, grower, stack, missingness
         self.responses = cohort.task.responses(cohort.values)
-        self.training = Training(targets.covariate_fit()[0], cohort.weights, cohort.families)
+        self._traits = [Trait(own, targets.design.matrix, None, cohort.weights) for own in self.responses]
         self._by_missingness = None if missingness is None else self._kinship(missingness)
 
     @cached_property
@@ -55,47 +56,47 @@ class Members:
         return Markers.of_calls(self._cohort.genotypes, self._grower.resources)
 
     @cached_property
-    def _by_calls(self) -> Products:
+    def _by_calls(self) -> GenomicKinship:
         return self._kinship(self.markers)
 
-    def _kinship(self, markers: Markers) -> Products:
-        return markers.kinship(self._grower.resources, self._grower.checkpoint, self._stack)
+    def _kinship(self, markers: Markers) -> GenomicKinship:
+        return markers.kinship(self._grower.resources, self._stack)
 
     def gblup(self) -> Fitted:
-        fitted, dual = self._blup("gblup", self._by_calls)
-        return replace(fitted, member=replace(fitted.member, effects=self.markers.effects(dual)))
+        fitted, alpha = self._blup("gblup", self._by_calls)
+        return replace(
+            fitted, member=replace(fitted.member, effects=self.markers.effects(self._by_calls, alpha))
+        )
 
     def kernel(self) -> Fitted | None:
         """None where the samples are too many for the matrix to be formed."""
-        if not isinstance(by := self._by_calls, Dense):
+        if (formed := self._by_calls.formed) is None:
             return None
         markers = self.markers.thinned(MOST_IN_KERNEL)
         variants = markers.variants
         is_same = markers is self.markers
-        matrix = by.matrix.copy() if is_same else kinship_matrix(variants, self._grower.resources)
+        matrix = formed.matrix.copy() if is_same else kinship_matrix(variants, self._grower.resources)
         diagonal = matrix.diagonal().copy()
         for rows in (slice(start, start + _BAND) for start in range(0, len(matrix), _BAND)):
             matrix[rows] = gaussian(matrix[rows], diagonal[rows], diagonal)
-        fitted, dual = self._blup("kernel", Dense(matrix, by.pool))
+        fitted, alpha = self._blup("kernel", MatrixKinship(matrix, formed.pool))
         calls, means = variants.genotypes.calls(0, len(markers)), variants.moments.means
-        kernel = GaussianKernel(markers.numbers, means, calls, variants.scale, diagonal.astype(float), dual)
+        kernel = GaussianKernel(markers.numbers, means, calls, variants.scale, diagonal.astype(float), alpha)
         return replace(fitted, member=replace(fitted.member, kernel=kernel))
 
-    def _blup(self, name: str, by: Products) -> tuple[Fitted, np.ndarray]:
-        """The member, with its effects of missingness, and the dual coefficients of the kernel `by`."""
-        share, second = 0.0, self._by_missingness
+    def _blup(self, name: str, kernel: Kinship) -> tuple[Fitted, np.ndarray]:
+        """The member, with its effects of missingness, and the `kernel`'s own coefficients."""
+        weight, second, effects = 0.0, self._by_missingness, None
         if second is not None:
-            share = best_blend(self.responses[self.responses.var(axis=1).argmax()], self.training, by, second)
-            by = blended(by, second, share)
-        fixed, dual, unseen = self._solved(by)
-        effects: Effects | None = (
-            self._missingness.effects(share * dual) if self._missingness and share else None
-        )
-        return Fitted(Member(name=name, fixed=fixed, missingness=effects), unseen), (1 - share) * dual
+            weight = best_blend(self._traits[self.responses.var(axis=1).argmax()], kernel, second)
+        fixed, alpha, unseen = self._solved(Blend(kernel, second, weight) if second and weight else kernel)
+        if self._missingness and second and weight:
+            effects = self._missingness.effects(second, weight * alpha)
+        return Fitted(Member(name=name, fixed=fixed, missingness=effects), unseen), (1 - weight) * alpha
 
-    def _solved(self, by: Products) -> list[np.ndarray]:
+    def _solved(self, kernel: Kinship) -> list[np.ndarray]:
         """The fields of `Blup`, with a column for each output."""
-        fits = [astuple(fit_blup(response, self.training, by)) for response in self.responses]
+        fits = [astuple(fit_blup(trait, kernel, self._cohort.families)) for trait in self._traits]
         return [np.column_stack(field) for field in zip(*fits, strict=True)]
 
     def boosted(self, out_of_bag: np.ndarray) -> Fitted:
@@ -112,9 +113,12 @@ class Members:
     def forest_after_missingness(self) -> Fitted:
         """Effects of missingness, and then a forest on what their unseen scores miss."""
         assert self._by_missingness is not None and self._missingness is not None
-        fixed, dual, unseen = self._solved(self._by_missingness)
+        fixed, alpha, unseen = self._solved(self._by_missingness)
         grown = self._grown(self.responses - unseen.T, 1)
-        forests, effects = [each.forest for each in grown], self._missingness.effects(dual)
+        forests, effects = (
+            [each.forest for each in grown],
+            self._missingness.effects(self._by_missingness, alpha),
+        )
         member = Member(name="forest", fixed=fixed, missingness=effects, forests=forests)
         return Fitted(member, unseen + np.nan_to_num(np.hstack([each.out_of_bag() for each in grown])))
 

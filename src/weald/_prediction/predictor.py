@@ -9,6 +9,7 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genotypes.source import Samples
 from weald._inputs.cohort import Cohort
+from weald._inputs.design import Design
 from weald._log import log
 from weald._mixed.kinship import MOST_DENSE
 from weald._models.data import ModelData
@@ -20,7 +21,7 @@ from weald._prediction.weighing import weigh
 from weald._ranking.fitting import Fit, fit_rows, model_of
 from weald._ranking.growing import Grower
 from weald._ranking.plan import ForestPlan
-from weald._ranking.targets import targets_of
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.survival import Baseline
@@ -69,7 +70,7 @@ def fit_predictor(
     if asked.model == "forest" and missingness is None:
         assert fit is not None
         return Predictor(fit.model, fit.ranking.out_of_bag, methods=methods)
-    targets = fit.targets if fit else targets_of(cohort, plan.pcs, False, resources)
+    targets = fit.targets if fit else Targets(cohort, Design.of(cohort, plan.pcs, resources), False)
     grower = (
         fit.grower
         if fit
@@ -90,8 +91,7 @@ def fit_predictor(
             fitted.append(members.boosted(fit.ranking.out_of_bag))
         elif asked.model != "gblup":
             fitted.append(members.forest_after_missingness())
-        classes = cohort.values if cohort.task.classes else None
-        ensemble, unseen = weigh(fitted, members.responses, members.training, classes)
+        ensemble, unseen = weigh(fitted, cohort, targets.design.matrix)
     for sentence in methods:
         log.info("%s", sentence)
     model = model_of(targets, fit.ranking.forests if fit and has_own_forest else [], ensemble)

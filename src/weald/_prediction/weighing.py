@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_softmax
 
-from weald._mixed.blup import Training
+from weald._inputs.cohort import Cohort
 from weald._models.ensemble import Ensemble, class_scores
 from weald._prediction.members import Fitted
 from weald._stats.left_out import left_out_baseline
@@ -15,22 +15,21 @@ _PRIOR_SAMPLES = 10  # how hard the weights are drawn towards equal ones
 _RIDGE = 1e-3  # keeps the slope finite where the scores separate the classes
 
 
-def weigh(
-    fitted: Sequence[Fitted], responses: np.ndarray, training: Training, classes: np.ndarray | None
-) -> tuple[Ensemble, np.ndarray]:
-    """The ensemble, and its unseen predictions. `classes` are the samples' own, if the trait has any."""
-    design, observed = training.design, responses.T
+def weigh(fitted: Sequence[Fitted], cohort: Cohort, design: np.ndarray) -> tuple[Ensemble, np.ndarray]:
+    """The ensemble, and its unseen predictions."""
+    responses = cohort.task.responses(cohort.values)
+    observed = responses.T
     coefficients = np.linalg.lstsq(design, observed)[0]
     baseline = np.hstack(
-        [left_out_baseline(design, own, np.empty((len(own), 1)), training.families) for own in responses]
+        [left_out_baseline(design, own, np.empty((len(own), 1)), cohort.families) for own in responses]
     )
     scores = [np.where(np.isnan(each.unseen), baseline, each.unseen) for each in fitted]
-    roots = training.space().roots[:, None]
+    roots = 1 if cohort.weights is None else np.sqrt(cohort.weights / cohort.weights.mean())[:, None]
     added = np.column_stack([(roots * (own - baseline)).ravel() for own in scores])
     weights = _weights(added, (roots * (observed - baseline)).ravel()) if len(fitted) > 1 else np.ones(1)
     ensemble = Ensemble([each.member for each in fitted], weights, coefficients)
-    if classes is not None:
-        calibration = _calibration(class_scores(ensemble.combine(baseline, scores)), classes)
+    if cohort.task.classes:
+        calibration = _calibration(class_scores(ensemble.combine(baseline, scores)), cohort.values)
         ensemble = replace(ensemble, calibration=calibration)
     return ensemble, ensemble.combine(baseline, scores)
 

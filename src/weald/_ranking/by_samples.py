@@ -112,7 +112,7 @@ def rank_partitions(
     checkpoint: Checkpoint,
 ) -> Ranking:
     """Grow each partition's trees, then predict every sample by all the trees that did not draw it."""
-    (target,), count = targets.real(), len(partitions)
+    (target,), count = targets.real, len(partitions)
     log.info("Growing %s, in %d partitions of the samples.", describe(settings, Impurity()), count)
     rows = [np.flatnonzero(partition_of == k) for k in range(count)]
     whole, spare = divmod(settings.trees, count)

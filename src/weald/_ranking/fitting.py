@@ -1,4 +1,4 @@
-"""The one way to fit: from a cohort's rows to a model. Commands and estimators all come through here."""
+"""From a cohort's rows to a forest and its model. Commands and estimators all come through here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ import pyarrow as pa
 from weald._forest.spec import Target
 from weald._forest.trees import Forest
 from weald._inputs.cohort import Cohort
+from weald._inputs.design import Design
 from weald._models.data import KeptVariants, ModelData
 from weald._models.ensemble import Ensemble
 from weald._ranking.by_samples import rank_genotype_partitions
@@ -18,7 +19,7 @@ from weald._ranking.growing import Grower
 from weald._ranking.importance import measure_named
 from weald._ranking.plan import ForestPlan
 from weald._ranking.ranking import Ranking, plan_forests, rank
-from weald._ranking.targets import Targets, targets_of
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 
@@ -62,7 +63,8 @@ def fit_rows(
     with resources.timed("adjust"):
         if plan.pcs:  # refuse for want of memory before the components are found, not after
             plan_forests(list(map(Target, cohort.task.responses(cohort.values))), settings, measure, grower)
-        targets = targets_of(cohort, plan.pcs, plan.balance, resources, defaults.components_of_whole_genome)
+        design = Design.of(cohort, plan.pcs, resources, defaults.components_of_whole_genome)
+        targets = Targets(cohort, design, plan.balance)
     if plan.by_samples:
         ranking = rank_genotype_partitions(targets, settings, grower)
     else:
@@ -71,7 +73,7 @@ def fit_rows(
 
 
 def model_of(targets: Targets, forests: Sequence[Forest], ensemble: Ensemble | None = None) -> ModelData:
-    cohort, genetic = targets.cohort, targets.genetic
+    cohort, genetic = targets.cohort, targets.design.genetic
     model = ModelData(cohort.trait, cohort.task, forests, adjustment=targets.adjustment, ensemble=ensemble)
     variants, count, loadings = None, 0, None if genetic is None else genetic.loadings
     if cohort.genotypes is not None:

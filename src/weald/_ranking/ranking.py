@@ -51,12 +51,13 @@ class Ranking:
         digest = digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
         return ForestFindings(self.settings, self.measure.name, digest, self.out_of_bag, self.curve)
 
-    def p_and_q(self, maf: np.ndarray, notes: Notes) -> dict[str, np.ndarray]:
-        """The columns that corrected importance gives. The methods in `notes` gain how, or why not."""
+    def p_and_q(self, notes: Notes) -> dict[str, np.ndarray]:
+        """A table's columns from corrected importance. The methods in `notes` gain how, or why not."""
         if not isinstance(self.measure, Corrected):
             return {}
         notes.methods.append(self.copies_method())
-        found = significance(Impurity().by_impurity(self.measured, 2 * len(maf)), maf)
+        count = len(self.importance)
+        found = significance(Impurity().by_impurity(self.measured, 2 * count), np.zeros(count))
         if found.p is not None:
             return {"p": found.p, "q": q_values(found.p)}
         notes.add_method(str(found.reason))
@@ -83,7 +84,7 @@ class Ranking:
 
 def rank(targets: Targets, settings: Settings, measure: Impurity, grower: Grower) -> Ranking:
     """Grow a forest for each target, and any that the measure needs."""
-    cohort, timed, real = targets.cohort, grower.resources.timed, targets.real()
+    cohort, timed, real = targets.cohort, grower.resources.timed, targets.real
     specs = plan_forests(real, settings, measure, grower)
     log.info("Growing %s.", describe(settings, measure))
     with timed("grow"):
@@ -120,23 +121,6 @@ def plan_forests(
     specs += [spec for spec in others if spec.copies]
     grower.placement(specs)
     return specs
-
-
-def null_importances(targets: Targets, ranking: Ranking, refits: int, grower: Grower) -> np.ndarray:
-    """The highest importance in each refit on a shuffled trait. Real forests take the first streams."""
-    shuffled, measure = targets.shuffled(ranking.settings.seed), ranking.measure
-
-    def refit(number: int) -> list[ForestSpec]:
-        own = shuffled(number)
-        first = (2 + number) * len(own)
-        return [
-            measure.measured_on(ForestSpec(t, ranking.settings, stream=i)) for i, t in enumerate(own, first)
-        ]
-
-    log.info("Refitting %d times on a shuffled trait.", refits)
-    return grower.refits(
-        refits, refit, lambda specs, forests: float(measure.of(specs, forests, grower).max())
-    )
 
 
 def describe(settings: Settings, measure: Impurity) -> str:

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from weald._association.traits import MixedTests
 from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
 from weald._inputs.cohort import Cohort
 from weald._log import log
+from weald._mixed.null_model import TraitNull
 from weald._ranking.growing import Grower
 from weald._ranking.importance import Impurity
 from weald._runtime.checkpoint import fingerprint
@@ -26,9 +26,15 @@ _FIRST_STREAM = 1 << 40  # clear of those of the other forests
 
 
 class ResidualForest:
-    def __init__(self, cohort: Cohort, tests: MixedTests, settings: Settings, grower: Grower) -> None:
+    def __init__(
+        self, cohort: Cohort, nulls: Sequence[TraitNull], settings: Settings, grower: Grower
+    ) -> None:
         assert cohort.genotypes is not None
-        outputs, samples = tests.residuals.shape
+        fits = [null.fit for null in nulls]
+        self._residuals = np.array(
+            [fit.residuals * (1 if fit.mu is None else fit.projection.sqrt_weights) for fit in fits]
+        )
+        outputs, samples = self._residuals.shape
         self.settings = replace(
             settings,
             trees=math.ceil(TREE_SHARE * settings.trees / math.sqrt(outputs)),
@@ -36,12 +42,12 @@ class ResidualForest:
             max_depth=min(settings.max_depth or DEPTH, DEPTH),
             criterion="gini",
         )
-        self._tests, self._families, self._maf = tests, cohort.families, cohort.genotypes.stats().maf
+        self._families, self._maf = cohort.families, cohort.genotypes.stats().maf
         # Under another kinship the residuals differ, and nothing that was saved for these applies.
-        section = grower.checkpoint.section(f"{fingerprint(tests.residuals)} {self.settings}: ")
+        section = grower.checkpoint.section(f"{fingerprint(self._residuals)} {self.settings}: ")
         self._grower = replace(grower, checkpoint=section)
         # A case's residual varies with its risk, so samples trade places only with others of like risk.
-        risks = tests.baseline.astype(np.float32) if cohort.task.classes else [None]
+        risks = [None if (mu := null.sampled.trait.mu) is None else mu.astype(np.float32) for null in nulls]
         self._shuffles = [Shuffles(samples, settings.seed, cohort.families, risk) for risk in risks]
         self._strata = [Shuffles(samples, 0, None, risk).permutation_strata for risk in risks]
 
@@ -70,7 +76,7 @@ class ResidualForest:
 
     def _specs(self, refit: int | None) -> list[ForestSpec]:
         first, specs = _FIRST_STREAM + (0 if refit is None else 1 + refit) * len(self._shuffles), []
-        for at, residuals in enumerate(self._tests.residuals):
+        for at, residuals in enumerate(self._residuals):
             values = residuals if refit is None else residuals[self._shuffles[at].order(refit)]
             target = Target(values, families=self._families, permutation_strata=self._strata[at])
             specs.append(ForestSpec(target, self.settings, copies=True, stream=first + at))

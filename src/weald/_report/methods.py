@@ -65,7 +65,7 @@ def _tests(findings: Findings) -> list[str]:
             classes > 0
         )
         sentences += ["These score tests had a saddlepoint correction."] * (findings.follow_up is not None)
-    if findings.is_joined:
+    if findings.mixed:
         sentences.append(
             "p is the least of the "
             f"additive{', genotypic and forest' if 'p_forest' in columns else ' and genotypic'} p-values, "
@@ -87,15 +87,11 @@ def _loci(findings: Findings) -> list[str]:
         f"In order of {order}, each variant that was in no locus yet led a new one, and took the variants "
         f"within {kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its lead."
     ]
-    if findings.is_joined and findings.forest:
+    if findings.mixed and findings.forest:
         sentences.append("A lead that was not significant took no variant that was.")
     if count := findings.permutations:
-        what = "least p with the least" if findings.is_joined else "importance with the highest"
-        shuffled = (
-            "whitened residuals" if findings.is_joined else "residuals" if findings.is_adjusted else "trait"
-        )
         sentences.append(
-            f"A locus's family-wise p-value compares its {what} in each of {counted(count, 'shuffle')} of "
-            f"the {shuffled}, so it cannot be below 1/{count + 1:,}."
+            f"A locus's family-wise p-value compares its least p with the least in each of "
+            f"{counted(count, 'shuffle')} of the whitened residuals, so it is at least 1/{count + 1:,}."
         )
     return sentences

@@ -23,9 +23,7 @@ def terminal_summary(found: Findings) -> list[str]:
         first = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag)]
         lines = [*first, *prediction.sentences(found), *lines]
     table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)
-    if (
-        found.loci is not None and found.is_joined
-    ):  # no locus that may be chance takes a significant one's place
+    if found.loci is not None and found.mixed:  # no locus that may be chance takes a significant one's place
         shown = np.argsort(~(floats(found.loci, "q") <= LEVEL), kind="stable")[:SHOWN]
         table = found.loci.take(np.sort(shown))
     if not len(table):

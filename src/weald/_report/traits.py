@@ -1,13 +1,23 @@
 """The page of a run with several traits, which leads to each one's report."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pyarrow as pa
+
 from weald._files import StrPath
+from weald._frames.writing import write_tsv
 from weald._inputs.notes import Notes
+from weald._log import write_log
 from weald._report.formatting import clipped, counted
 from weald._report.page import write_page
+from weald._report.summary import write_summary
+from weald._runtime.outputs import outputs
+from weald._study.each_trait import TraitRun
+from weald._study.findings import SUMMARY_VERSION
+from weald._version import __version__
 
 _HEADS = {
     "samples": ("Samples", "{:,}"),
@@ -57,3 +67,33 @@ def write_index(path: StrPath, rows: Sequence[Mapping[str, Any]], pages: Sequenc
 
 def _cell(value: Any, form: str) -> tuple[str, Any]:
     return ("", "") if value is None else (form.format(value), value)
+
+
+def write_traits(
+    out: StrPath, runs: Sequence[TraitRun], settings: Mapping[str, Any], command: str, lines: Sequence[str]
+) -> None:
+    """The files of the run as a whole, beside each trait's own."""
+    rows, always = list(map(_row, runs)), ("trait", "status", "task", "samples", "error")
+    shown = [key for key in rows[0] if key in always or any(row[key] is not None for row in rows)]
+    table = pa.Table.from_pylist(rows).select(shown)
+    table = table.cast(
+        pa.schema((f.name, pa.string() if f.type == pa.null() else f.type) for f in table.schema)
+    )
+    summary = {"format": SUMMARY_VERSION, "version": __version__, "traits": table.to_pylist()}
+    with outputs(out) as place:
+        write_tsv(place("traits.tsv"), table)
+        write_index(
+            place("html"), table.to_pylist(), [f"{Path(str(run.prefix)).name}.html" for run in runs], command
+        )
+        write_summary(place("summary.json"), dict(settings) | summary)
+        ends = [f"{row['trait']}: {row['status']}. {row['error'] or ''}".strip() for row in rows]
+        write_log(place("log"), [*lines, *ends])
+
+
+def _row(run: TraitRun) -> dict[str, Any]:
+    summary = run.summary or {}
+    row = {"trait": run.name, "status": "done" if run.error is None else "failed"}
+    names = ["task", "samples", "heritability", "heritability_se", "lambda_gc", "significant_loci"]
+    names += ["oob_r2", "oob_auc", "oob_concordance", "cv_r", "cv_auc", "cv_concordance"]
+    warnings = len(summary["warnings"]) if "warnings" in summary else None
+    return row | {name: summary.get(name) for name in names} | {"warnings": warnings, "error": run.error}

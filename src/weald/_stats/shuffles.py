@@ -4,7 +4,6 @@ import numpy as np
 
 from weald._blas import one_blas_thread
 from weald._random import draw, stream
-from weald._stats.adjustment import Adjustment
 
 _STRATUM_UNITS = 25
 _MOST_STRATA = 40
@@ -51,41 +50,13 @@ class Shuffles:
         return order
 
 
-class ResidualShuffles(Shuffles):
-    """Freedman and Lane's shuffles, among samples whose residuals are expected to be alike.
+def likeness_of_residuals(design: np.ndarray, baseline: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """A score that is close for samples whose residuals should be alike: their fitted risk, or fitted spread.
 
-    A free shuffle would even out a variance that differs by population, as it must when prevalence does,
-    and make the null too tame. So samples are matched on their fitted risk, or their fitted variance.
-    With `weights`, which is how often bags draw each sample, the covariates are fitted out as bags see them.
+    A free shuffle would even out a variance that differs by population, as it must when prevalence does, and
+    make the null too tame.
     """
-
-    def __init__(
-        self,
-        adjustment: Adjustment,
-        design: np.ndarray,
-        values: np.ndarray,
-        seed: int,
-        families: np.ndarray | None = None,
-        weights: np.ndarray | None = None,
-    ) -> None:
-        baseline = adjustment.baseline(design)
-        self._weights = np.ones(len(values)) if weights is None else weights
-        self._design, self._residuals = design, adjustment.residuals(values, baseline)
-        with one_blas_thread():
-            if adjustment.classes:
-                matching_score = baseline.argmax(axis=1) + baseline.max(axis=1)
-                self._variances = (baseline * (1 - baseline)).T[-adjustment.outputs :] + 1e-9
-            else:
-                matching_score = design @ np.linalg.lstsq(design, np.abs(self._residuals[0]))[0]
-                self._variances = np.ones_like(self._residuals)
-        super().__init__(len(values), seed, families, matching_score.astype(np.float32))
-
-    def residuals(self, number: int) -> np.ndarray:
-        """Shuffled residuals, [outputs, samples], with the covariates fitted out again."""
-        order, design = self.order(number), self._design
-        shuffled, weights = np.ascontiguousarray(self._residuals[:, order]), self._weights[order]
-        with one_blas_thread():
-            for row, variances in zip(shuffled, self._variances, strict=True):
-                system = (design.T * (variances * weights)) @ design
-                row -= variances * (design @ np.linalg.lstsq(system, design.T @ (row * weights))[0])
-        return shuffled
+    if baseline.shape[1] > 1:
+        return (baseline.argmax(axis=1) + baseline.max(axis=1)).astype(np.float32)
+    with one_blas_thread():
+        return (design @ np.linalg.lstsq(design, np.abs(residuals[0]))[0]).astype(np.float32)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 LEVEL = 0.05
+LEAST_P = float(np.finfo(float).tiny)
 FEWEST_NULLS = 200
 _BAND_NULLS = 400
 _MOST_BANDS = 20
@@ -105,5 +106,5 @@ def significance(importance: np.ndarray, maf: np.ndarray) -> Significance:
     p = np.ones(len(scores))
     for band in _bands(scores, np.nan_to_num(maf)):
         p[band] = _band_p(scores[band], 1 / len(scores))
-    p = np.maximum(p, np.finfo(float).tiny)
+    p = np.maximum(p, LEAST_P)
     return Significance(p)

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from weald._association.tables import LocusView
+from weald._association.traits import MixedFindings
 from weald._genetics.loci import R2, WINDOW
 from weald._inputs.notes import Notes
-from weald._mixed.null_model import Heritability
 from weald._prediction.cross_validation import CrossValidation
 from weald._ranking.ranking import ForestFindings
 from weald._stats.survival import FollowUp
@@ -38,15 +38,6 @@ class PredictionFindings:
     model: str = "forest"
     members: Sequence[MemberFindings] = ()
     validation: CrossValidation | None = None
-
-
-@dataclass(frozen=True)
-class MixedFindings:
-    """What the mixed model found beside its tests. Without kinship it has no heritability."""
-
-    has_kinship: bool
-    heritability: Heritability | None
-    inflation: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +72,8 @@ class Findings(Studied):
     """What was found, and how. A part that does not apply is left at its default.
 
     `ranking` has one row a feature, in the input's order, with the columns of `importance.tsv` or, without a
-    forest, of `assoc.tsv`. `loci` is the loci file's table. `is_joined` says that `p` joins the mixed model's
-    tests. `components` are the first principal components, one row a sample, whether adjusted for or not.
+    forest, of `assoc.tsv`. `loci` is the loci file's table.
+    `components` are the first principal components, one row a sample, whether adjusted for or not.
     `interactions` are the pairs among the top loci.
     """
 
@@ -92,7 +83,6 @@ class Findings(Studied):
     mixed: MixedFindings | None = None
     views: Sequence[LocusView] = ()
     loci: pa.Table | None = None
-    is_joined: bool = False
     permutations: int = 0
     components: np.ndarray | None = None
     prediction: PredictionFindings = PredictionFindings()

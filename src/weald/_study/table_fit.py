@@ -11,6 +11,7 @@ from weald._errors import InputError
 from weald._frames.in_memory import is_frame
 from weald._genotypes.source import Samples
 from weald._inputs import table as table_input
+from weald._inputs.design import Design
 from weald._inputs.table import Labelled, TableInput
 from weald._models.data import ModelData
 from weald._prediction.cross_validation import draw_folds
@@ -54,7 +55,7 @@ def fit_table(
         partition_of = partitioning.assign_partitions(
             np.arange(len(cohort.values)), len(partitions), plan.seed
         )
-        targets = Targets(cohort, plan.balance)
+        targets = Targets(cohort, Design.plain(cohort), plan.balance)
         ranking = rank_partitions(
             partitions, partition_of, len(names), targets, settings, resources, checkpoint
         )
@@ -70,7 +71,7 @@ def fit_table(
         samples=labelled.samples,
         observed=cohort.values,
         follow_up=cohort.follow_up,
-        ranking=pa.table(columns | ranking.p_and_q(np.zeros(len(names)), notes)),
+        ranking=pa.table(columns | ranking.p_and_q(notes)),
         forest=ranking.findings(),
         notes=notes,
     )

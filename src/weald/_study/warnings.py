@@ -18,7 +18,7 @@ from weald._genetics.pca.components import autosomal, principal_components
 from weald._genetics.sex import sexes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
-from weald._mixed.null_model import Heritability
+from weald._mixed.fitting import Heritability
 from weald._mixed.segments import FEWEST_VARIANTS
 from weald._runtime.resources import Limits, open_resources
 from weald._stats.normalizing import quantile_normalized

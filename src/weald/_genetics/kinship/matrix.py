@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 
 from weald._blas import one_blas_thread
-from weald._genetics.centring import Moments, allele_counts, centred, engine_for
 from weald._genetics.kinship import counting
 from weald._genetics.linkage import evenly
 from weald._genetics.pca.components import autosomal
@@ -23,6 +22,7 @@ from weald._kernels.expanding import expand
 from weald._kernels.planes import BLOCK
 from weald._kernels.sample_lists import GROUP, LEAD
 from weald._kernels.vectors import LINE, aligned
+from weald._linalg.centring import Moments, allele_counts, centred, engine_for
 from weald._runtime.resources import Resources
 from weald.imru import Engine
 from weald.imru._once import once

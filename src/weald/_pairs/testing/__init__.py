@@ -1,1 +1,1 @@
-"""The full test of a pair. `interaction.py` makes it, in the null model of `model.py`."""
+"""The full test of a pair. `interaction.py` makes it, in a `JointModel`."""

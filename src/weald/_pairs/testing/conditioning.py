@@ -6,16 +6,18 @@ A real interaction also shows in variants that long linkage or ancestry ties to 
 import numpy as np
 
 from weald._genotypes.cohort import Genotypes
+from weald._mixed.joint import JointModel
 from weald._pairs.calls import FEWEST
 from weald._pairs.cells import cells_of
 from weald._pairs.testing.interaction import Tests, test_pairs
-from weald._pairs.testing.model import Model
 
 MOST_CONDITIONED = 10
 _SAMPLES_A_COLUMN = 4
 
 
-def test_in_turn(model: Model, genotypes: Genotypes, pairs: np.ndarray, level: float, threads: int) -> Tests:
+def test_in_turn(
+    model: JointModel, genotypes: Genotypes, pairs: np.ndarray, level: float, threads: int
+) -> Tests:
     """Test the pairs. Then, from the top down, a pair with p at `level` or less joins the `model`.
 
     The other such pairs are tested again, and each keeps the higher p.
@@ -37,5 +39,5 @@ def test_in_turn(model: Model, genotypes: Genotypes, pairs: np.ndarray, level: f
         is_higher = p > tests.p[waiting]
         rows = waiting[is_higher]
         tests.p[rows], tests.chi2[rows] = p[is_higher], again.chi2[is_higher]
-        tests.freedom[rows] = np.where(again.freedom > 0, again.freedom, tests.freedom[waiting])[is_higher]
+        tests.df[rows] = np.where(again.df > 0, again.df, tests.df[waiting])[is_higher]
     return tests

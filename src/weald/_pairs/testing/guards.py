@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 from scipy.special import logit
 
-from weald._pairs.testing.model import Model
-from weald._pairs.testing.tails import Tails
+from weald._mixed.joint import JointModel
+from weald._stats.saddlepoint import Empirical
 
 _PRIOR_SAMPLES = 20  # a cell's variance is drawn towards its genotypes' as if by so many samples
 _TAIL_STEPS, _MOST_STEPS, _LONGEST_STEP, _SETTLED = 3, 40, 3.0, 1e-3
@@ -23,9 +23,9 @@ class Guard(Protocol):
         """From 0 to 1, given each sample's cell of the sixteen, and the numbers of those that are tested."""
 
 
-def guard_of(model: Model) -> Guard:
-    risk = model.null.risk
-    return RobustErrors(model.null.residuals) if risk is None else LikelihoodRatio(model.trait.values, risk)
+def guard_of(model: JointModel) -> Guard:
+    mu = model.fit.mu
+    return RobustErrors(model.fit.residuals) if mu is None else LikelihoodRatio(model.trait.values, mu)
 
 
 def additive_design(counted: np.ndarray) -> np.ndarray:
@@ -49,39 +49,39 @@ class RobustErrors:
     """For a measurement. Each cell has a variance of its own, and the residuals' own tails."""
 
     def __init__(self, residuals: np.ndarray) -> None:
-        self._tails = Tails(residuals)
+        self._tails = Empirical(residuals)
 
     def share(self, cells: np.ndarray, counted: np.ndarray) -> float:
         values, design = self._tails.values, additive_design(counted)
         sizes, sums, squares = (
             np.bincount(cells, own, 16)[counted] for own in (None, values, values * values)
         )
-        means, freedom = sums / sizes, sizes - 1
-        within = np.maximum(squares - sums * means, 0) + _TINY * freedom
-        pooled = within.sum() / freedom.sum()
-        by_genotype = np.maximum(within @ design / np.maximum(freedom @ design, 1) / pooled, 1)
+        means, df = sums / sizes, sizes - 1
+        within = np.maximum(squares - sums * means, 0) + _TINY * df
+        pooled = within.sum() / df.sum()
+        by_genotype = np.maximum(within @ design / np.maximum(df @ design, 1) / pooled, 1)
         expected = pooled * by_genotype[counted // 4] * by_genotype[3 + counted % 4]
-        own = np.maximum((within + _PRIOR_SAMPLES * expected) / (freedom + _PRIOR_SAMPLES), expected)
+        own = np.maximum((within + _PRIOR_SAMPLES * expected) / (df + _PRIOR_SAMPLES), expected)
         weights = sizes / own
         for _ in range(_TAIL_STEPS):
             gaps = means - _fitted(design, means, weights)
-            weights = sizes / own * self._tails.shares(gaps)
+            weights = sizes / own * self._tails.rate_shares(gaps)
         return min(_misfit(design, means, weights) / max(_misfit(design, means, sizes / pooled), _TINY), 1)
 
 
 class LikelihoodRatio:
     """For cases: the likelihood ratio over the score test, with the null's log odds as an offset."""
 
-    def __init__(self, is_case: np.ndarray, risk: np.ndarray) -> None:
-        self._is_case, self._risk, self._log_odds = is_case.astype(float), risk, logit(risk)
+    def __init__(self, is_case: np.ndarray, mu: np.ndarray) -> None:
+        self._is_case, self._mu, self._log_odds = is_case.astype(float), mu, logit(mu)
 
     def share(self, cells: np.ndarray, counted: np.ndarray) -> float:
         places = np.full(16, -1)
         places[counted] = np.arange(len(counted))
         used = np.flatnonzero(places[cells] >= 0)
-        cells, risk, design = places[cells[used]], self._risk[used], additive_design(counted)
-        cases, weights = np.bincount(cells, self._is_case[used]), np.bincount(cells, risk * (1 - risk))
-        score = _misfit(design, (cases - np.bincount(cells, risk)) / weights, weights)
+        cells, mu, design = places[cells[used]], self._mu[used], additive_design(counted)
+        cases, weights = np.bincount(cells, self._is_case[used]), np.bincount(cells, mu * (1 - mu))
+        score = _misfit(design, (cases - np.bincount(cells, mu)) / weights, weights)
         full, additive = (
             _best_likelihood(own, cells, cases, self._log_odds[used])
             for own in (np.eye(len(counted)), design)
@@ -98,14 +98,14 @@ def _best_likelihood(design: np.ndarray, cells: np.ndarray, cases: np.ndarray, o
         return float(cases @ shifts - np.log(whole).sum()), 1 - 1 / whole
 
     shifts = np.zeros(len(design))
-    best, risk = at(shifts)
+    best, mu = at(shifts)
     for _ in range(_MOST_STEPS):  # Newton's method, with a step halved until it gains
-        weights, gaps = np.bincount(cells, risk * (1 - risk)) + _TINY, cases - np.bincount(cells, risk)
+        weights, gaps = np.bincount(cells, mu * (1 - mu)) + _TINY, cases - np.bincount(cells, mu)
         step = _fitted(design, gaps / weights, weights)
         if step @ gaps < _SETTLED:
             return best + float(step @ gaps) / 2
         step /= max(np.abs(step).max() / _LONGEST_STEP, 1)
         while (found := at(shifts + step))[0] < best and np.abs(step).max() > _TINY:
             step /= 2
-        shifts, (best, risk) = shifts + step, found
+        shifts, (best, mu) = shifts + step, found
     return best

@@ -1,7 +1,7 @@
 """The full test of a pair: what its nine cells explain beyond the two variants' own effects, in the model.
 
 A cell with too few samples, or with a missing call, gets a mean of its own and so says nothing. The test has
-four degrees of freedom, less one for each such cell of the nine. Inbred lines leave it one.
+four degrees of df, less one for each such cell of the nine. Inbred lines leave it one.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from weald._genotypes.cohort import Genotypes
-from weald._mixed.association import LEAST_P
+from weald._mixed.joint import NOTHING_LEFT, JointModel
 from weald._pairs.calls import FEWEST
 from weald._pairs.cells import cells_of
 from weald._pairs.testing.guards import Guard, additive_design, guard_of
-from weald._pairs.testing.model import NOTHING_LEFT, Model
+from weald._stats.significance import LEAST_P
 
 MOST_SLOW = 10
 """The pairs that get their exact variance from a slow model. The others keep an upper bound."""
@@ -28,19 +28,19 @@ _DEPENDENT, _UNIDENTIFIED = 1e-6, 1e-4  # shares of a column's variance that the
 
 @dataclass(frozen=True)
 class Tests:
-    """For each pair. One that cannot be tested has no `freedom`, and its `p` is NaN."""
+    """For each pair. One that cannot be tested has no `df`, and its `p` is NaN."""
 
     chi2: np.ndarray
-    freedom: np.ndarray
+    df: np.ndarray
     p: np.ndarray
 
     def order(self) -> np.ndarray:
         """Those that were tested, the lowest p first."""
-        return np.lexsort((-self.chi2, self.p))[: np.count_nonzero(self.freedom)]
+        return np.lexsort((-self.chi2, self.p))[: np.count_nonzero(self.df)]
 
 
-def test_pairs(model: Model, genotypes: Genotypes, pairs: np.ndarray, threads: int) -> Tests:
-    if model.squares < NOTHING_LEFT:
+def test_pairs(model: JointModel, genotypes: Genotypes, pairs: np.ndarray, threads: int) -> Tests:
+    if model.scorer.rss < NOTHING_LEFT:
         return Tests(np.zeros(len(pairs)), np.zeros(len(pairs), int), np.full(len(pairs), np.nan))
     test = partial(_test_some, model, guard_of(model), genotypes)
     step = max(_CELLS_AT_ONCE // (16 * len(genotypes)), 1)
@@ -55,32 +55,32 @@ def test_pairs(model: Model, genotypes: Genotypes, pairs: np.ndarray, threads: i
 
 
 def _test_some(
-    model: Model, guard: Guard, genotypes: Genotypes, is_exact: bool, pairs: np.ndarray
+    model: JointModel, guard: Guard, genotypes: Genotypes, is_exact: bool, pairs: np.ndarray
 ) -> np.ndarray:
     cells, found = cells_of(genotypes, pairs).astype(np.intp), np.tile([0, 0, np.nan], (len(pairs), 1))
-    sizes, weights = [np.bincount(own, minlength=16) for own in cells], model.null.space.roots**2
+    sizes, weights = [np.bincount(own, minlength=16) for own in cells], model.fit.projection.sqrt_weights**2
     present = [np.flatnonzero(own) for own in sizes]
     marks = [own == filled[:, None] for own, filled in zip(cells, present, strict=True)]
-    for at, (scores, gram) in enumerate(model.products(marks, is_exact)):
+    for at, (scores, gram) in enumerate(model.regions(marks, is_exact)):
         own = present[at]
         is_counted = (sizes[at][own] >= FEWEST) & (own // 4 < 3) & (own % 4 < 3)
         additive = np.zeros((len(own), 6))
         additive[is_counted] = additive_design(own[is_counted])
         additive = np.hstack([additive, np.eye(len(own))[:, ~is_counted]])
         roots = np.sqrt(np.bincount(cells[at], weights)[own])
-        (first, rank), (second, freedom) = _explained(
+        (first, rank), (second, df) = _explained(
             scores / roots, gram / np.outer(roots, roots), additive * roots[:, None]
         )
-        left = model.null.space.freedom - rank - freedom
-        if not freedom or left < 1:
+        left = model.fit.projection.df - rank - df
+        if not df or left < 1:
             continue
         chi2 = second * guard.share(cells[at], own[is_counted])
-        if model.null.risk is None:
-            chi2 /= max(model.squares - first - second, 1e-7 * model.squares) / left
-            p = fdtrc(freedom, left, chi2 / freedom)
+        if model.fit.mu is None:
+            chi2 /= max(model.scorer.rss - first - second, 1e-7 * model.scorer.rss) / left
+            p = fdtrc(df, left, chi2 / df)
         else:
-            p = chdtrc(freedom, chi2)
-        found[at] = chi2, freedom, max(p, LEAST_P)
+            p = chdtrc(df, chi2)
+        found[at] = chi2, df, max(p, LEAST_P)
     return found
 
 

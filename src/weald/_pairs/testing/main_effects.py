@@ -11,9 +11,10 @@ from scipy.special import chdtrc
 from weald._genetics.linkage import places
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CALL
+from weald._mixed.fitting import DEPENDENT, Trait
+from weald._mixed.joint import NOTHING_LEFT, JointModel
 from weald._pairs.calls import FEWEST, codes_of, genotype_sums
-from weald._pairs.testing.model import DEPENDENT, NOTHING_LEFT, Model, Trait
-from weald._pairs.testing.tails import Tails
+from weald._stats.saddlepoint import Empirical
 
 STRONG = 1e-6
 """The p at which a variant is taken out."""
@@ -21,31 +22,36 @@ MOST_VARIANTS, _SAMPLES_A_VARIANT = 60, 30
 _ROUNDS, _CANDIDATES, _WINDOW = 4, 32, 250_000
 
 
+def residuals_of(model: JointModel) -> np.ndarray:
+    """For cases they are the trait less its fitted mean."""
+    return model.fit.residuals * (1 if model.fit.mu is None else model.fit.projection.sqrt_weights)
+
+
 def with_variants(trait: Trait, genotypes: Genotypes, variants: Sequence[int]) -> Trait:
     """The trait, with the variants' genotypes among its covariates."""
     return trait.with_columns(np.vstack(_columns(genotypes, np.array(variants))))
 
 
-def take_out_strong(model: Model, genotypes: Genotypes, threads: int) -> list[int]:
+def take_out_strong(model: JointModel, genotypes: Genotypes, threads: int) -> list[int]:
     """Put the strong variants into the `model`, and list them. Each round may uncover second signals."""
     strong: list[int] = []
     for _ in range(_ROUNDS):
         if not (more := _strongest(model, genotypes, strong, threads)):
             break
         strong += more
-        model.fit(with_variants(model.trait, genotypes, more))
+        model.refit(with_variants(model.trait, genotypes, more))
     return strong
 
 
-def _strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads: int) -> list[int]:
+def _strongest(model: JointModel, genotypes: Genotypes, taken: Sequence[int], threads: int) -> list[int]:
     """Further variants for the model, by forward selection among the best of each window."""
     room = min(MOST_VARIANTS, len(genotypes) // _SAMPLES_A_VARIANT) - len(taken)
-    if room <= 0 or model.squares < NOTHING_LEFT:
+    if room <= 0 or model.scorer.rss < NOTHING_LEFT:
         return []
-    tails = Tails(model.null.residuals)
+    tails = Empirical(residuals_of(model))
     counts, sums = genotype_sums(genotypes, tails.values, threads)
     means = sums / np.maximum(counts, 1)
-    rough = (sums * means * tails.shares(means)).sum(axis=1) * (counts[:, 1] > 0)
+    rough = (sums * means * tails.rate_shares(means)).sum(axis=1) * (counts[:, 1] > 0)
     order = np.argsort(-rough, kind="stable")[: np.count_nonzero(rough)]
     has_map = genotypes.variants["pos"].to_numpy().any()
     windows = places(genotypes.variants)[order] // _WINDOW if has_map else order
@@ -56,17 +62,17 @@ def _strongest(model: Model, genotypes: Genotypes, taken: Sequence[int], threads
     return candidates[_forward(model, _columns(genotypes, candidates), shares, room)].tolist()
 
 
-def _forward(model: Model, groups: list[np.ndarray], shares: np.ndarray, most: int) -> list[int]:
+def _forward(model: JointModel, groups: list[np.ndarray], shares: np.ndarray, most: int) -> list[int]:
     """Take the group of columns with the least p, sweep it out, and go on while one is strong.
 
     Only `shares` of the groups' chi-squared count, or one outlier would make a rare variant strong.
     """
-    ((scores, gram),) = model.products([np.vstack(groups)])
+    ((scores, gram),) = model.regions([np.vstack(groups)])
     edges = np.cumsum([0, *map(len, groups)])
     floors = DEPENDENT * np.diag(gram) + 1e-7 * np.concatenate([(own * own).sum(axis=1) for own in groups])
-    squares, freedom, chosen = model.squares, model.null.space.freedom, list[int]()
+    squares, df, chosen = model.scorer.rss, model.fit.projection.df, list[int]()
     while len(chosen) < most and squares > NOTHING_LEFT:
-        variance, found = 1.0 if model.trait.risk is not None else squares / freedom, []
+        variance, found = 1.0 if model.trait.mu is not None else squares / df, []
         for own, share in zip(map(slice, edges[:-1], edges[1:]), shares, strict=True):
             explained, rank = _sweep(scores[own].copy(), gram[own, own].copy(), floors[own], slice(None))
             found.append((chdtrc(rank, share * explained / variance) if rank else 1.0, -explained))
@@ -74,7 +80,7 @@ def _forward(model: Model, groups: list[np.ndarray], shares: np.ndarray, most: i
         if not found[group][0] <= STRONG:
             break
         explained, rank = _sweep(scores, gram, floors, slice(edges[group], edges[group + 1]))
-        squares, freedom = squares - explained, freedom - rank
+        squares, df = squares - explained, df - rank
         chosen.append(group)
     return chosen
 

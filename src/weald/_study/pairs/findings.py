@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from weald._mixed.null_model import Heritability
+from weald._mixed.fitting import Heritability
 from weald._study.findings import Studied
 from weald._study.pairs.tested import Pairs
 

@@ -1,14 +1,15 @@
 """The study of all pairs: fit the null model, scan, gather pairs of loci, and test the lead of each."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weald._association.kinship import kinship_of, require_memory
 from weald._association.plan import TestPlan
+from weald._association.relatives import Relatives, require_memory
+from weald._association.traits import traits_of, with_sex
 from weald._blas import one_blas_thread
 from weald._errors import InputError, a_few
 from weald._genetics.coverage import few_regions
@@ -16,9 +17,11 @@ from weald._genetics.genes import read_genes
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import ROUNDED
 from weald._inputs.cohort import Cohort
+from weald._inputs.design import Design
 from weald._inputs.notes import Notes
 from weald._log import log
-from weald._mixed.kinship import Kinship, multiplying
+from weald._mixed.joint import NOTHING_LEFT, JointModel
+from weald._mixed.kinship import Kinship
 from weald._pairs.calls import FEWEST, genotype_sums
 from weald._pairs.cells import scores_of
 from weald._pairs.choosing import Chosen, can_interact, pruned
@@ -28,9 +31,7 @@ from weald._pairs.scan.levels import Levels
 from weald._pairs.score import score_at
 from weald._pairs.testing.conditioning import test_in_turn
 from weald._pairs.testing.interaction import BYTES_A_THREAD, MOST_SLOW, Tests
-from weald._pairs.testing.main_effects import take_out_strong
-from weald._pairs.testing.model import NOTHING_LEFT, Model
-from weald._ranking.targets import Targets, targets_of
+from weald._pairs.testing.main_effects import residuals_of, take_out_strong
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
@@ -38,7 +39,6 @@ from weald._study import warnings
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.table import in_genome_order, pairs_table
-from weald._study.pairs.trait import trait_of
 from weald._traits.id_lists import read_id_list
 
 BY_CHANCE = 10_000
@@ -46,6 +46,7 @@ BY_CHANCE = 10_000
 LEAST_ROWS, MOST_ROWS = 400, 5000
 _BYTES_A_SAMPLE = 3000  # in the search for strong variants
 _CHECK_BYTES = 104 << 20  # for the signs of ancestry and relatives, or else for products with the kinship
+_FURTHEST = 4.0  # standard deviations, for a residual in the scan
 _PROMISING = 10  # pairs that would score as high by chance
 
 
@@ -81,20 +82,20 @@ class PairStudy:
             chosen = self._choose()
         self._checkpoint.open(cohort.fingerprints(self._pcs))
         with resources.timed("adjust"):
-            targets = targets_of(cohort, self._pcs, False, resources)
-            trait, has_sex = trait_of(targets)
-        if has_sex:
+            design = Design.of(cohort, self._pcs, resources)
+            (trait,) = traits_of(cohort, design)
+        if (sexed := with_sex(trait, cohort)) is not None:
             self._notes.add_method("Sex was a further covariate, since some variants lie on sex chromosomes.")
-        with resources.timed("kinship"):
-            kinship = kinship_of(cohort, testing, self._notes, resources, is_whole=True)
-        self._require_memory(kinship)
-        with (
-            one_blas_thread(),
-            nullcontext() if kinship is None else multiplying(kinship, resources, self._checkpoint) as by,
-        ):
+        assert cohort.background is not None
+        relatives = Relatives(cohort.background.genotypes, testing, resources)
+        with one_blas_thread(), ExitStack() as stack:
+            with resources.timed("kinship"):
+                relatives.describe(self._notes, is_whole=True)
+                kinship = relatives.kinship(cohort.background.rows, stack)
+            self._require_memory(kinship)
             with resources.timed("model"):
-                model = Model(trait, by, True)
-                heritability = model.null.heritability
+                model = JointModel(sexed or trait, kinship, True)
+                heritability = model.fit.heritability
                 strong = take_out_strong(model, genotypes, resources.threads)
             names = genotypes.names.take(np.array(strong, np.int64)).to_pylist()
             if names:
@@ -105,9 +106,9 @@ class PairStudy:
             with resources.timed("test"):
                 tests = self._test(model, leads, chosen.pairs)
         has_kinship = kinship is not None
-        del model, by, kinship
+        del model, kinship
         with resources.timed("report"):
-            self._check(targets, has_kinship)
+            self._check(design, has_kinship)
             return PairFindings(
                 trait=cohort.trait,
                 task=cohort.task,
@@ -130,7 +131,7 @@ class PairStudy:
         samples, needed = len(self._genotypes), _BYTES_A_SAMPLE * len(self._genotypes)
         if kinship is None:
             needed = max(needed, _CHECK_BYTES)
-        elif kinship.matrix is None:
+        elif not kinship.is_dense:
             needed = 2 * needed + _CHECK_BYTES
         else:
             require_memory(samples, 1, self._resources)
@@ -184,10 +185,12 @@ class PairStudy:
         log.info("%s: its %s IDs name %s variants.", path, f"{len(ids):,}", f"{listed.sum():,}")
         return listed
 
-    def _leads(self, model: Model, chosen: Chosen) -> np.ndarray:
+    def _leads(self, model: JointModel, chosen: Chosen) -> np.ndarray:
         """The lead of each of the best pairs of loci, and of every one that may be significant."""
-        genotypes, resources, values = self._genotypes, self._resources, model.residuals
-        if model.squares < NOTHING_LEFT or not np.ptp(values):
+        genotypes, resources, values = self._genotypes, self._resources, residuals_of(model)
+        reach = _FURTHEST * values.std()
+        values = np.clip(values - values.mean(), -reach, reach)  # or outliers would crowd the scan's top
+        if model.scorer.rss < NOTHING_LEFT or not np.ptp(values):
             self._notes.warn(
                 "Covariates and single variants explain all of the trait, so no pair can add to it."
             )
@@ -212,7 +215,7 @@ class PairStudy:
             )
         return pairs[leads]
 
-    def _test(self, model: Model, leads: np.ndarray, tested: int) -> Tests:
+    def _test(self, model: JointModel, leads: np.ndarray, tested: int) -> Tests:
         if model.is_slow:
             self._notes.methods.append(
                 f"The covariance was solved by conjugate gradients for up to {MOST_SLOW} top pairs. The "
@@ -221,14 +224,14 @@ class PairStudy:
         threads = int(np.clip(self._resources.spare_memory() // BYTES_A_THREAD, 1, self._resources.threads))
         return test_in_turn(model, self._genotypes, leads, LEVEL / tested, threads)
 
-    def _check(self, targets: Targets, has_kinship: bool) -> None:
+    def _check(self, design: Design, has_kinship: bool) -> None:
         """Warn of what may mislead."""
         cohort, whole = self._cohort, self._cohort.whole_genome
         if not has_kinship:
             ancestry = warnings.sketch_ancestry(whole, whole.stats(self._resources.engine).maf)
             regions = few_regions(whole)
             self._notes.warn(
-                warnings.follows_ancestry(targets.responses(), ancestry, self._pcs, False, regions),
+                warnings.follows_ancestry(design.residuals(cohort), ancestry, self._pcs, False, regions),
                 warnings.related(whole, None) if self._testing.is_unrelated and not regions else None,
             )
         if not cohort.task.classes and warnings.skewed(cohort.values):

@@ -43,7 +43,7 @@ def pairs_table(
     for name, cells in (("n", sizes.astype(np.int64)), ("mean", means)):
         columns |= {f"{name}_{cell}": own for cell, own in zip(CELLS, cells.reshape(-1, 9).T, strict=True)}
     columns["linked"] = _are_linked(genotypes, rows, r2, plan).astype(np.int64)
-    columns |= {"chi2": tests.chi2[order], "df": tests.freedom[order]} | of_ends("ref", "alt")
+    columns |= {"chi2": tests.chi2[order], "df": tests.df[order]} | of_ends("ref", "alt")
     if genes is not None:
         for end, own in ends.items():
             spans = own.append_column("start", own["pos"]).append_column("end", own["pos"])

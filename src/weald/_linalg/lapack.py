@@ -46,13 +46,13 @@ def invert_lower(factor: np.ndarray) -> None:
         row[at + 1 :] = 0
 
 
-def solve_lower(factor: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def solve_lower(factor: np.ndarray, rows: np.ndarray, transposed: bool = False) -> np.ndarray:
     """The inverse of a lower triangular `factor` times each of `rows`, which may be overwritten."""
     rows, size = np.ascontiguousarray(rows, factor.dtype), len(factor)
     if rows.shape[1] != size:
         raise ValueError("the rows do not fit the factor")
-    one = np.ones(1, factor.dtype)
+    one, turn = np.ones(1, factor.dtype), b"N" if transposed else b"T"
     _call(
-        "cython_blas", "trsm", factor, b"L", b"U", b"T", b"N", size, len(rows), one, factor, size, rows, size
+        "cython_blas", "trsm", factor, b"L", b"U", turn, b"N", size, len(rows), one, factor, size, rows, size
     )
     return rows

@@ -10,20 +10,21 @@ import numpy as np
 
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import count_calls, count_codes
+from weald._kernels.expanding import expand
 from weald.imru import Engine, ThreadsEngine
 from weald.imru._once import once
 
 _READ_CALLS = 1 << 23
 
 
-def code_counts(calls: np.ndarray, genotypes: Genotypes) -> np.ndarray:
-    """For each row of `genotypes.calls`, how many samples have each code. The last code is for missing."""
-    counts = np.zeros((len(calls), 256 if genotypes.scale else 4), np.int64)
+def code_counts(calls: np.ndarray, samples: int, scale: int) -> np.ndarray:
+    """For each row of `Genotypes.calls`, how many samples have each code. The last code is for missing."""
+    counts = np.zeros((len(calls), 256 if scale else 4), np.int64)
     keys, hashes = np.zeros(-(-calls.shape[1] // 8), np.uint64), np.empty(len(calls), np.uint64)
-    if genotypes.scale:
+    if scale:
         count_codes(calls, keys, counts, hashes)
     else:
-        count_calls(calls, len(genotypes), keys, counts, hashes)
+        count_calls(calls, samples, keys, counts, hashes)
     return counts
 
 
@@ -37,6 +38,12 @@ def centred(values: np.ndarray, means: np.ndarray) -> np.ndarray:
     tables = np.zeros((len(means), values.shape[-1] + 1), np.float32)
     tables[:, :-1] = values - means[:, None]
     return tables
+
+
+def centred_calls(genotypes: Genotypes, variants: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """As float32 [variants, samples]."""
+    calls = genotypes.select(variants=variants).calls(0, len(variants))
+    return expand(calls, centred(allele_counts(genotypes), means), np.ones(len(genotypes), np.float32))
 
 
 def means_of(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -81,7 +88,7 @@ class Moments:
 def _moments(span: tuple[Genotypes, int, int]) -> list[np.ndarray]:
     genotypes, values, pieces = span[0], allele_counts(span[0]), []
     for calls in read_in_pieces(*span):
-        counts = code_counts(calls, genotypes)
+        counts = code_counts(calls, len(genotypes), genotypes.scale)
         means = means_of(values, counts)
         squares = (counts[:, :-1] * (values - means[:, None]) ** 2).sum(axis=1) / len(genotypes)
         varies = np.count_nonzero(counts[:, :-1], axis=1) > 1

@@ -5,15 +5,8 @@ beyond a score s comes from the saddlepoint t, where K'(t) = s (Dey and others 2
 also the variant's log odds ratio by maximum likelihood, and Firth's penalty keeps it finite.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
-
-from weald._blas import one_blas_thread
-from weald._mixed.null_model import NullModel
-from weald._mixed.scan import Design
 
 NORMAL_ENOUGH = 2.0
 """Within so many standard deviations the normal tail is used as it is."""
@@ -22,37 +15,38 @@ _FURTHEST = 40.0  # log odds, between the samples that are furthest apart
 _STEPS = 30
 
 
-class Cases:
-    """The noise of each sample is 1 or 0, less its `risk`. Methods take x times t, for each sample."""
+class Binomial:
+    """The noise of each sample is 1 or 0, less its `mu`. Methods take x times t, for each sample."""
 
-    def __init__(self, risk: np.ndarray) -> None:
-        self._risk = risk = risk.astype(np.float32)  # whose exponentials take a fraction of the time
-        variances = risk * (1 - risk)
+    def __init__(self, mu: np.ndarray) -> None:
+        self._mu = mu = mu.astype(np.float32)  # whose exponentials take a fraction of the time
+        variances = mu * (1 - mu)
         self.spread = np.sqrt(variances)
-        self.third, self.fourth = variances * (1 - 2 * risk), variances * (1 - 6 * variances)
+        self.third, self.fourth = variances * (1 - 2 * mu), variances * (1 - 6 * variances)
 
     def cumulant(self, moved: np.ndarray) -> np.ndarray:
-        return np.log1p(self._risk * np.expm1(moved)) - moved * self._risk
+        return np.log1p(self._mu * np.expm1(moved)) - moved * self._mu
 
     def tilted(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivatives of the cumulant."""
-        case, control = self._risk * np.exp(moved), 1 - self._risk
+        case, control = self._mu * np.exp(moved), 1 - self._mu
         scale = 1 / (case + control)
         case *= scale
-        return case - self._risk, case * (control * scale)
+        return case - self._mu, case * (control * scale)
 
     def penalty(self, x: np.ndarray, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Half the third derivative of K."""
-        return np.vecdot(x * x * x * variances, 0.5 - means - self._risk)
+        return np.vecdot(x * x * x * variances, 0.5 - means - self._mu)
 
 
-class Residuals:
+class Empirical:
     """Each sample's noise is a draw from all the residuals, scaled to variance 1 (Bi and others 2020)."""
 
     def __init__(self, residuals: np.ndarray) -> None:
-        values, self.spread = (residuals - residuals.mean()) / residuals.std(), np.ones(len(residuals))
+        self.values = values = (residuals - residuals.mean()) / (residuals.std() or 1)
+        self.spread = np.ones(len(values))
         self.third, self.fourth = self.spread * np.mean(values**3), self.spread * (np.mean(values**4) - 3)
-        self._grid = 0.01 * np.sinh(np.linspace(-1, 1, 1201) * np.arcsinh(100 * _FURTHEST))
+        self._grid = 0.01 * np.sinh(np.linspace(-1, 1, 301) * np.arcsinh(100 * _FURTHEST))
         self._table = np.empty((3, len(self._grid)))
         for at, moved in enumerate(self._grid):
             highest = (moved * values).max()
@@ -62,7 +56,7 @@ class Residuals:
             self._table[:, at] = np.log(weights.mean()) + highest, mean, variance
         # Near 0 the cumulant is a parabola, which straight lines would follow badly.
         self._table[0] = np.divide(
-            self._table[0], self._grid**2, out=np.full(1201, 0.5), where=np.abs(self._grid) > 1e-9
+            self._table[0], self._grid**2, out=np.full(301, 0.5), where=np.abs(self._grid) > 1e-9
         )
 
     def cumulant(self, moved: np.ndarray) -> np.ndarray:
@@ -71,37 +65,19 @@ class Residuals:
     def tilted(self, moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.interp(moved, self._grid, self._table[1]), np.interp(moved, self._grid, self._table[2])
 
+    def rate_shares(self, means: np.ndarray) -> np.ndarray:
+        """The chance that a mean of n `values` reaches z falls as exp(-n I(z)), and I is z²/2 if they are
+        normal.
 
-Noise = Cases | Residuals
-
-
-def correct_pieces(
-    design: Design, model: NullModel, noise: Noise, work: Sequence[tuple[np.ndarray, np.ndarray]]
-) -> list[Any]:
-    """For pieces of variants with their standardised scores: corrected scores, and effects as such scores."""
-    found, covariates = [], model.space.covariates.astype(np.float32)
-    with one_blas_thread():
-        for variants, scores in work:
-            columns = _orthonormal(design.columns(variants), covariates)
-            columns /= noise.spread
-            normal = [correct(own, noise, score) for own, score in zip(columns, scores.T, strict=True)]
-            effects = scores[:, 0]
-            if isinstance(noise, Cases):
-                # The fitted risks have taken up part of a large effect, and could not give the whole score
-                # again. So Firth's method is given the score of what they leave, and lends its factor.
-                left = columns[0] @ model.residuals
-                effects = effects * firth_factor(columns[0], noise, left)
-            found.append((variants, np.column_stack(normal), effects))
-    return found
+        For each of these `means`, give I over that, but at most 1. A chi-squared must be lowered so much.
+        """
+        is_used = (np.abs(self._grid) > 0.02) & (np.abs(self._grid) < 8)
+        tilts, (cumulants, reached, _) = self._grid[is_used], self._table[:, is_used]
+        rates = tilts * reached - cumulants * tilts**2
+        return np.interp(means, reached, np.clip(rates / np.maximum(reached**2 / 2, 1e-12), 1e-12, 1))
 
 
-def _orthonormal(columns: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    for at, own in enumerate(columns):
-        own -= np.dot(own @ covariates, covariates.T)
-        for earlier in columns[:at]:
-            own -= np.vecdot(own, earlier)[:, None] * earlier
-        own /= np.maximum(np.sqrt(np.vecdot(own, own)), 1e-15)[:, None]
-    return columns
+Noise = Binomial | Empirical
 
 
 def _not_normal(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
@@ -122,7 +98,7 @@ def correct(x: np.ndarray, noise: Noise, scores: np.ndarray) -> np.ndarray:
     return normal
 
 
-def firth_factor(x: np.ndarray, noise: Cases, scores: np.ndarray) -> np.ndarray:
+def firth_factor(x: np.ndarray, noise: Binomial, scores: np.ndarray) -> np.ndarray:
     """Firth's log odds ratio for each row of `x`, as a multiple of its score: 1 where the tail is normal."""
     factors = np.ones(len(x))
     if len(chosen := _not_normal(x, noise, scores)):
@@ -153,7 +129,7 @@ def _root(x: np.ndarray, noise: Noise, scores: np.ndarray, is_penalised: bool) -
             np.vecdot(own, means) - scores[open_],
         )
         if is_penalised:
-            assert isinstance(noise, Cases)
+            assert isinstance(noise, Binomial)
             miss -= noise.penalty(own, means, variances) / slope
         low[open_], high[open_] = np.where(miss < 0, now, low[open_]), np.where(miss < 0, high[open_], now)
         new = now - miss / slope

@@ -1,0 +1,1 @@
+"""Products with the calls, and the linear algebra that the models share."""

@@ -1,0 +1,105 @@
+"""The study behind `weald fit` on genotypes: grow a forest, test the variants, and fit the model that
+predicts.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weald._association.plan import TestPlan
+from weald._association.relatives import Relatives
+from weald._association.scan import Shuffling
+from weald._association.traits import Tested
+from weald._genotypes.source import UNKNOWN_ALLELE
+from weald._mixed.kinship import Subset
+from weald._models.data import ModelData
+from weald._prediction.cross_validation import draw_folds
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import fit_predictor
+from weald._ranking.fitting import Fit, fit_rows
+from weald._ranking.plan import ForestPlan
+from weald._ranking.residual_forest import ResidualForest
+from weald._runtime.checkpoint import Checkpoint, open_checkpoint
+from weald._study import warnings
+from weald._study.assoc import test_together
+from weald._study.each_trait import EachTrait, TraitRun
+from weald._study.findings import Findings
+from weald._study.judging import judged
+from weald._study.loci import findings_of
+from weald._study.pairs.tested import Pairs
+from weald._study.pairs.top_loci import interactions_among
+
+
+@dataclass(frozen=True)
+class FitStudy:
+    """The mixed model's tests are made only if the study `is_tested`."""
+
+    each: EachTrait
+    plan: ForestPlan
+    testing: TestPlan
+    asked: PredictionPlan
+    is_tested: bool
+
+    def run(self, write: Callable[[TraitRun, Findings, ModelData], None]) -> None:
+        relatives = Relatives(self.each.genotypes().background, self.testing, self.each.resources)
+        for run in self.each.runs():
+            with self.each.working_on(run), open_checkpoint(run.prefix, self.each.resume) as checkpoint:
+                write(run, *self._study(run, relatives, checkpoint))
+
+    def _study(
+        self, run: TraitRun, relatives: Relatives, checkpoint: Checkpoint
+    ) -> tuple[Findings, ModelData]:
+        plan, asked, cohort, notes, resources = self.plan, self.asked, run.cohort, run.notes, run.resources
+        assert cohort.genotypes is not None
+        for sentence in plan.methods(resources.partitions):
+            notes.add_method(sentence)
+        folds = draw_folds(cohort, asked, plan) if asked.is_validated else None
+        fit = fit_rows(cohort, plan, resources, checkpoint)
+        tested, pairs = self._tests(run, relatives, fit) if self.is_tested else (None, None)
+        findings = findings_of(
+            run, fit.targets.design, self.testing, plan.pcs, tested, fit.ranking, asked.informative_missing
+        )
+        if asked.model == "forest" and not plan.by_samples and not plan.balance:
+            notes.advice += warnings.worth_an_ensemble(tested.mixed.heritability if tested else None)
+        with resources.timed("predictor"):
+            predictor = fit_predictor(cohort, plan, asked, resources, fit)
+        if asked.model == "gblup" and UNKNOWN_ALLELE in cohort.genotypes.variants["alt"].unique().to_pylist():
+            notes.advice.append(
+                "The marker effects are for the allele that the matrix counts, which it does not name. For "
+                "PLINK to score with them, give the map the columns ref and alt."
+            )
+        findings, samples = replace(findings, interactions=pairs), cohort.genotypes.samples
+        return judged(findings, predictor, cohort, samples, folds, (plan, asked), resources, checkpoint)
+
+    def _tests(self, run: TraitRun, relatives: Relatives, fit: Fit) -> tuple[Tested, Pairs | None]:
+        """The mixed model's, the forest's on its residuals, and those of the pairs among the top loci."""
+        resources, rows, design = run.resources, relatives.shared_rows(run.rows), fit.targets.design
+        shuffling, genotypes = (
+            Shuffling(self.plan.permutations, self.plan.seed),
+            self.each.genotypes().genotypes,
+        )
+        with ExitStack() as stack:
+            with resources.timed("kinship"):
+                relatives.describe(run.notes)
+                kinship = relatives.kinship(rows, stack)
+            (tested,) = test_together(
+                self.each, [(run, design)], genotypes, rows, kinship, shuffling, resources
+            )
+            with resources.timed("test"):
+                own = kinship and Subset(kinship, np.searchsorted(rows, run.rows), len(rows))
+                pairs = interactions_among(
+                    run.cohort, design, fit.ranking.importance, own, self.testing, resources
+                )
+            del kinship, own
+        forest, null_p = ResidualForest(run.cohort, tested.nulls, fit.ranking.settings, fit.grower), None
+        with resources.timed("test"):
+            p = forest.p_values()
+        run.notes.methods.append(forest.method(p))
+        if shuffling.permutations and not np.isnan(p).all():
+            with resources.timed("permutations"):
+                null_p = forest.null_least_p(
+                    shuffling.permutations, (~np.isnan([*tested.distinct, p])).sum(axis=0)
+                )
+        return tested.with_forest(p, null_p), pairs
