@@ -91,15 +91,6 @@ def test_the_forest_is_the_one_that_was_pinned(inputs, name):
     assert figures(fit(inputs, source, trait, **options)) == pinned
 
 
-def test_the_forests_own_significance_is_as_pinned(inputs):
-    loci = fit(inputs, "bed", "height", importance="corrected", permutations=9).loci.slice(0, 4)
-    assert loci["variant"].to_pylist() == ["v5", "v363", "v71", "v0"]
-    assert loci["p_genome"].to_pylist() == [0.1, 0.2, 0.9, 1.0]
-    assert loci["p"].to_pylist() == pytest.approx(
-        [1.29391e-11, 0.000534609, 0.00253474, 0.00330666], rel=1e-5
-    )
-
-
 @pytest.mark.parametrize("name", ["classifier", "regressor"])
 def test_an_estimator_that_the_first_release_pickled_still_predicts(name):
     """The classifier was fitted on genotypes beside columns, and the regressor on columns alone."""

@@ -79,10 +79,12 @@ def test_fit_keeps_its_importances_and_joins_three_tests(study):
         weald.fit(study[0], pheno=study[1], pheno_name="y", trees=200, kinship=k) for k in ("auto", "none")
     )
     old = ["variant", "chrom", "pos", "ref", "alt", "maf", "importance", "p", "q"]
-    assert alone.importance.column_names == old and mixed.importance.select(
-        old[:7]
-    ) == alone.importance.select(old[:7])
-    assert mixed.importance.column_names == [*old, *EFFECTS, "p_forest", "locus", "r2_lead"]
+    assert mixed.importance.select(old[:7]) == alone.importance.select(old[:7])
+    assert (
+        mixed.importance.column_names
+        == alone.importance.column_names
+        == [*old, *EFFECTS, "p_forest", "locus", "r2_lead"]
+    )
     rows = {row["variant"]: row for row in mixed.importance.to_pylist()}
     kinds = (weald.read_genotypes(study[0]).codes(np.arange(len(rows)))[:, :, None] == [0, 1, 2]).any(axis=1)
     assert set(kinds.sum(axis=1)) == {2, 3}

@@ -118,10 +118,13 @@ def test_strong_variants_are_taken_out_once_each():
     codes[[11, 50]] = np.where(rng.random(600) < 0.05, 1, codes[10])
     model = JointModel(plain_trait(2.0 * codes[10] + (codes[200] == 1) + rng.normal(size=600)), None, True)
     assert take_out_strong(model, held(codes), 1) == [10, 200]
-    assert abs(np.corrcoef(model.null.residuals, codes[200] == 1)[0, 1]) < 1e-9
+    assert abs(np.corrcoef(model.fit.residuals, codes[200] == 1)[0, 1]) < 1e-9
 
 
 def test_an_outlier_makes_no_rare_variant_strong():
     rng = np.random.default_rng(6)
     codes, values = rng.binomial(2, 0.01, (300, 2000)), np.append(60, rng.normal(size=1999))
-    assert codes[:, 0].any() and take_out_strong(JointModel(plain_trait(values), None, True), held(codes), 1) == []
+    assert (
+        codes[:, 0].any()
+        and take_out_strong(JointModel(plain_trait(values), None, True), held(codes), 1) == []
+    )

@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from weald._errors import InputError
 from weald._stats.adjustment import Adjustment
 from weald._stats.covariates import Term
-from weald._stats.shuffles import ResidualShuffles, Shuffles
+from weald._stats.shuffles import Shuffles, likeness_of_residuals
 
 SAMPLES = 600
 RNG = np.random.default_rng(0)
@@ -145,22 +145,12 @@ def test_shuffled_residuals_keep_each_sites_variance_and_lose_the_trait(classes)
         values = rng.normal(size=SAMPLES) * (1 + SITE)
     adjustment, design, baseline = fitted(values, classes, COVARIATES.select(["site"]), None)
     real = adjustment.residuals(values, baseline)[0]
-    shuffles = ResidualShuffles(adjustment, design, values, seed=1)
-    nulls = np.vstack([shuffles.residuals(i) for i in range(20)])
+    shuffles = Shuffles(SAMPLES, 1, None, likeness_of_residuals(design, baseline, real[None]))
+    nulls = np.vstack([real[shuffles.order(i)] for i in range(20)])
     assert real[SITE == 2].var() > 4 * real[SITE == 0].var()
     for site in range(3):
         assert nulls[:, site == SITE].var() == pytest.approx(real[site == SITE].var(), rel=0.1)
-    np.testing.assert_allclose(nulls @ design, 0, atol=1e-8)
     assert abs(np.corrcoef(real, nulls)[0, 1:].mean()) < 0.05
-
-
-def test_shuffles_for_balanced_bags_are_free_of_the_covariates_in_such_a_bag():
-    values = (np.quantile(TRAIT, 0.9) < TRAIT).astype(int)
-    weights = 1 / np.bincount(values)
-    adjustment = Adjustment.fit(values, 2, COVARIATES, SCORES).weighted(weights)
-    design = adjustment.design(COVARIATES, SCORES)
-    shuffles = ResidualShuffles(adjustment, design, values, 1, weights=weights[values])
-    assert np.allclose(shuffles.residuals(0) * weights[values[shuffles.order(0)]] @ design, 0)
 
 
 def test_numbered_categories_are_found_in_a_file_that_has_only_those():

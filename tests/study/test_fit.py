@@ -11,7 +11,7 @@ from studies import CAUSAL, SAMPLES, VARIANTS, read_summary, read_tsv, write_csv
 
 import weald
 from weald._genotypes.cohort import Genotypes
-from weald._ranking.targets import Targets
+from weald._ranking import residual_forest
 
 FOUND = {f"v{index}" for index in CAUSAL}
 SUFFIXES = ["html", "importance.tsv", "loci.tsv", "log", "model", "oob.tsv", "summary.json"]
@@ -110,7 +110,7 @@ def test_one_tree_leaves_samples_unscored(fit_command, tmp_path):
 
 
 def test_trees_without_splits_still_give_every_file(fit, small, tmp_path):
-    result = fit(min_node_size=SAMPLES, permutations=2, kinship="none", out=tmp_path / "stumps")
+    result = fit(min_node_size=SAMPLES, importance="impurity", out=tmp_path / "stumps")
     assert len(result.loci) == 0 and "No variant" in repr(result)
     assert len(set(weald.load_model(tmp_path / "stumps.model").predict(small.bed)["p_case"].to_pylist())) == 1
 
@@ -180,15 +180,15 @@ def test_balancing_does_not_bring_an_adjusted_confounder_back(tmp_path, classes)
 
 
 def test_shuffled_traits_are_not_all_held_at_once(fit, monkeypatch):
-    made, most, plain = weakref.WeakValueDictionary(), 0, Targets._target
+    made, most, plain = weakref.WeakValueDictionary(), 0, residual_forest.Target
 
-    def counted(self, values):
+    def counted(values, **options):
         nonlocal most
         made[id(values)], most = values, max(most, len(made))
-        return plain(self, values)
+        return plain(values, **options)
 
-    monkeypatch.setattr(Targets, "_target", counted)
-    fit(permutations=40, trees=100, max_depth=1, importance="impurity", threads=1, kinship="none")
+    monkeypatch.setattr(residual_forest, "Target", counted)
+    fit(permutations=40, trees=300, mtry=20, max_depth=3, importance="impurity", threads=1, kinship="none")
     assert 1 < most < 20
 
 

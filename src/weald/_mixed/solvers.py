@@ -15,10 +15,10 @@ from weald._mixed.covariance import Covariance, Eigenvectors, cholesky
 from weald._mixed.fitting import TOLERANCE, Fit
 from weald._mixed.kinship import GenomicKinship, Kinship, Subset
 from weald._mixed.precision import Factored, LowRank, Scorer
-from weald._random import random_signs
+from weald._random import permutation, random_signs, stream
 
 MOST_EXACT = 2000
-_PROBES, _VARIANTS_A_PROBE = 8, 32
+_PROBES, _VARIANTS_A_PROBE = 12, 6
 _RATIO_TOLERANCE = 0.03  # its square bounds the error of x'Px, as a share of x'x
 
 
@@ -78,9 +78,9 @@ def _along(eigenvectors: Eigenvectors, gamma: float, segment: int) -> np.ndarray
 
 
 def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors]) -> np.ndarray:
-    """x'Px over x'x outside the eigenvectors, as a mean over variants of the kinship.
+    """x'Px over x'x outside the eigenvectors, as a median over variants of the kinship.
 
-    A probe is a sum of one segment's variants with random signs, so one solve measures them all. The kinship
+    A probe is a sum of one segment's variants with random signs, so one solve measures several. The kinship
     takes more from ALT counts than from what else the genotypes hold, so each has its own probes. Without
     variants to show a ratio it is 1, which errs on the safe side.
     """
@@ -90,7 +90,7 @@ def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors])
     segments = whole.segment_of[evenly(np.arange(len(whole.segment_of)), _PROBES)]
     for number, segment in enumerate(segments):
         own = np.flatnonzero(whole.segment_of == segment)
-        chosen = evenly(np.roll(own, number), _VARIANTS_A_PROBE)
+        chosen = np.sort(own[permutation(stream(number, "ratios"), len(own))[:_VARIANTS_A_PROBE]])
         calls = genotypes.select(variants=chosen).calls(0, len(chosen))
         columns = (
             Coding.of(genotypes).columns(calls, len(genotypes), kinship.rows, 2) * projection.sqrt_weights
@@ -104,8 +104,8 @@ def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors])
         loads = half.vectors @ flat[at]
         exact[at] -= loads @ _along(half, covariance.gamma, segment) @ loads
         outside[at] -= loads @ loads
-    exact, outside = exact.reshape(-1, 2).sum(axis=0), outside.reshape(-1, 2).sum(axis=0)
-    return np.clip(np.divide(exact, outside, out=np.ones(2), where=outside > 1), 0.01, 1)
+    ratios = np.divide(exact, outside, out=np.full(len(flat), np.nan), where=outside > 0.1).reshape(-1, 2).T
+    return np.array([np.clip(np.nanmedian(own), 0.01, 1) if (own > 0).sum() > 2 else 1 for own in ratios])
 
 
 def _orthonormal_pairs(columns: np.ndarray) -> np.ndarray:

@@ -92,6 +92,7 @@ def _loci(findings: Findings) -> list[str]:
     if count := findings.permutations:
         sentences.append(
             f"A locus's family-wise p-value compares its least p with the least in each of "
-            f"{counted(count, 'shuffle')} of the whitened residuals, so it is at least 1/{count + 1:,}."
+            f"{counted(count, 'shuffle')} of the whitened residuals, so it cannot be below "
+            f"1/{count + 1:,}."
         )
     return sentences

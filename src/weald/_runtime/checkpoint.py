@@ -167,6 +167,14 @@ def open_checkpoint(out: StrPath | None, resume: bool) -> Iterator[Checkpoint]:
     """The checkpoint beside the outputs. Write those inside the block: a good end removes it."""
     if resume and out is None:
         raise InputError("resume needs `out`, the prefix of the interrupted run.")
+    with saved_if_stopped(out, resume) as checkpoint:
+        yield checkpoint
+    checkpoint.remove()
+
+
+@contextmanager
+def saved_if_stopped(out: StrPath | None, resume: bool) -> Iterator[Checkpoint]:
+    """If the block is stopped, save the checkpoint and say how to go on."""
     checkpoint = Checkpoint(None if out is None else Path(f"{out}.checkpoint"), resume)
     try:
         yield checkpoint
@@ -178,7 +186,6 @@ def open_checkpoint(out: StrPath | None, resume: bool) -> Iterator[Checkpoint]:
         elif checkpoint.folder is not None:
             log.warning("Stopped with no trees saved. Run the command again, with or without --resume.")
         raise
-    checkpoint.remove()
 
 
 def fingerprint(*arrays: np.ndarray) -> str:

@@ -29,7 +29,7 @@ from weald._inputs.genotypes import Filtered
 from weald._inputs.notes import Notes
 from weald._inputs.study import StudyInputs
 from weald._log import log
-from weald._runtime.checkpoint import fingerprint
+from weald._runtime.checkpoint import fingerprint, saved_if_stopped
 from weald._runtime.resources import Limits, Resources
 from weald._version import __version__
 
@@ -85,7 +85,7 @@ class EachTrait:
         self._current: TraitRun | None = None
 
     def genotypes(self) -> Filtered:
-        with self.resources.timed("read"):
+        with self.resources.timed("read"), saved_if_stopped(self.prefixes[0], self.resume):
             return self._inputs.genotypes
 
     def runs(self) -> Iterator[TraitRun]:
