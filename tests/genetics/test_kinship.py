@@ -75,6 +75,8 @@ def test_the_files_are_gctas_and_name_the_close_pairs(families, cli, tmp_path):
         ("--make-rel triangle bin4", "rel.id"),
         ("--make-grm-bin", "grm.bin"),
         ("--make-grm-list", "grm"),
+        ("--make-grm-list zs", "grm.zst"),
+        ("--make-grm-list zs", "grm.id"),
     ],
 )
 def test_every_matrix_that_plink_writes_is_read_in_the_order_of_the_samples(families, plink2, flags, name):
@@ -96,7 +98,7 @@ def test_every_matrix_that_plink_writes_is_read_in_the_order_of_the_samples(fami
         ("k.grm", "1 1 9 1\n2 2 9 1\n", "a\nb\n", "line 2: expected the pair 2 1"),
         ("k.grm.bin", "12345", "a\nb\n", "5 bytes do not fit"),
         ("k.rel", "1\n0 1\n", None, "needs k.rel.id"),
-        ("k.cXX.txt", "1 0\n0 1\n", None, "does not show its format"),
+        ("k.cXX.txt", "1 0\n0 1\n", None, "If it has no names, as from GEMMA, list them"),
     ],
 )
 def test_a_bad_matrix_is_refused_with_its_cause(tmp_path, name, text, ids, cause):
