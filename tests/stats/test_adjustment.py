@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from weald._errors import InputError
 from weald._stats.adjustment import Adjustment
-from weald._stats.covariates import Term
+from weald._stats.covariates import Term, without_redundant
 from weald._stats.shuffles import Shuffles, likeness_of_residuals
 
 SAMPLES = 600
@@ -85,12 +85,6 @@ def test_a_site_without_cases_is_fitted_out():
 @pytest.mark.parametrize(
     ("extra", "message"),
     [
-        (np.full(SAMPLES, 7.0), "'extra' is constant: every sample has 7.0"),
-        (["x"] * SAMPLES, "'extra' is constant"),
-        (np.round(2020 - AGE, 3), "'extra' is collinear with 'age':"),
-        (AGE + 5.0 * (SITE == 1), "'extra' is collinear with 'age', 'site':"),
-        (np.where(SITE == 2, "new", "old"), "'extra' is collinear with 'site':"),
-        (SCORES[:, 1] * 3, "'PC2' is collinear with 'extra':"),
         ([None, None, *AGE[2:]], "'extra' is missing or infinite for 2 of 600"),
         ([f"S{i}" for i in range(SAMPLES)], "'extra' is read as a category with 600 levels"),
         (TRAIT, "nothing is left"),
@@ -99,6 +93,43 @@ def test_a_site_without_cases_is_fitted_out():
 def test_a_bad_covariate_is_named(extra, message):
     with pytest.raises(InputError, match=message):
         fitted(TRAIT, 0, COVARIATES.append_column("extra", pa.array(extra)))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        np.full(SAMPLES, 7.0),
+        ["x"] * SAMPLES,
+        np.round(2020 - AGE, 3),
+        np.round(AGE * 12),
+        AGE + 5.0 * (SITE == 1),
+        np.where(SITE == 2, "new", "old"),
+        SCORES[:, 1] * 3,
+    ],
+)
+def test_a_redundant_covariate_changes_nothing_and_the_model_is_stored(extra, caplog):
+    caplog.set_level("INFO", "weald")
+    table = COVARIATES.append_column("extra", pa.array(extra))
+    adjustment, design, baseline = fitted(TRAIT, 0, table)
+    assert baseline == pytest.approx(fitted(TRAIT, 0)[2]) and "is dropped" in caplog.text
+    stored = Adjustment.from_stored(json.loads(json.dumps(adjustment.meta())))
+    assert (stored.design(table, SCORES) == design).all()
+
+
+@pytest.mark.parametrize(("whole", "digits"), [(1, 6), (1, 3), (1, 2), (100, 0)])
+def test_one_of_the_shares_of_a_whole_is_dropped_however_they_were_rounded(whole, digits):
+    shares = (whole * np.random.default_rng(1).dirichlet([0.5] * 4, SAMPLES)).round(digits)
+    assert without_redundant(pa.table([AGE, *shares.T], list("aqrst"))).column_names == list("aqrs")
+
+
+def test_powers_are_kept_and_so_are_the_new_levels_of_a_nested_category():
+    year = 2000.0 + np.arange(SAMPLES) % 20
+    assert without_redundant(pa.table({"a": year, "b": year**2, "c": AGE, "d": AGE**2})).num_columns == 4
+    assert without_redundant(pa.table({"intercept": np.ones(SAMPLES)})) is None
+    field = [f"{site}{at % 2}" for at, site in enumerate(SITE)]
+    _, design, baseline = fitted(TRAIT, 0, COVARIATES.append_column("field", [field]), None)
+    assert design.shape[1] == 7
+    assert baseline == pytest.approx(fitted(TRAIT, 0, pa.table({"age": AGE, "field": field}), None)[2])
 
 
 def test_a_covariate_that_repeats_the_classes_is_refused():

@@ -20,6 +20,7 @@ from weald._inputs.outcomes import cohort_of_trait, with_amounts
 from weald._inputs.trials import Trial, read_trial
 from weald._log import log, muted
 from weald._runtime.resources import Resources
+from weald._stats.covariates import without_redundant
 from weald._traits.amounts import Amounts, amounts_of, events_of
 from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import (
@@ -128,7 +129,7 @@ class StudyInputs:
                 covar.source(), names, traits.covar_categorical, samples, text, self._repeats
             )
             before, rows = len(rows), having_covariates(rows, covariates, samples, covar, "left out")
-            table = covariates.table.take(np.searchsorted(covariates.rows, rows))
+            table = without_redundant(covariates.table.take(np.searchsorted(covariates.rows, rows)))
             notes.filtered.append((before - len(rows), "samples lacked a covariate"))
         cohort = cohort_of_trait(trait, rows, amounts, notes)
         if self._last is None or self._last[0] != rows.tobytes():  # a view keeps its counts of alleles

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from weald._blas import one_blas_thread
 from weald._errors import InputError, a_few
-from weald._stats.covariates import Term, check_independent, check_width, design_matrix
+from weald._stats.covariates import Term, design_matrix, independent_terms
 
 _RIDGE = 0.01  # keeps a coefficient finite where a covariate separates the classes
 _MOST_STEPS = 100
@@ -97,8 +97,7 @@ class Adjustment:
         components = 0 if scores is None else scores.shape[1]
         columns = _columns(names, covariates, scores)
         names = [*names, *(score_names or (f"PC{number + 1}" for number in range(components)))]
-        terms = [Term.of(name, column) for name, column in zip(names, columns, strict=True)]
-        check_width(terms, len(values))
+        terms = independent_terms(names, columns)
         design = design_matrix(terms, columns)
         if design.shape[1] * (classes - 1) > _MOST_COEFFICIENTS:
             raise InputError(
@@ -106,7 +105,6 @@ class Adjustment:
                 f"{_MOST_COEFFICIENTS:,} coefficients. Merge classes, or use fewer covariates."
             )
         with one_blas_thread():
-            check_independent(terms, design)
             linear = not classes
             fitted = (
                 np.linalg.lstsq(design, values[:, None])[0] if linear else _logistic(design, values, classes)
@@ -170,6 +168,7 @@ class Adjustment:
                     None if term["levels"] is None else [str(level) for level in term["levels"]],
                     float(term["centre"]),
                     float(term["spread"]),
+                    [int(column) for column in term.get("redundant", ())],
                 )
                 for term in meta["terms"]
             ]
@@ -182,6 +181,8 @@ class Adjustment:
         numbers = [*stored.coefficients.flat, *(term.centre + term.spread for term in terms)]
         if stored.coefficients.shape != shape or not terms or not 0 <= stored.components <= len(terms):
             raise ValueError("the adjustment's coefficients disagree with its covariates")
+        if any(len(set(range(t.width + len(t.redundant))) - set(t.redundant)) != t.width for t in terms):
+            raise ValueError("the adjustment drops columns that it does not have")
         if not np.isfinite(numbers).all() or min(term.spread for term in terms) <= 0:
             raise ValueError("the adjustment holds an impossible value")
         return stored
