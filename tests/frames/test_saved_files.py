@@ -90,11 +90,6 @@ def test_doubtful_values_are_asked_about(save, values, message):
         read_trait(save(column(values)), "y", SAMPLES)
 
 
-def test_a_likely_code_for_missing_gets_a_warning(save, caplog):
-    read_trait(save(column("1|-999|3|4")), "y", SAMPLES)
-    assert "--na-value=-999" in caplog.text
-
-
 def test_none_is_missing_in_plinks_files(save):
     assert read_trait(save("#IID y\ns1 a\ns2 NONE\ns3 b\n"), "y", SAMPLES).rows.tolist() == [0, 2]
 

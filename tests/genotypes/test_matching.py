@@ -154,3 +154,18 @@ def test_a_model_that_saw_three_copies_at_most_takes_tetraploids_with_no_more():
     assert match.codes(low, np.zeros(1, np.uint8), 1, 3).tolist() == [[0, 3]]
     with pytest.raises(InputError, match="up to 4 copies"):
         match.codes(high, np.zeros(1, np.uint8), 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("found", "repeated"),
+    [
+        ("1:1:A:G:x 1:1:A:G:x 0:0:?:?:m", 1),
+        ("1:1:A:G:x 1:1:A:G:y chr1:1:G:A:z 0:0:?:?:m", 2),
+        ("1:1:A:G:x 0:0:?:?:m 0:0:?:?:m 0:0:?:?:n", 1),
+        ("1:1:A:G:x 1:1:A:T:x 1:2:A:G 1:2:A:G 0:0:?:?:m", 0),
+    ],
+)
+def test_repeats_of_a_models_variant_are_counted(found, repeated):
+    match = match_variants(table("1:1:A:G:x 0:0:?:?:m"), table(found))
+    assert match.rows[0] == 0 and match.repeated == repeated
+    assert (f"{repeated} records repeat" in str(match)) == bool(repeated)

@@ -42,4 +42,4 @@ def test_a_code_for_missing_among_dosages_is_not_a_ploidy(save, caplog):
     with pytest.raises(weald.InputError, match="'s2' has the dosage 9, but its call shows a ploidy of 2"):
         weald.read_genotypes(vcf(save, line("0/0:0 0/1:1 ./.:9 1/1:2", keys="GT:DS")))
     weald.read_genotypes(vcf(save, line("0 1 9 2", keys="DS")))
-    assert "the highest value, 9, is taken as the ploidy of all. If it is a code for missing" in caplog.text
+    assert "Few calls are 9. If it is a code for missing" in caplog.text

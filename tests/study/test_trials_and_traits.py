@@ -49,7 +49,8 @@ def test_replicates_give_the_result_of_their_means():
     means = trial()["y"].to_numpy()[:600].reshape(2, 300).mean(axis=0)
     kind = np.arange(300) % 3
     options = {"pheno_name": "y", "covar_categorical": "kind"}
-    by_rows = weald.assoc(GENOTYPES, pheno=trial(kind=[*kind, *kind, 0, 0, 0, 0]), replicates=True, **options)
+    plots = trial(kind=[*kind, *kind, 0, 0, 0, 0]).drop_columns("trial")
+    by_rows = weald.assoc(GENOTYPES, pheno=plots, replicates=True, **options)
     by_hand = weald.assoc(GENOTYPES, pheno=sheet(GENOTYPES, y=means, kind=kind), **options)
     assert by_rows.assoc["beta"].to_numpy() == pytest.approx(
         by_hand.assoc["beta"].to_numpy(), abs=1e-4, nan_ok=True

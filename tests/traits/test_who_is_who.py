@@ -1,6 +1,7 @@
 """Rows and lists reach the samples that they mean, or the run stops."""
 
 import logging
+from functools import partial
 
 import numpy as np
 import pytest
@@ -72,7 +73,7 @@ def field_book(header, lines):
         field_book("ID,Entry,y", SHUFFLED),
         field_book("Sample,Variety,y", SHUFFLED),
         field_book("Plot,Genotype,y", [*SHUFFLED[:26], 1, 1, 1, 1]),
-        field_book("Plot,Genotype,y", np.tile(SHUFFLED[:15], 4)),
+        field_book("Number,Genotype,y", np.tile(SHUFFLED[:15], 4)),
     ],
 )
 def test_plot_numbers_are_not_taken_for_numbered_lines(save, text):
@@ -159,29 +160,95 @@ def column(values):
     return "id,y\n" + "".join(f"{at},{value}\n" for at, value in enumerate(values, 1))
 
 
+def readers(path):
+    return partial(read_trait, path, "y", NUMBERED), partial(read_covariates, path, ["y"], NUMBERED)
+
+
 @pytest.mark.parametrize(
-    ("values", "code"),
+    ("values", "kept"),
     [
-        ([-4.5, 0.3, 8, -999], "-999"),
-        ([150, 170, 190, 999, 999], "999"),
-        ([0, 1, 1, 9], "9"),
-        ([0, 1, 2, 3, -1], "-1"),
-        ([20, 400, 900, -99.9], "-99.9"),
-        (["rye", "oat", "rye", "oat", "rye", -999, -999], "-999"),
+        ([-4.5, 0.3, 8, -999], 3),
+        ([150, 170, 190, 999, 999], 3),
+        ([20, 400, 900, -99.9], 3),
+        ([1.5, 2, 3, -999, -888, 9999], 3),
+        (["rye", "oat", "rye", "oat", "rye", -999, -999], 5),
     ],
 )
-def test_a_code_for_missing_is_named_in_traits_and_covariates(save, caplog, values, code):
-    path = save(column(values))
-    for read in (
-        lambda **o: read_trait(path, "y", NUMBERED, **o),
-        lambda **o: read_covariates(path, ["y"], NUMBERED, **o),
-    ):
-        caplog.clear()
-        assert len(read().rows) == len(values)
-        assert f"give --na-value={code}." in caplog.text
-        caplog.clear()
-        assert len(read(na_values=[code]).rows) == sum(str(value) != code for value in values)
-        assert "stands apart" not in caplog.text
+def test_a_plain_code_for_missing_is_missing_in_traits_and_covariates(save, caplog, values, kept):
+    for read in readers(save(column(values))):
+        assert len(read().rows) == kept and "is read as missing" in caplog.text
+        assert len(read(minus_nine="value").rows) == len(values)
+
+
+@pytest.mark.parametrize(("values", "code"), [([0, 1], 9), ([0, 1, 2, 3], -1), ([20, 30, 45], 99)])
+def test_a_code_that_could_be_a_value_is_asked_about(save, values, code):
+    for read in readers(save(column([*values * 6, code]))):
+        with pytest.raises(InputError, match=f"give --na-value={code}. If it is a value, give --minus-nine"):
+            read()
+        assert len(read(na_values=[str(code)]).rows) + 1 == len(read(minus_nine="value").rows)
+
+
+def test_a_word_for_missing_is_no_third_class(save):
+    path = save(column(["case", "control", "Unknown"] * 3))
+    with pytest.raises(InputError, match="--na-value 'Unknown' if that means missing"):
+        read_trait(path, "y", NUMBERED)
+    assert len(read_trait(path, "y", NUMBERED, task="classification").labels) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "wanted", "rows"),
+    [
+        ("a.fam", "0 1 0 0 1 5\n0 2 0 0 0 6\n0 3 0 0 2 7\n0 4 0 0 0 8\n", "SEX", [0, 2]),
+        ("a.fam", "0 1 0 0 1 2\n0 2 0 0 2 0\n0 3 0 0 2 1\n", "PHENO1", [0, 2]),
+        ("a.psam", "#IID\tPAT\tMAT\tSEX\n1\t0\t0\t0\n2\t0\t0\t1\n", "SEX", [1]),
+        ("a.txt", "FID IID Sex\n0 1 1\n0 2 1\n0 3 0\n0 4 2\n0 5 2\n", "sex", [0, 1, 3, 4]),
+        ("a.csv", "id,gender\n1,0\n2,1\n", "gender", [0, 1]),
+        ("a.csv", "id,sire\n1,0\n2,77\n3,78\n", "sire", [1, 2]),
+    ],
+)
+def test_plinks_zero_for_unknown_is_missing(save, name, text, wanted, rows):
+    assert read_covariates(save(text, name), [wanted], NUMBERED).rows.tolist() == rows
+
+
+def test_a_third_code_for_sex_is_asked_about(save):
+    path = save("id,sex\n1,0\n2,0\n3,1\n4,1\n5,2\n")
+    with pytest.raises(InputError, match="code for unknown as --na-value"):
+        read_covariates(path, ["sex"], NUMBERED)
+    assert len(read_covariates(path, ["sex"], NUMBERED, covar_categorical=["sex"]).rows) == 5
+
+
+@pytest.mark.parametrize(
+    "header", ["trial,rep,line,y", "Year,Plot,Genotype,y", "Ort,Nr,Sorte,y", "ID,block,Variety name,y"]
+)
+def test_the_ids_are_found_wherever_they_stand(save, header):
+    path = save(f"{header}\n2020,1,q,2\n2020,2,p,1\n2021,3,r,3\n")
+    assert read_trait(path, "y", Samples(["p", "q", "r"])).values.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("text", ["hybrid,parent1,y\nh1,1,1\nh2,2,2\n", "code,age,y\na,1,1\nb,2,2\n"])
+def test_parents_and_chance_numbers_are_not_taken_for_the_ids(save, text):
+    with pytest.raises(InputError, match="no samples in common"):
+        read_trait(save(text), "y", NUMBERED)
+
+
+def test_rows_of_samples_without_genotypes_may_repeat(save):
+    for read in readers(save("id,y\ncheck,1\n1,5\ncheck,dead\n2,6\nfill,\nfill,\n3,7\n")):
+        assert read().rows.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("ids", "samples"),
+    [
+        ("p q r", Samples(["p_p", "q_q", "r_r"])),
+        ("p q r", Samples(["0_p", "0_q", "0_r"])),
+        ("f_p f_q g_r", Samples(["p", "q", "r"], ["f", "f", "g"])),
+    ],
+)
+def test_ids_match_as_plink_joins_them(save, ids, samples):
+    text = "IID,y\n" + "".join(f"{name},{at}.5\n" for at, name in enumerate(ids.split()))
+    assert read_trait(save(text), "y", samples).values.tolist() == [0.5, 1.5, 2.5]
+    with pytest.raises(InputError, match="no samples in common"):
+        read_trait(save("IID,y\n1,5\n2,6\n"), "y", Samples(["1_1", "1_2", "2_2"]))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from weald._errors import InputError
 
@@ -25,6 +27,8 @@ class ArrowPart:
     name: str
     content: pa.Table | Callable[[], AbstractContextManager[IO[bytes]]]
     location: str = ""
+    has_index: bool = False
+    """Whether the first column was a pandas index with a name. It is known once a batch has been read."""
 
     def schema(self) -> pa.Schema:
         return next(self.batches(1)).schema
@@ -53,8 +57,15 @@ class ArrowPart:
         kept = [at for at, f in enumerate(stored) if f.name != _UNNAMED or not pa.types.is_integer(f.type)]
         kept.sort(key=lambda at: stored.field(at).name not in index)
         names = [stored.field(at).name.replace(_UNNAMED, "").strip() for at in kept]
-        for batch in chain([pa.RecordBatch.from_pylist([], stored)], batches):
-            yield pa.record_batch(list(map(self._typed, names, batch.select(kept).columns)), names)
+        # Evenly spaced numbers, such as the IDs 1 to n, are stored only as a range.
+        ranges = [each for each in index if isinstance(each, dict) and each["name"] not in (None, *names)]
+        self.has_index, done = bool(ranges or set(names[:1]) & set(map(str, index))), 0
+        empty = pa.record_batch([pa.nulls(0, kind) for kind in stored.types], stored.names)
+        for batch in chain([empty], batches):
+            rows, done = np.arange(done, done + len(batch)), done + len(batch)
+            columns = [pa.array(each["start"] + each["step"] * rows) for each in ranges]
+            columns += map(self._typed, names, batch.select(kept).columns)
+            yield pa.record_batch(columns, [*(str(each["name"]) for each in ranges), *names])
 
     def _typed(self, name: str, column: pa.Array) -> pa.Array:
         """As one of the types that Weald detects in text."""
@@ -76,4 +87,11 @@ class ArrowPart:
 def text_of(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return column.dictionary.cast(pa.string()).take(column.indices)
+    if (
+        column.type == pa.float64()
+    ):  # one gap makes pandas hold IDs as floats, and a long one needs its digits
+        values = np.abs(column.to_numpy(zero_copy_only=False))
+        is_long = (values > 1e9) & (values < 2**53) & (values == np.floor(values))
+        digits = pc.if_else(is_long, column, None).cast(pa.int64()).cast(pa.string())
+        return pc.coalesce(digits, column.cast(pa.string()))
     return column.cast(pa.string())

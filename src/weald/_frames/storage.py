@@ -17,7 +17,7 @@ import pyarrow as pa
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.arrow import ArrowPart, is_parquet
-from weald._frames.workbooks import is_workbook, read_sheet
+from weald._frames.workbooks import UNSAVED, is_workbook, read_sheet, unsaved_formula
 from weald._log import log
 from weald._opening import JUDGED_BYTES, compression_of, decompressed, encoding_of, explained, is_data
 
@@ -30,7 +30,8 @@ _CHUNK = 1 << 20
 class Part:
     """One file: what messages call it, where it is, and how its bytes become text.
 
-    For a workbook's `sheet` it is a temporary copy as text.
+    For a workbook's `sheet` it is a temporary copy as text. `unsaved` is the line of its first formula
+    without a value.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Part:
     compression: str | None
     encoding: str
     sheet: str | None = None
+    unsaved: int | None = None
 
     @property
     def seekable(self) -> bool:
@@ -80,11 +82,16 @@ def is_url(location: str) -> bool:
     return "://" in location
 
 
-def find_parts(source: Source, encoding: str | None, sheet: str | None = None) -> tuple[str, list[AnyPart]]:
-    """The name of `source` for messages, and its files in order. `sheet` is for those that are workbooks."""
+def find_parts(
+    source: Source, encoding: str | None, sheet: str | None = None, by_cell: bool = False
+) -> tuple[str, list[AnyPart]]:
+    """The name of `source` for messages, and its files in order. `sheet` is for those that are workbooks.
+
+    A formula without a value is refused, unless the caller looks for it `by_cell`, in those that it uses.
+    """
     if isinstance(source, ArrowPart):
         return source.name, [source]
-    part_at = partial(_part, encoding=encoding, sheet=sheet)
+    part_at = partial(_part, encoding=encoding, sheet=sheet, by_cell=by_cell)
     if not isinstance(source, str | os.PathLike):
         name = getattr(source, "name", None)
         name = name if isinstance(name, str) else "the stream"
@@ -195,10 +202,13 @@ def _sheet_as_text(name: str, location: str, wanted: str | None, _: object) -> P
     with _unpacked(name, location, None) as file:
         sheet, lines = read_sheet(name, file, wanted)
     text = io.BytesIO("\n".join([*lines, ""]).encode(errors="replace"))
-    return _spooled(name, text, partial(Part, compression=None, encoding="utf-8", sheet=sheet))
+    unsaved = next((number for number, line in enumerate(lines, 1) if UNSAVED in line), None)
+    return _spooled(
+        name, text, partial(Part, compression=None, encoding="utf-8", sheet=sheet, unsaved=unsaved)
+    )
 
 
-def _part(name: str, location: str, encoding: str | None, sheet: str | None) -> AnyPart:
+def _part(name: str, location: str, encoding: str | None, sheet: str | None, by_cell: bool) -> AnyPart:
     with _unpacked(name, location, None) as file:
         head = file.read(16)
         if is_parquet(head):
@@ -212,6 +222,8 @@ def _part(name: str, location: str, encoding: str | None, sheet: str | None) -> 
                 log.warning(
                     "%s: there is no sheet %r, so its only sheet, %r, is read.", name, sheet, part.sheet
                 )
+            if part.unsaved and not by_cell:
+                raise unsaved_formula(f"{name}, line {part.unsaved}")
             return part
     compression = compression_of(head)
     if encoding is None:

@@ -5,16 +5,22 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import IO, Any, NamedTuple
+from xml.etree.ElementTree import iterparse
 
 from weald._errors import InputError, a_few
+
+UNSAVED = "#UNSAVED!"
+"""In place of a formula whose value the workbook does not hold."""
 
 _OLD_START = bytes.fromhex("d0cf11e0a1b11ae1")
 _LONGEST_WHOLE = 1e15  # Excel keeps fifteen digits
 _BREAKS = re.compile(r"\s*[\t\r\n]\s*")
+_Merged = tuple[int, int, int]  # the first row, the row after the last, and the first column, from 0
 
 
 class _Sheet(NamedTuple):
@@ -28,6 +34,13 @@ def is_workbook(head: bytes, file: IO[bytes]) -> bool:
         if head.startswith(b"PK\x03\x04"):
             return "xl/workbook.xml" in zipfile.ZipFile(file).namelist()
     return head.startswith(_OLD_START)
+
+
+def unsaved_formula(place: str) -> InputError:
+    return InputError(
+        f"{place}: a formula has no saved value, as when a program wrote the workbook. Open it in a "
+        "spreadsheet program, and save it again."
+    )
 
 
 def read_sheet(name: str, file: IO[bytes], wanted: str | None) -> tuple[str, list[str]]:
@@ -55,7 +68,9 @@ def _choose(name: str, sheets: list[_Sheet], wanted: str | None) -> _Sheet:
     for form in (str, lambda text: text.strip().casefold()) if wanted is not None else ():
         if named := [sheet for sheet in sheets if form(sheet.name) == form(wanted)]:
             return named[0]
-    filled = [sheet for sheet in sheets if sheet.is_visible and any(map(any, sheet.rows()))]
+    filled = [sheet for sheet in sheets if sheet.is_visible]
+    if len(filled) > 1:
+        filled = [sheet for sheet in filled if any(map(any, sheet.rows()))]
     if len(filled) == 1:
         return filled[0]
     if not filled:
@@ -68,16 +83,67 @@ def _choose(name: str, sheets: list[_Sheet], wanted: str | None) -> _Sheet:
 
 def _sheets(file: IO[bytes]) -> list[_Sheet]:
     import openpyxl
+    from openpyxl.utils import get_column_letter
+
+    def cells(sheet: Any, unsaved: Collection[str]) -> Iterator[list[str]]:
+        sheet.reset_dimensions()  # some programs state a wrong size, which would cut the sheet
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            yield [
+                UNSAVED
+                if unsaved and f"{get_column_letter(column)}{number}" in unsaved
+                else _text(cell.value, cell.number_format or "")
+                for column, cell in enumerate(row, 1)
+            ]
 
     def rows(sheet: Any) -> Iterator[list[str]]:
-        sheet.reset_dimensions()  # some programs state a wrong size, which would cut the sheet
-        for row in sheet.iter_rows():
-            yield [_text(cell.value, cell.number_format or "") for cell in row]
+        with sheet._get_source() as xml:
+            merged, unsaved = _merged_and_unsaved(xml, is_uncalculated)
+        return _unmerged(cells(sheet, unsaved), merged)
 
+    with zipfile.ZipFile(file) as archive, archive.open("xl/workbook.xml") as settings:
+        is_uncalculated = b'fullCalcOnLoad="1"' in settings.read(1 << 20)
     book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     return [
         _Sheet(each.title, each.sheet_state == "visible", partial(rows, each)) for each in book.worksheets
     ]
+
+
+def _merged_and_unsaved(xml: IO[bytes], is_uncalculated: bool) -> tuple[list[_Merged], set[str]]:
+    """What openpyxl does not tell of a sheet that it streams: merged cells, and formulas without values.
+
+    XlsxWriter gives every formula the value 0, and marks the workbook as `is_uncalculated`.
+    """
+    from openpyxl.utils import range_boundaries
+
+    merged: list[_Merged] = []
+    values: dict[str, str | None] = {}
+    for _, element in iterparse(xml):
+        if element.tag.endswith("}mergeCell"):
+            left, top, _, bottom = range_boundaries(element.attrib["ref"])
+            merged.append((top - 1, bottom, left - 1))
+        elif element.tag.endswith("}row"):
+            formulas = [cell for cell in element.iterfind("*/{*}f/..") if cell.get("t") != "str"]
+            values |= {cell.get("r", ""): cell.findtext("{*}v") for cell in formulas}
+            element.clear()
+    are_zeros = is_uncalculated and set(values.values()) == {"0"}
+    return merged, {cell for cell, value in values.items() if are_zeros or not value}
+
+
+def _unmerged(rows: Iterable[list[str]], merged: Iterable[_Merged]) -> Iterator[list[str]]:
+    """A cell that is merged downwards holds its value in each of its rows that has anything else."""
+    starts = defaultdict(list)
+    for top, stop, column in merged:
+        starts[top].append((stop, column))
+    above: dict[int, tuple[int, str]] = {}
+    for number, cells in enumerate(rows):
+        for column, (stop, value) in above.items() if any(cells) else ():
+            if number < stop:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = value
+        above |= {
+            column: (stop, cells[column]) for stop, column in starts.pop(number, ()) if column < len(cells)
+        }
+        yield cells
 
 
 def _old_sheets(file: IO[bytes]) -> list[_Sheet]:
@@ -92,7 +158,8 @@ def _old_sheets(file: IO[bytes]) -> list[_Sheet]:
         return _text(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value, shown or "")
 
     def rows(sheet: Any) -> Iterator[list[str]]:
-        return (list(map(text, row)) for row in sheet.get_rows())
+        merged = [(top, stop, left) for top, stop, left, _ in sheet.merged_cells]
+        return _unmerged((list(map(text, row)) for row in sheet.get_rows()), merged)
 
     book = xlrd.open_workbook(file_contents=file.read(), formatting_info=True, logfile=io.StringIO())
     return [_Sheet(each.name, not each.visibility, partial(rows, each)) for each in book.sheets()]

@@ -17,6 +17,8 @@ from weald._frames.text.head import META
 # Apostrophes already there count as part of a formula, so that the one added is the one taken off.
 _FORMULA = r"'*(?:\s*[=+@-]|[\t\r])"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+_SIGNS, _ALLELE = "^[+-]+$", "(?i)^[+-]*[ACGTN]*$"  # these compute nothing, and PLINK needs them as they are
+_ALLELE_COLUMN = re.compile(r"(ref|alt)(_[ab])?|\w+_allele")
 ESCAPED_FORMULA = f"^'({_FORMULA})"
 ESCAPED = re.compile(f"^'(?={_FORMULA})")
 
@@ -77,28 +79,32 @@ def _write_cells(file: pa.NativeFile, cells: Sequence[str], delimiter: str) -> N
 
 
 def _write_rows(file: pa.NativeFile, table: pa.Table, delimiter: str, null: str) -> None:
+    kinds = [_ALLELE if _ALLELE_COLUMN.fullmatch(name) else _SIGNS for name in table.column_names]
     for batch in table.to_batches(max(_CELLS_AT_ONCE // table.num_columns, 256)):
         if batch.num_rows:
-            cells = [_as_text(column, delimiter).fill_null(null) for column in batch.columns]
+            cells = [
+                _as_text(column, delimiter, spared).fill_null(null)
+                for column, spared in zip(batch.columns, kinds, strict=True)
+            ]
             cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
             lines = pc.binary_join_element_wise(*cells, delimiter)
             offsets = np.frombuffer(lines.buffers()[1], np.int32)[lines.offset :]
             file.write(lines.buffers()[2][offsets[0] : offsets[len(lines)]])
 
 
-def _as_text(column: pa.Array, delimiter: str) -> pa.Array:
+def _as_text(column: pa.Array, delimiter: str, spared: str) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return _as_text(column.dictionary_decode(), delimiter)
+        return _as_text(column.dictionary_decode(), delimiter, spared)
     text = column.cast(pa.string())
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return text if not re.search(r"[\w.+-]", delimiter) else _quoted(text, delimiter)
-    return _safe(text, delimiter)
+    return _safe(text, delimiter, spared)
 
 
-def _safe(cells: pa.Array, delimiter: str) -> pa.Array:
+def _safe(cells: pa.Array, delimiter: str, spared: str = _SIGNS) -> pa.Array:
     formulas = pc.match_substring_regex(cells, f"^{_FORMULA}")
     if formulas.true_count:
-        formulas = pc.and_not(formulas, pc.match_substring_regex(cells, _NUMBER))
+        formulas = pc.and_not(formulas, pc.match_substring_regex(cells, f"{_NUMBER}|{spared}"))
         cells = pc.if_else(formulas, pc.binary_join_element_wise("'", cells, ""), cells)
     return _quoted(cells, delimiter)
 

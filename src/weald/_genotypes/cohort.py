@@ -15,6 +15,7 @@ from weald._errors import InputError, a_few
 from weald._genotypes.joining import merged_samples
 from weald._genotypes.packing import HIGHEST_CODE, SamplePicker, pack, row_bytes, unpack
 from weald._genotypes.random_access import MemoryReader, RandomAccessReader, join_variants
+from weald._genotypes.regions import with_plain_contigs
 from weald._genotypes.rows import Rows
 from weald._genotypes.source import MISSING_CODE, QUALITY, UNSTATED, VARIANTS, Chunk, Samples, sample_names
 from weald._genotypes.statistics import Stats, variant_stats
@@ -119,7 +120,7 @@ class Genotypes:
     @cached_property
     def variants(self) -> pa.Table:
         """The columns `chrom`, `pos`, `id`, `ref` and `alt`."""
-        return self._columns(VARIANTS.names)
+        return with_plain_contigs(self._columns(VARIANTS.names))
 
     def quality(self) -> np.ndarray | None:
         """Each variant's quality of imputation, with NaN where it has none. None if no file gives any."""

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from weald._errors import InputError, a_few
-from weald._genotypes.regions import plain_contig
-from weald._genotypes.source import Samples
-from weald._log import log
+from weald._genotypes.regions import contigs_of, plain_contig
+from weald._genotypes.source import UNKNOWN_ALLELE, Samples
 
 _AFTER_NUMBERS = ("X", "Y", "XY", "PAR1", "PAR2", "MT")
 
@@ -20,16 +23,24 @@ def file_order(chrom: str, pos: int, path: str) -> tuple[Any, ...]:
     return group, _natural(name), pos, _natural(path)
 
 
-def warn_of_overlap(firsts: Mapping[str, tuple[str, int]]) -> None:
-    """A pattern may have caught a merged file along with its pieces, or one cohort in two formats."""
-    earliest: dict[tuple[str, int], str] = {}
-    for path, (chrom, pos) in firsts.items():
-        other = earliest.setdefault((plain_contig(chrom), pos), path)
-        if other != path and pos > 0:
-            log.warning(
-                "%s and %s both start at %s:%d. Variants that are in both count twice; if so, leave one out.",
-                *(other, path, chrom, pos),
-            )
+def repeats(variants: pa.Table, files: np.ndarray) -> np.ndarray:
+    """Mark the variants that an earlier one of the `files`, which are numbers, has too.
+
+    A pattern may have caught a merged file along with its pieces, and imputed pieces often overlap.
+    """
+    contigs, repeated = contigs_of(variants), np.zeros(len(variants), bool)
+    plain = np.unique(list(map(plain_contig, contigs)), return_inverse=True)[1]
+    contig = plain[pc.index_in(variants["chrom"], pa.array(contigs, pa.string())).to_numpy()]
+    if len(np.unique(contig * (files.max() + 1) + files)) == plain.max() + 1:
+        return repeated
+    is_unplaced = pc.or_(pc.less_equal(variants["pos"], 0), pc.equal(variants["ref"], UNKNOWN_ALLELE))
+    parts = [pa.array(contig), variants["pos"], variants["ref"], variants["alt"]]
+    parts.append(pc.if_else(is_unplaced, variants["id"], ""))
+    keys = pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), "\t")
+    first = pc.index_in(keys, keys, skip_nulls=True).to_numpy()
+    known = np.flatnonzero(~np.isnan(first))
+    repeated[known] = files[first[known].astype(int)] != files[known]
+    return repeated
 
 
 def _natural(text: str) -> list[Any]:

@@ -34,6 +34,7 @@ class Match:
     `ambiguous` counts the A/T and C/G variants that were found but left out, and so are absent. `rivals`
     has, for a row at a site with several ALT bases, the rows of the others. `empty` marks those found at
     a site without an ALT allele, where everybody who is called has the one allele that it names.
+    `repeated` counts the rows that are not used, since another row has the same variant.
     """
 
     rows: np.ndarray
@@ -42,6 +43,7 @@ class Match:
     ambiguous: int
     rivals: dict[int, list[int]]
     empty: np.ndarray
+    repeated: int = 0
 
     def __getitem__(self, span: slice | np.ndarray) -> "Match":
         """The same for some of the wanted variants."""
@@ -64,7 +66,9 @@ class Match:
         return (
             "Matched {matched:,} of the model's {wanted:,} variants ({swapped:,} with REF and ALT swapped, "
             "{flipped:,} on the other strand); {absent:,} absent, {ambiguous:,} A/T or C/G left out."
-        ).format(**self.counts)
+        ).format(**self.counts) + bool(self.repeated) * (
+            f" {self.repeated:,} records repeat one of those variants, and are not used."
+        )
 
     def codes(
         self,
@@ -168,7 +172,7 @@ def match_variants(wanted: pa.Table, found: pa.Table, least_share: float = LEAST
     rows[matched & ~ambiguous] = near[search.rows[matched & ~ambiguous]]
     swapped &= ~ambiguous
     rivals = _rivals(found, near) if swapped.any() else {}
-    match = Match(rows, swapped, flipped, int(ambiguous.sum()), rivals, matched & ~complete)
+    match = Match(rows, swapped, flipped, int(ambiguous.sum()), rivals, matched & ~complete, search.repeats())
     if match.counts["matched"] < least_share * len(wanted):
         raise InputError(
             f"{match} That is too few: at least {least_share:.0%} are needed. The model has "
@@ -263,7 +267,7 @@ class _Search:
         ours, theirs = (
             {plain_contig(name) for name in names} for names in (contigs_of(wanted), found_contigs)
         )
-        self._places = _places(wanted, theirs)
+        self._found, self._places = found, _places(wanted, theirs)
         self._found_places = _places(found, ours)
         sites = _joined(self._found_places, pc.utf8_upper(found["ref"]))
         self._keys = _joined(sites, pc.utf8_upper(found["alt"]))
@@ -309,6 +313,18 @@ class _Search:
         self.rows[paired] = theirs[hits[hits != _ABSENT]]
         self._taken[self.rows[paired]] = True
         return paired
+
+    def repeats(self) -> int:
+        """How many of those left over are the same variant as one that was paired."""
+        if self._taken.all():
+            return 0
+        ref, alt = (pc.utf8_upper(self._found[name]) for name in ("ref", "alt"))
+        ids = pc.if_else(pc.greater(self._found["pos"], 0), "", self._found_ids)
+        keys, turned = (_joined(self._found_places, *alleles, ids) for alleles in ((ref, alt), (alt, ref)))
+        paired = keys.filter(self._taken).combine_chunks()
+        are_letters = pc.equal(pc.add(pc.binary_length(ref), pc.binary_length(alt)), 2)
+        same, swapped = (pc.is_in(each, paired, skip_nulls=True) for each in (keys, turned))
+        return int((pc.or_(same, pc.and_(swapped, are_letters)).to_numpy() & ~self._taken).sum())
 
     def _is_one_to_one(self, ours: np.ndarray, theirs: np.ndarray, first: np.ndarray) -> bool:
         """The usual case: each that is found has a `first` candidate of its own, in order, with its ID."""

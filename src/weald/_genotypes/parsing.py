@@ -117,8 +117,8 @@ class Parser:
             MemoryReader(source.samples, chunks) for source, chunks in zip(self._sources, held, strict=True)
         ]
 
-    def into_store(self, folder: str, salt: int) -> dict[str, tuple[str, int]]:
-        """Write the parts that `folder` has no receipt for, and the index. Give each source's first place."""
+    def into_store(self, folder: str, salt: int) -> None:
+        """Write the parts that `folder` has no receipt for, and the index."""
         parts = []
         for contigs, written in self._run(partial(_store, folder, salt), [folder]):
             parts += [Part(**fields) for fields in written]
@@ -127,7 +127,6 @@ class Parser:
         order = {origin: file_order(*first, self._sources[origin].path) for origin, first in firsts.items()}
         parts.sort(key=lambda part: order.get(part.source, ()))
         write_index(folder, merged_samples([source.samples for source in self._sources]), parts)
-        return {self._sources[origin].path: first for origin, first in firsts.items()}
 
     def _run(self, work: Any, folders: list[str]) -> list[Any]:
         if not self._tasks:

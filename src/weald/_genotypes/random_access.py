@@ -57,6 +57,10 @@ class RandomAccessReader(ABC):
     def variants(self) -> pa.Table:
         return self.read_variants()
 
+    def file_sizes(self) -> list[int]:
+        """The number of variants from each of the files that it was made of."""
+        return [sum(piece.count for piece in self.pieces)]
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("samples", "variants")}
 

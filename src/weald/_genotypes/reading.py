@@ -14,7 +14,7 @@ from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import open_files
 from weald._genotypes.formats.registry import ReadOptions, as_texts
-from weald._genotypes.joining import file_order, warn_of_overlap
+from weald._genotypes.joining import file_order, repeats
 from weald._genotypes.parsing import THREAD_BYTES, Parser
 from weald._genotypes.random_access import RandomAccessReader
 from weald._genotypes.regions import Regions, contigs_of
@@ -24,6 +24,7 @@ from weald._genotypes.source import (
     NEGATIVE_POSITION,
     NO_ALT_VARIANTS,
     OUTSIDE_REGION,
+    REPEATED,
 )
 from weald._log import log
 from weald.imru import Engine
@@ -110,11 +111,9 @@ def _without(genotypes: Genotypes, dropped: np.ndarray, note: str) -> Genotypes:
 def log_ploidy(genotypes: Genotypes) -> None:
     ploidy, stated = genotypes.ploidy, genotypes.stated_ploidies
     if ploidy > 2 and ploidy not in stated:
-        said = f"No call gives the ploidy, so the highest value, {ploidy}, is taken as the ploidy of all."
-        if ploidy % 2:  # one stray code, such as 3 or 9 for missing, would change every frequency
-            log.warning("%s If it is a code for missing, write a dot in a VCF, or NA in a matrix.", said)
-        else:
-            log.info("%s", said)
+        if ploidy % 2:
+            _check_highest_is_a_count(genotypes)
+        log.info("No call gives the ploidy, so the highest value, %d, is taken as the ploidy of all.", ploidy)
     elif len(stated) > 1 or genotypes.notes[MIXED_PLOIDY]:
         log.warning(
             f"The calls are of mixed ploidy. Each is scaled to {ploidy} copies, so a diploid 0/1 counts as "
@@ -124,19 +123,40 @@ def log_ploidy(genotypes: Genotypes) -> None:
         log.info("The calls have a ploidy of %d.", ploidy)
 
 
+def _check_highest_is_a_count(genotypes: Genotypes) -> None:
+    """A code such as 3 for missing would change every frequency. Unlike a count, it is found anywhere."""
+    rows = np.unique(np.linspace(0, genotypes.shape[1] - 1, 1 + (1 << 22) // len(genotypes), dtype=int))
+    counts, highest = genotypes.select(variants=rows).to_numpy(), genotypes.ploidy
+    others = np.ma.masked_where(~(counts < highest), counts).mean(axis=0).filled(highest)
+    is_highest, is_rare = counts == highest, others <= np.median(others)
+    expected = len(counts) * ((others[is_rare] / highest) ** highest).sum()
+    in_rare, in_common = is_highest[:, is_rare].sum(), is_highest[:, ~is_rare].sum()
+    if in_rare > max(in_common / 2, 2 * expected, 4):
+        raise InputError(
+            f"The value {highest} is as common at rare variants as at others, so it seems to be a code for "
+            f"missing and not a count. For a matrix, give --na-value {highest}. In a VCF, write a dot."
+        )
+    if in_rare + in_common < max(expected / 3, 20):
+        log.warning("Few calls are %d. If it is a code for missing, give --na-value or write a dot.", highest)
+
+
 def _in_order(readers: dict[str, RandomAccessReader]) -> list[str]:
     firsts = {
         path: (reader.variants["chrom"][0].as_py(), reader.variants["pos"][0].as_py())
         for path, reader in readers.items()
         if len(reader.variants)
     }
-    warn_of_overlap(firsts)
     return sorted(readers, key=lambda path: file_order(*firsts[path], path) if path in firsts else ())
 
 
 def usable_variants(readers: list[RandomAccessReader]) -> Genotypes:
-    """Join readers, less the variants without an ALT allele, which PLINK keeps and a VCF reader skips."""
+    """Join readers, less what an earlier file had, and PLINK's variants without an ALT allele."""
     genotypes = Genotypes(readers)
+    sizes = [size for reader in readers for size in reader.file_sizes() if size]
+    if len(sizes) > 1:
+        genotypes = _without(
+            genotypes, repeats(genotypes.variants, np.repeat(range(len(sizes)), sizes)), REPEATED
+        )
     if not any(reader.keeps_empty_sites for reader in readers):
         return genotypes
     genotypes = without_negative_positions(genotypes)

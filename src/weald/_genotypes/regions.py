@@ -1,7 +1,9 @@
 """Which variants lie in the regions that a user typed."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +19,29 @@ def contigs_of(variants: pa.Table) -> list[str]:
 
 def plain_contig(name: str) -> str:
     """The same text for `chr1`, `Chr01` and `1`, and for `chrM` and `MT`."""
-    bare = re.sub(r"^(?:CHR(?=.))?0*(?=.)", "", name.upper())
+    bare = re.sub(r"^(?:CHR(?=.))?0*(?=.)", "", unicodedata.normalize("NFKC", name).upper())
     return "MT" if bare == "M" else bare
+
+
+def plain_digits(cells: Any) -> Any:
+    """Arrow text with the full-width digits and letters of an East Asian keyboard as the usual ones."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    return pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+
+
+def spelt_alike(contigs: Any) -> Any:
+    """A column of contigs that people typed, with the commonest of such spellings as `chr1`, `01` and `1`."""
+    counts = sorted(contigs.value_counts().to_pylist(), key=lambda row: row["counts"])
+    names = [row["values"] for row in counts]
+    usual = {plain_contig(name): name for name in names}
+    if len(usual) == len(names):
+        return contigs
+    return pa.array([usual[plain_contig(name)] for name in names]).take(pc.index_in(contigs, pa.array(names)))
+
+
+def with_plain_contigs(variants: pa.Table) -> pa.Table:
+    return variants.set_column(variants.column_names.index("chrom"), "chrom", plain_digits(variants["chrom"]))
 
 
 def may_be_haploid(contig: str) -> bool:
@@ -35,6 +58,7 @@ class Regions:
 
     def hold(self, variants: pa.Table) -> np.ndarray:
         """Mark the variants whose REF allele shares a base with a region, as `bcftools --regions` does."""
+        variants = with_plain_contigs(variants)
         contigs = contigs_of(variants)
         contig = pc.index_in(variants["chrom"], pa.array(contigs, pa.string())).to_numpy()
         start = np.maximum(variants["pos"].to_numpy() - 1, 0)

@@ -21,6 +21,7 @@ ROUNDED = "records whose dosages were rounded to calls"
 MIXED_PLOIDY = "records of mixed ploidy had their calls scaled to the highest"
 HALF_CALLS = "half-calls read as missing"
 NEGATIVE_POSITION = "variants with a negative position were skipped, as PLINK does"
+REPEATED = "variants that an earlier file has too were skipped"
 OUTSIDE_REGION = "variants lay outside --region"
 NO_CONTIG = "0"  # of a marker without a place, as in PLINK
 UNKNOWN_ALLELE = "?"  # for a matrix of numbers whose map names no alleles

@@ -14,10 +14,11 @@ from weald._frames.frame import read_whole
 from weald._frames.in_memory import ArrowCells, as_arrow, as_text, with_index
 from weald._frames.table_file import TableFile
 from weald._frames.text.layout import find_column
-from weald._frames.warnings import warn_of_total_row
+from weald._frames.warnings import TOTAL
 from weald._inputs.cohort import Cohort
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
+from weald._log import log
 from weald._runtime.resources import Resources
 from weald._tables.bins import tally
 from weald._tables.columns import (
@@ -146,8 +147,10 @@ def read_label(file: TableFile, roles: Roles, named: Mapping[int, Any], chosen: 
     name, rows, text = file.names[roles.label], np.arange(len(cells)), chosen.text
     if cells.null_count == len(cells):
         raise InputError(f"{file.name}: no row has a value for {name!r}, so there is nothing to learn from.")
-    warn_of_total_row(file.name, cells if ids is None else ids)
     columns = {file.names[i]: named[i].to_pylist() for i in (roles.label, *roles.amounts.values())}
+    if TOTAL.fullmatch(last := str((cells if ids is None else ids)[-1])) and columns[name].count(last) < 2:
+        log.warning("%s: the last row, %r, seems to sum up the others, and is left out.", file.name, last)
+        columns[name][-1] = None
     sheet = Sheet(file, rows, rows, columns, file.layout.na_values, "")
     trait = (events_of if "time" in roles.amounts else trait_of)(sheet, name, chosen.coding, text)
     amounts = {kind: amounts_of(sheet, file.names[i], kind, text) for kind, i in roles.amounts.items()}

@@ -1,21 +1,26 @@
 """A trial sheet, with several rows a line, as one mean a line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from weald._errors import InputError, a_few
+from weald._frames.table_file import TableFile
+from weald._frames.text.head import plain_name
 from weald._genotypes.source import Samples, sample_names
 from weald._inputs.notes import Notes
 from weald._log import log
-from weald._stats.line_means import LineMeans, line_means
+from weald._stats.line_means import MOST_ENVIRONMENTS, LineMeans, line_means, unit_factors
+from weald._traits.id_columns import PLACE_OR_TIME, TRIAL_NAME
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
-from weald._traits.reading import Trait, columns_named, trait_name
+from weald._traits.reading import Trait, columns_named, data_columns, name_parts, trait_name
 from weald._traits.sheet import Sheet, join, open_sheet
 from weald._traits.source import SheetSource
-from weald._traits.values import Column, check_numbers, labels_of, read_column, warn_of_missing_code
+from weald._traits.values import Column, check_numbers, labels_of, read_column, without_missing_codes
 
+_MOST_COLUMNS = 50  # that are looked at for trials
 _FEWEST_A_TRIAL = 10  # records, on average, for each combination of the columns to be an environment
 
 
@@ -55,23 +60,30 @@ def read_trial(
     wanted = [*filter(None, [traits.pheno_name]), *traits.environment]
     file = open_sheet(pheno.source(), wanted, samples, **text.for_table())
     name, factors = (
-        trait_name(file, traits.pheno_name, text.id_column),
+        trait_name(file, traits.pheno_name, text.id_column, samples),
         columns_named(file, traits.environment),
     )
     if name in factors:
         raise InputError(f"{name!r} is both the trait and an --environment. Give it as one of them.")
     if how.task == "classification" or how.case_label is not None or how.coding is not None:
         raise InputError("--replicates and --environment take means, so the trait must be a measurement.")
-    sheet = join(file, [name, *factors], samples, text.id_column, "keep")
+    others = [] if factors else _other_columns(file, name, traits, samples, text)
+    sheet = join(file, [name, *factors, *others], samples, text.id_column, "keep")
     log.info("%s.", sheet.summary)
     column = read_column(sheet, name, text)
     check_numbers(column, text, "one row a sample, without --replicates or --environment", required=True)
-    warn_of_missing_code(column)
-    column, levels = _with_environments(sheet, column, factors, text, notes)
+    column = without_missing_codes(column, text)
+    factors = factors or _trial_columns(column, others)
+    column, environments = _with_environments(sheet, column, factors, text, notes)
+    values, levels = column.numbers, []
+    for labels in environments:
+        names, level = np.unique(labels, return_inverse=True)
+        values = _in_one_unit(values, level, names.tolist(), notes)
+        levels.append(level)
     rows, lines = np.unique(sheet.rows[column.positions], return_inverse=True)
-    found = line_means(column.numbers, lines, levels)
+    found = line_means(values, lines, levels)
     genotyped = rows < len(samples.ids)
-    if not genotyped.any() or np.ptp(found.means[genotyped]) <= 1e-6 * np.ptp(column.numbers):
+    if not genotyped.any() or np.ptp(found.means[genotyped]) <= 1e-6 * np.ptp(values):
         raise InputError(
             f"{file.name}: {name!r} does not differ between the genotyped lines"
             f"{', once the environments are fitted out' * bool(factors)}. Choose other columns."
@@ -90,10 +102,64 @@ def read_trial(
     return Trial(trait, found)
 
 
+def _other_columns(
+    file: TableFile, trait: str, traits: TraitInput, samples: Samples, text: TextOptions
+) -> list[str]:
+    """Those that could name the trials: by their name, or since they hold words."""
+    named = [*traits.covar_name, *traits.covar_categorical, traits.families or ""]
+    taken = set(map(plain_name, [trait, *named, *name_parts(named)]))
+    words = {file.names[at] for at in file.layout.text - file.layout.numeric}
+    return [
+        name
+        for name in data_columns(file, text.id_column, samples)
+        if (plain := plain_name(name)) not in taken
+        if name in words or TRIAL_NAME.fullmatch(plain) or PLACE_OR_TIME.fullmatch(plain)
+    ][:_MOST_COLUMNS]
+
+
+def _trial_columns(column: Column, others: Sequence[str]) -> list[str]:
+    """Plain means would favour the lines of the better trials. So columns named for trials are fitted out."""
+    sheet, found, unnamed = column.sheet, [], {}
+    lines = np.unique(sheet.rows[column.positions], return_inverse=True)[1]
+    for name in others:
+        cells = [sheet.columns[name][at] or "" for at in column.positions.tolist()]
+        levels, level = np.unique(cells, return_inverse=True)
+        if not 1 < len(levels) <= min(len(cells) / 3, MOST_ENVIRONMENTS):
+            continue
+        # With one value a line, a place or a year may be that of the line's origin.
+        varies_in_lines = len(np.unique(lines * len(levels) + level)) > lines.max() + 1
+        if TRIAL_NAME.fullmatch(plain_name(name)) or (
+            varies_in_lines and PLACE_OR_TIME.fullmatch(plain_name(name))
+        ):
+            found.append(name)
+        elif varies_in_lines:
+            unnamed[name] = level
+    plain = line_means(column.numbers, lines, [])
+    for name, level in () if found else unnamed.items():
+        fitted = line_means(column.numbers, lines, [level])
+        explains_much = (fitted.error_variance or np.inf) < (plain.error_variance or 0) / 2
+        if explains_much and np.std(fitted.means - plain.means) > 0.2 * np.std(fitted.means):
+            raise InputError(
+                f"{sheet.file.name}: {column.name!r} differs much with {name!r}, and the lines have unequal "
+                f"shares of its values. If those are trials, give --environment {name!r}. If not, delete it."
+            )
+    return found
+
+
+def _in_one_unit(values: np.ndarray, level: np.ndarray, names: Sequence[str], notes: Notes) -> np.ndarray:
+    factors = unit_factors(values, level)
+    for at in np.flatnonzero(factors != 1).tolist():
+        notes.warn(
+            f"The values of {names[at]!r} seem to be in another unit than the other trials', so they were "
+            f"multiplied by {factors[at]:.3g}."
+        )
+    return values * factors[level]
+
+
 def _with_environments(
     sheet: Sheet, column: Column, factors: list[str], text: TextOptions, notes: Notes
 ) -> tuple[Column, list[np.ndarray]]:
-    """The records that have every one of the `factors`, and their levels."""
+    """The records that have every one of the `factors`, and their labels in each kind of environment."""
     others = [
         read_column(sheet, name, replace(text, minus_nine=text.minus_nine or "value")) for name in factors
     ]
@@ -102,12 +168,17 @@ def _with_environments(
         is_whole &= np.isin(column.positions, other.positions)
     if not is_whole.any():
         raise InputError(f"{sheet.file.name}: no record has {column.name!r} and all of {a_few(factors)}.")
+    if 2 * is_whole.sum() <= len(is_whole):
+        raise InputError(
+            f"{column.place(int(is_whole.argmin()))}: this record lacks {a_few(factors)}, as most do. If an "
+            "empty cell means the one above, as after merged cells are saved as text, fill them in."
+        )
     notes.filtered.append((int((~is_whole).sum()), "records lacked an environment"))
     column, levels = column.where(is_whole), []
     for other in others:
         labels = labels_of(other.where(np.isin(other.positions, column.positions)), text.label_case)
-        names, numbers, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        levels.append(numbers)
+        names, counts = np.unique(labels, return_counts=True)
+        levels.append(np.array(labels))
         if (counts == 1).any():
             notes.warn(
                 f"{other.name!r} is {a_few(names[counts == 1].tolist())} in only one record each, which is "
@@ -115,10 +186,8 @@ def _with_environments(
                 "not plots."
             )
     if len(levels) > 1:
-        combined = np.unique(np.column_stack(levels), axis=0, return_inverse=True)[1]
-        if len(combined) >= _FEWEST_A_TRIAL * (combined.max() + 1):
-            notes.add_method(
-                f"Each of the {combined.max() + 1:,} combinations of {a_few(factors)} is an environment."
-            )
+        combined = np.array([", ".join(labels) for labels in zip(*levels, strict=True)])
+        if len(combined) >= _FEWEST_A_TRIAL * (count := len(np.unique(combined))):
+            notes.add_method(f"Each of the {count:,} combinations of {a_few(factors)} is an environment.")
             return column, [combined]
     return column, levels

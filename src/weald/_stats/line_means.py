@@ -12,6 +12,9 @@ from weald._errors import InputError
 MOST_ENVIRONMENTS = 4000
 _RIDGE = 1e-6  # on the lines. Where trials share no line, it gives their difference to the environments.
 _UNMARKED = 0.25  # the share of the lines' variance that markers are taken to miss
+_FEWEST_FOR_SPREAD = 4  # records
+_UNIT_GAP = 2.1  # a factor from the nearest other environment, if the others agree. A kilogram is 2.2 pounds
+_UNIT_GAP_ALONE = 4  # the same, whatever the others do
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,30 @@ def line_means(values: np.ndarray, lines: np.ndarray, environments: Sequence[np.
     error = float(np.sum((centred - means[lines]) ** 2) / freedom)
     line = max(float(means.var(ddof=1) - error * np.mean(1 / records)), 0.0)
     return LineMeans(means + values.mean(), records, line, error, parts)
+
+
+def unit_factors(values: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """For each environment, what brings its values to the unit of the others: nearly always 1.
+
+    Another unit moves the median and the spread by one factor, and further than environments differ.
+    """
+    counts = np.bincount(level)
+    groups = np.split(values[np.argsort(level, kind="stable")], np.cumsum(counts)[:-1])
+    lower, medians, upper = np.array([np.quantile(group, [0.25, 0.5, 0.75]) for group in groups]).T
+    factors, known = np.ones(len(counts)), np.flatnonzero((counts >= _FEWEST_FOR_SPREAD) & (upper > lower))
+    if len(known) < 2:
+        return factors
+    spreads = np.log((upper - lower)[known])
+    # Around zero a median says nothing of the unit.
+    sizes = np.log(medians[known]) if (lower[known] > 0).all() else spreads
+    least_gap = np.log(_UNIT_GAP if sizes is not spreads else 2 * _UNIT_GAP_ALONE)
+    order = np.argsort(sizes)
+    sets = np.split(order, np.flatnonzero(np.diff(sizes[order]) > least_gap) + 1)
+    usual = max(sets, key=lambda own: counts[known[own]].sum())
+    for own in sets:
+        by_size, by_spread = (np.median(each[usual]) - np.median(each[own]) for each in (sizes, spreads))
+        stands_out = len(usual) > 1 and abs(by_size) > 3 * np.ptp(sizes[usual])
+        if (stands_out or abs(by_size) > np.log(_UNIT_GAP_ALONE)) and by_size and by_spread / by_size > 0.6:
+            power = 10.0 ** round(by_size / np.log(10))
+            factors[known[own]] = power if abs(np.log(power) - by_size) < np.log(2) else np.exp(by_size)
+    return factors

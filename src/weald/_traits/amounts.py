@@ -1,5 +1,6 @@
 """Weights, times, and whether each time ended in an event."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,15 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald._errors import InputError, a_few
+from weald._frames.text.head import plain_name
 from weald._log import log
 from weald._traits.classes import is_affirmative, with_coding
 from weald._traits.options import TextOptions, TraitCoding
 from weald._traits.reading import Trait
 from weald._traits.sheet import Sheet
-from weald._traits.values import check_numbers, labels_of, read_column, warn_of_missing_code
+from weald._traits.values import check_numbers, labels_of, read_column, without_missing_codes
 
 _EVENTS = frozenset({"event", "dead", "death", "died", "deceased", "failed", "relapse", "relapsed"})
 _CENSORED = frozenset({"censored", "censor", "alive", "living"})
+_NAMED_FOR_NO_EVENT = re.compile(
+    r"(?<!un)(?<!not)(?<!li)cens|cnsr|alive|living|survived|survivor|^surviv(al|e|es|ing)$|free$|noevent|lost|withdr|drop"
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ def amounts_of(sheet: Sheet, name: str, kind: str, text: TextOptions) -> Amounts
             f"{column.place(at)}: a {kind} cannot be {column.cells[at]}. Correct it, or give "
             f"--na-value={column.cells[at]} if it means missing."
         )
-    warn_of_missing_code(column)
+    column = without_missing_codes(column, text)
     kept = column.where(column.numbers > 0) if kind == "weight" else column
     return Amounts(sheet.rows[kept.positions], kept.numbers)
 
@@ -86,6 +91,12 @@ def events_of(
         raise InputError(
             f"{sheet.file.name}: with --time, {name!r} must say whether the event happened, and it holds "
             f"{a_few(counts)}. Code it as 0 and 1 or, of two labels, name the event with --case-label."
+        )
+    is_yes = events[0] == max(counts) if column.is_numeric else is_affirmative(events[0])
+    if how.case_label is None and is_yes and _NAMED_FOR_NO_EVENT.search(plain_name(name)):
+        raise InputError(
+            f"{sheet.file.name}: in a column named {name!r}, {events[0]!r} may mean censored, and not the "
+            f"event. Say which of {a_few(sorted(counts))} is the event, with --case-label."
         )
     log.info(
         f"Task: time to an event. {name!r} is {events[0]!r}, the event, for "

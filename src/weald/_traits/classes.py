@@ -1,5 +1,6 @@
 """Case-control codings, and the numbering of classes."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -11,6 +12,7 @@ from weald._traits.values import Column
 CODINGS = {"12": "1 is a control, 2 a case and 0 missing", "01": "0 is a control and 1 a case"}
 
 _MANY_CLASSES = 20
+_UNKNOWN = re.compile(r"(?i)unknown|missing|null|nan|n[./]?[ad]\.?|not (known|available|determined|tested)")
 _CASES = frozenset(
     {
         "case",
@@ -70,6 +72,16 @@ def with_coding(column: Column, coding: str | None, task: str | None) -> Column:
         )
     log.info("Coding: %s.", CODINGS[coding])
     return column.where(column.numbers != 0) if coding == "12" else column
+
+
+def check_no_unknown_class(column: Column, counts: Counter[str]) -> None:
+    """Beside cases and controls, a word for missing would become a third class."""
+    unknown = [label for label in counts if _UNKNOWN.fullmatch(label)]
+    if unknown and len(counts) - len(unknown) == 2:
+        raise InputError(
+            f"{column.sheet.file.name}: column {column.name!r} holds {a_few(counts)}. Give --na-value "
+            f"{unknown[0]!r} if that means missing, or --task classification if it is a class."
+        )
 
 
 def class_order(column: Column, counts: Counter[str], case_label: str | None) -> list[str]:

@@ -15,11 +15,19 @@ from weald._frames.text.head import plain_name
 from weald._genotypes.source import Samples
 from weald._log import log
 from weald._tasks import Task, task_of
-from weald._traits.classes import class_order, with_coding
+from weald._traits.classes import check_no_unknown_class, class_order, with_coding
 from weald._traits.id_columns import id_columns
 from weald._traits.options import TextOptions, TraitCoding
+from weald._traits.samples import SampleIndex
 from weald._traits.sheet import Repeats, Sheet, join, open_sheet
-from weald._traits.values import Column, check_numbers, labels_of, read_column, warn_of_missing_code
+from weald._traits.values import (
+    Column,
+    check_numbers,
+    labels_of,
+    read_column,
+    without_missing_codes,
+    without_unknown_sex,
+)
 
 _NOT_DATA = ("fid", "sid", "pat", "mat")
 
@@ -64,7 +72,7 @@ def read_trait(
     `meaning` reads the column, in place of `trait_of`.
     """
     file = open_sheet(path, [name] if name else [], samples, **text.for_table())
-    name = trait_name(file, name, text.id_column)
+    name = trait_name(file, name, text.id_column, samples)
     sheet = join(file, [name], samples, text.id_column)
     log.info("%s.", sheet.summary)
     return replace((meaning or trait_of)(sheet, name, how, text), unmatched=sheet.unmatched)
@@ -76,7 +84,7 @@ def trait_of(sheet: Sheet, name: str, how: TraitCoding, reading: TextOptions) ->
     column = read_column(sheet, name, reading)
     if task != "classification":
         check_numbers(column, reading, "--task classification", required=task == "regression")
-    column = with_coding(column, coding, task)
+    column = with_coding(without_missing_codes(column, reading), coding, task)
     labels = labels_of(column, reading.label_case)
     counts = Counter(labels)
     if len(counts) < 2:
@@ -86,10 +94,11 @@ def trait_of(sheet: Sheet, name: str, how: TraitCoding, reading: TextOptions) ->
         )
     if absent := len(sheet.rows) - len(labels):
         log.info("%r is missing for %s samples, which are left out.", name, f"{absent:,}")
-    warn_of_missing_code(column)
     rows = sheet.rows[column.positions]
     if task == "regression" or (task is None and column.is_numeric and len(counts) > 2):
         return _measured(column, rows, case_label)
+    if task is None:
+        check_no_unknown_class(column, counts)
     order = class_order(column, counts, case_label)
     number = {label: index for index, label in enumerate(order)}
     return Trait(rows, np.array([number[label] for label in labels], np.int32), order, name)
@@ -109,18 +118,21 @@ def _measured(column: Column, rows: np.ndarray, case_label: str | None) -> Trait
     return Trait(rows, values, None, column.name)
 
 
-def data_columns(file: TableFile, id_column: str | None) -> list[str]:
-    others = {id_columns(file, id_column)[1], *file.layout.unnamed}
+def data_columns(file: TableFile, id_column: str | None, samples: Samples | None = None) -> list[str]:
+    index = None if samples is None else SampleIndex(samples)
+    others = {id_columns(file, id_column, index)[1], *file.layout.unnamed}
     return [
         name for i, name in enumerate(file.names) if i not in others and plain_name(name) not in _NOT_DATA
     ]
 
 
-def trait_name(file: TableFile, name: str | None, id_column: str | None) -> str:
+def trait_name(
+    file: TableFile, name: str | None, id_column: str | None, samples: Samples | None = None
+) -> str:
     """The column that `name` means, or the only one that could be the trait."""
     if name:
         return file.names[file.find(name)]
-    names = data_columns(file, id_column)
+    names = data_columns(file, id_column, samples)
     if "PAT" in file.names and "SEX" in names:
         names.remove("SEX")
     if len(names) != 1:
@@ -144,13 +156,17 @@ def read_covariates(
     named in `as_categories`, which adds any that `names` lacks.
     """
     file = open_sheet(path, name_parts(names), samples, **text.for_table())
-    chosen = columns_named(file, names) if names else data_columns(file, text.id_column)
+    chosen = columns_named(file, names) if names else data_columns(file, text.id_column, samples)
     categorical = columns_named(file, as_categories)
     chosen += [name for name in categorical if name not in chosen]
     if not chosen:
         raise InputError(f"{file.name}: there are no covariates, only {a_few(file.names)}.")
     sheet = join(file, chosen, samples, text.id_column, repeats)
     columns = [read_column(sheet, name, text) for name in chosen]
+    columns = [
+        column if column.name in categorical else without_unknown_sex(without_missing_codes(column, text))
+        for column in columns
+    ]
     complete = np.bincount(np.concatenate([c.positions for c in columns]), minlength=len(sheet.rows)) == len(
         chosen
     )
@@ -163,7 +179,6 @@ def read_covariates(
         if column.name not in categorical:
             check_numbers(column, text, f"--covar-categorical {column.name!r}")
         kept = column.where(complete[column.positions])
-        warn_of_missing_code(kept)
         is_number = column.is_numeric and column.name not in categorical
         arrays.append(pa.array(kept.numbers if is_number else labels_of(kept, text.label_case)))
     log.info("%s; %s have every covariate.", sheet.summary, f"{complete.sum():,}")
@@ -209,5 +224,4 @@ def read_labels(
     sheet = read_sheet(path, name, samples, text, repeats)
     (name,) = sheet.columns
     column = read_column(sheet, name, TextOptions(na_values=text.na_values, minus_nine="value"))
-    warn_of_missing_code(column)
     return dict(zip(sheet.rows[column.positions].tolist(), column.cells, strict=True))

@@ -1,6 +1,7 @@
 """Finding genotyped samples by the IDs that a file gives."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from weald._errors import a_few
 from weald._genotypes.source import Samples
@@ -23,19 +24,32 @@ class SampleIndex:
         pairs = zip(samples.families or (), samples.ids, strict=False) if self.has_families else ()
         self._by_pair = {pair: index for index, pair in enumerate(pairs)}
 
+    @cached_property
+    def _by_other_form(self) -> dict[str, int]:
+        """PLINK joins FID and IID by an underscore in some files, and in others keeps them apart."""
+        ids = self._samples.ids
+        if self._samples.families is not None:
+            joined = [f"{family}_{name}" for family, name in zip(self._samples.families, ids, strict=True)]
+            return {name: at for at, name in enumerate(joined)} if len(set(joined)) == len(ids) else {}
+        if all(name.startswith("0_") for name in ids):
+            return {name[2:]: at for at, name in enumerate(ids)}
+        halves = {name[: len(name) // 2]: at for at, name in enumerate(ids)}
+        return halves if [f"{half}_{half}" for half in halves] == list(ids) else {}
+
     def find(self, family: str | None, name: str) -> int:
         """The sample's index, `ABSENT` if there is none, or `SHARED` if several families have that ID."""
         if family is None:
-            return self._by_id.get(name, ABSENT)
+            is_other = name not in self._by_id and ("_" in name or self._samples.families is None)
+            return (self._by_other_form if is_other else self._by_id).get(name, ABSENT)
         if (family, name) in self._by_pair:
             return self._by_pair[family, name]
         if self.has_families and family != "0":
-            return ABSENT
+            return self._by_other_form.get(f"{family}_{name}", ABSENT)
         # PLINK writes a sample to a VCF as FID_IID.
         return self._by_id.get(name, self._by_id.get(f"{family}_{name}", ABSENT))
 
     def has(self, name: str | None) -> bool:
-        return name in self._by_id
+        return name is not None and self.find(None, name) != ABSENT
 
     def examples(self, with_families: bool) -> str:
         if with_families and self.has_families:

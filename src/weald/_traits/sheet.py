@@ -15,14 +15,18 @@ from weald._frames.storage import Source, find_parts
 from weald._frames.table_file import TableFile, lay_out
 from weald._frames.text.cells import SPACES
 from weald._frames.text.head import plain_name
+from weald._frames.warnings import TOTAL
+from weald._frames.workbooks import UNSAVED, unsaved_formula
 from weald._genotypes.formats.sidecars import map_beside
 from weald._genotypes.source import Samples
 from weald._log import log
-from weald._spelling import spreadsheet_damage
 from weald._traits.id_columns import check_no_rival, count_samples, first_rows, id_columns
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 Repeats = Literal["merge", "keep"] | None
+_SUMMARY = re.compile(
+    rf"{TOTAL.pattern}|(trial|grand|check|overall) (mean|average)|(lsd|cv|sed?|sd|min|max|h2)( ?[(%].*)?"
+)
 _FAM_NAMES = ("FID", "IID", "PAT", "MAT", "SEX")
 
 
@@ -54,7 +58,7 @@ def open_sheet(
     A first row that names one of `samples` is not a header.
     """
     settled = gather_options(path, options)
-    name, parts = find_parts(path, settled.encoding, settled.sheet)
+    name, parts = find_parts(path, settled.encoding, settled.sheet, by_cell=True)
     if settled.header is None and (name.removesuffix(".gz").endswith(".fam") or map_beside(name)):
         settled = replace(settled, header=False)
     file = lay_out(name, parts, settled)
@@ -108,10 +112,11 @@ def join(
     A sample may have several rows only with `repeats`. To "merge" them they must agree. To "keep" them gives
     a sheet of every record, in which samples that are not genotyped are numbered after the others.
     """
-    family, own = id_columns(file, id_column)
     na_values = file.layout.na_values
     file = replace(file, layout=replace(file.layout, na_values=("",)))  # NA can be an ID.
     wanted = {name: file.names.index(name) for name in names}
+    index = SampleIndex(samples)
+    family, own = id_columns(file, id_column, index, wanted.values())
     text = _read_text(file, {own, *wanted.values(), *([] if family is None else [family])})
     if own in wanted.values():
         raise InputError(
@@ -119,15 +124,16 @@ def join(
             "Name another column, or the column of IDs with --id-column."
         )
     families = text[family] if family is not None else [None] * len(text[own])
+    if UNSAVED in text[own]:
+        raise unsaved_formula(file.place(text[own].index(UNSAVED), own))
     keys = {row: key for row, key in enumerate(zip(families, text[own], strict=True)) if key[1]}
-    index = SampleIndex(samples)
     found = {row: at for row, key in keys.items() if (at := index.find(*key)) != ABSENT}
     if not found:
         raise _nothing_in_common(file, own, list(keys.values()), index)
     if id_column is None:
         check_no_rival(file, own, wanted.values(), index)
-    named = {row: key for row, key in keys.items() if row in found or key[1] not in na_values}
-    _check_unique(file, own, named, found, repeats is not None)
+    _check_unique(file, own, keys, found, repeats is not None)
+    _check_no_ditto(file, own, text[own], [text[column] for column in wanted.values()])
     unmatched = list(dict.fromkeys(key for row, key in keys.items() if row not in found))
     matched, left_out = set(found.values()), len(text[own]) - len(found)
     if cause := index.near_misses(unmatched, matched):
@@ -140,7 +146,11 @@ def join(
     )
     if repeats == "keep":
         others = {key: number for number, key in enumerate(unmatched, len(samples.ids))}
-        found = {row: found[row] if row in found else others[key] for row, key in named.items()}
+        found |= {
+            row: others[key]
+            for row, key in keys.items()
+            if row not in found and key[1] not in na_values and not _SUMMARY.fullmatch(key[1])
+        }
     origins = np.array(sorted(found, key=found.__getitem__))
     columns = {name: [text[column][row] for row in origins.tolist()] for name, column in wanted.items()}
     sheet = Sheet(file, np.array(sorted(found.values())), origins, columns, na_values, summary, left_out)
@@ -185,23 +195,35 @@ def _read_text(file: TableFile, columns: set[int]) -> dict[int, list[Any]]:
 def _check_unique(
     file: TableFile, own: int, keys: dict[int, Key], found: dict[int, int], may_repeat: bool
 ) -> None:
-    seen: dict[object, int] = {}
-    for row, key in keys.items():
-        if found.get(row) == SHARED:
+    """Rows of samples that are not genotyped, such as a check's, may repeat."""
+    seen: dict[int, int] = {}
+    for row, sample in found.items():
+        if sample == SHARED:
             raise InputError(
-                f"{file.place(row, own)}: several families of the genotypes have a sample {key[1]!r}. "
+                f"{file.place(row, own)}: several families of the genotypes have a sample {keys[row][1]!r}. "
                 "Give the file columns FID and IID."
             )
-        if (earlier := seen.setdefault(found.get(row, key), row)) != row and not may_repeat:
-            remedy = (row not in found and spreadsheet_damage([key[1]])) or (
-                "The file has several rows a sample. If they are replicates, give --replicates to use their "
-                "mean, or --environment COLUMN to fit the trials out first. If the IDs are in another "
-                "column, give --id-column."
-            )
+        if (earlier := seen.setdefault(sample, row)) != row and not may_repeat:
             raise InputError(
-                f"{file.place(row, own)}: duplicate sample ID {key[1]!r}, also at "
-                f"{file.place(earlier, own)}. {remedy}"
+                f"{file.place(row, own)}: duplicate sample ID {keys[row][1]!r}, also at "
+                f"{file.place(earlier, own)}. The file has several rows a sample. If they are replicates, "
+                "give --replicates to use their mean, or --environment COLUMN to fit the trials out first. "
+                "If the IDs are in another column, give --id-column."
             )
+
+
+def _check_no_ditto(file: TableFile, own: int, ids: list[Any], columns: list[list[Any]]) -> None:
+    """Merged cells that were saved as text leave each ID in only the first of its rows."""
+    below = [
+        row
+        for row in range(1, len(ids))
+        if not ids[row] and ids[row - 1] and any(cells[row] for cells in columns)
+    ]
+    if len(below) >= max(0.8 * sum(map(bool, ids)), 3):
+        raise InputError(
+            f"{file.place(below[0], own)}: the row has values but no ID, as has the row below nearly every "
+            "ID. If they belong to the ID above, write it in each row. If not, delete them."
+        )
 
 
 def _nothing_in_common(file: TableFile, own: int, keys: list[Key], index: SampleIndex) -> InputError:

@@ -14,7 +14,7 @@ from weald._errors import InputError
 from weald._frames.arrow import ArrowPart
 from weald._frames.storage import Source
 from weald._frames.table_file import TableFile
-from weald._frames.text.head import ID_NAMES, plain_name
+from weald._frames.text.head import ID_NAMES, LINE_NAMES, plain_name
 from weald._genotypes.formats.sidecars import map_beside
 from weald._log import muted
 from weald._traits.id_columns import id_columns
@@ -82,11 +82,30 @@ def _as_fam(path: str) -> bytes:
 
 
 def _as_table(frame: Any, option: str) -> pa.Table:
-    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].Series):
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.Series):
         frame = frame.to_frame(option if frame.name is None else frame.name)
     try:
-        return pa.table(frame)
+        if pandas and isinstance(frame, pandas.DataFrame):
+            return _from_pandas(frame)
+        return pa.table(frame.collect() if hasattr(frame, "collect") else frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(
             f"`{option}` must be a path or a table with a row for each sample ({error})."
         ) from None
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """Objects become text, since a spreadsheet gives numbers and words in one column."""
+    frame = frame.astype({name: "string" for name, kind in frame.dtypes.items() if kind == "O"})
+    if frame.index.dtype == "O" and frame.index.nlevels == 1:
+        frame = frame.set_axis(frame.index.astype("string"))
+    table, index = pa.table(frame), frame.index
+    is_numbered = (
+        index.name is None and index.dtype.kind in "iu" and index.tolist() != list(range(len(index)))
+    )
+    if is_numbered and not set(map(plain_name, table.column_names)) & {*ID_NAMES, *LINE_NAMES}:
+        return table.append_column(
+            "", pa.array(index)
+        )  # IDs or row numbers: if they could be IDs, Weald asks
+    return table

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from weald._errors import InputError
+from weald._errors import InputError, a_few
 from weald._frames.kinds import convert, guess_decimal
 from weald._frames.text.head import plain_name
+from weald._frames.workbooks import UNSAVED, unsaved_formula
 from weald._log import log
 from weald._missing_codes import CODES, code_advice, suspect_codes
 from weald._spelling import loose_label
@@ -21,6 +22,8 @@ _MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "
 _NO_LABEL = re.compile(
     r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|NV|WERT!|#{2,})|Err:5\d\d|\?+|-+|\u2013|\u2014"
 )
+_FEWEST_TO_DOUBT = 10  # among fewer values, any may stand apart
+_PARENTS = ("pat", "mat", "sire", "dam", "father", "mother")
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DRESSED_NUMBER = re.compile(r"[(<>~$€£+-]?\s?[0-9][0-9.,'\s]*(\)|-|%|\s[^\W\d]{1,5}|[cmk]?[mg])?")
 
@@ -53,6 +56,10 @@ def read_column(sheet: Sheet, name: str, reading: TextOptions) -> Column:
     missing = _MISSING.union(sheet.na_values, map(str, given))
     if any(plain_name(header) == "iid" for header in sheet.file.names):
         missing |= {"NONE"}  # PLINK 2's missing category. Elsewhere it is a grade, as beside MILD.
+    if plain_name(name) in _PARENTS:
+        missing |= {"0"}
+    if UNSAVED in sheet.columns[name]:
+        raise unsaved_formula(sheet.place(name, sheet.columns[name].index(UNSAVED)))
     present = [(at, cell) for at, cell in enumerate(sheet.columns[name]) if cell and cell not in missing]
     cells = [cell for _, cell in present]
     numbers = _numbers(cells, sheet, reading)
@@ -95,20 +102,54 @@ def _without_minus_nine(column: Column, choice: str | None) -> Column:
     return column.where(~nines)
 
 
-def warn_of_missing_code(column: Column) -> None:
-    """Name a number that is more likely a code for missing than one of the column's values."""
-    if not len(column.cells):
-        return
-    if column.is_numeric:
-        code = float(suspect_codes(column.numbers[None])[0])
-    else:  # the one number among labels
-        numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
-        code = float(numbers[0]) if len(numbers) == 1 and numbers[0] in CODES else np.nan
-    if (cells := column.numbers == code).any():
-        log.warning(
-            f"{column.place(int(cells.argmax()))}: {code:.10g} stands apart from the other values, in "
-            f"{cells.sum():,} of {len(cells):,} samples, and is used as it is. {code_advice(code)}"
+def without_missing_codes(column: Column, reading: TextOptions) -> Column:
+    """A number such as -999 that stands apart is missing. One that could well be a value is asked about."""
+    while (is_code := column.numbers == (code := _suspect(column))).any():
+        others = column.numbers[~is_code]
+        if code == 9 and not np.isin(others, (0, 1, 2)).all():  # the top of a breeder's scale
+            break
+        found = (
+            f"{column.place(int(is_code.argmax()))}: {code:.10g} stands apart from the other values, in "
+            f"{is_code.sum():,} of {len(is_code):,} samples"
         )
+        is_sure = code <= -99 or (code > 100 and not (others > code / 4).any())
+        if reading.minus_nine == "value" or (not is_sure and len(others) < _FEWEST_TO_DOUBT):
+            log.warning(f"{found}, and is used as it is. {code_advice(code)}")
+            break
+        if not is_sure:
+            raise InputError(f"{found}. {code_advice(code)} If it is a value, give --minus-nine value.")
+        log.warning(f"{found}, and is read as missing. --minus-nine value keeps it.")
+        column = column.where(~is_code)
+    return column
+
+
+def _suspect(column: Column) -> float:
+    """A number that is more likely a code for missing than one of the column's values, or NaN."""
+    if column.is_numeric and column.cells:
+        return float(suspect_codes(column.numbers[None])[0])
+    numbers = np.unique(column.numbers[~np.isnan(column.numbers)])  # the one number among labels
+    return float(numbers[0]) if len(numbers) == 1 and numbers[0] in CODES else np.nan
+
+
+def without_unknown_sex(column: Column) -> Column:
+    """PLINK writes 0 for an unknown sex, and for a missing status in a .fam. Fitted, it would be a third."""
+    name, is_fam = plain_name(column.name), "pat" in map(plain_name, column.sheet.file.names)
+    codes, counts = np.unique(column.numbers, return_counts=True)
+    is_sex = bool(re.fullmatch(r"(genetic|reported|ped|snp)?(sex|gender)(code)?", name))
+    if not column.is_numeric or not (is_sex or (is_fam and name.startswith("pheno"))):
+        return column
+    is_plinks = codes.tolist() == [0, 1, 2] and (is_fam or counts.argmin() == 0)
+    if is_plinks or (is_sex and is_fam and codes[0] == 0 and codes[-1] <= 2):
+        if len(codes) == 1:
+            raise InputError(f"{column.sheet.file.name}: {column.name!r} is 0, unknown, for every sample.")
+        log.info("%r: 0 is read as unknown, in %s samples.", column.name, f"{counts[0]:,}")
+        return column.where(column.numbers != 0)
+    if is_sex and len(codes) == 3:
+        raise InputError(
+            f"{column.sheet.file.name}: {column.name!r} holds {a_few(sorted(set(column.cells)))}. Give the "
+            f"code for unknown as --na-value, or fit all three with --covar-categorical {column.name!r}."
+        )
+    return column
 
 
 def _check_thousands(column: Column) -> None:

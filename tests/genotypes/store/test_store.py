@@ -16,7 +16,7 @@ from weald._errors import InputError
 from weald._genotypes import parsing
 from weald._genotypes.formats.registry import ReadOptions
 from weald._genotypes.reading import read_genotypes, read_with_options
-from weald._genotypes.source import NO_ALT_STORED, ROUNDED
+from weald._genotypes.source import NO_ALT_STORED, REPEATED, ROUNDED
 from weald._genotypes.store import checksummed, importing
 from weald._genotypes.store import layout as store
 from weald._genotypes.store.importing import import_genotypes
@@ -236,13 +236,13 @@ def test_an_import_needs_no_fcntl(tmp_path, bed, monkeypatch):
     assert import_genotypes(bed, tmp_path / "store").shape == (40, 100)
 
 
-def test_files_that_start_at_one_place_draw_a_warning(tmp_path, bed, caplog):
-    same, other = (
-        write_vcf(tmp_path / f"{c}.vcf", CODES, variants=variant_rows(100, c)) for c in ("chr1", "2")
+def test_variants_that_two_files_have_count_once(tmp_path, bed):
+    same = write_vcf(tmp_path / "same.vcf", CODES, variants=variant_rows(100, "chr1"))
+    overlapping = write_vcf(tmp_path / "overlap.vcf", CODES, variants=variant_rows(190)[90:])
+    other_alleles = write_vcf(
+        tmp_path / "t.vcf", CODES, variants=[(*row[:4], "T") for row in variant_rows(100)]
     )
-    for read in (read_genotypes, lambda paths: import_genotypes(paths, tmp_path / "store")):
-        caplog.clear()
-        read([bed, other])
-        assert "count twice" not in caplog.text
-        read([bed, other, same])
-        assert caplog.text.count("count twice") == 1
+    for file, count in ((same, 100), (overlapping, 190), (other_alleles, 200)):
+        import_genotypes([bed, file], tmp_path / "store")
+        for genotypes in (read_genotypes([bed, file]), read_genotypes(tmp_path / "store")):
+            assert (genotypes.shape[1], genotypes.notes[REPEATED]) == (count, 200 - count)

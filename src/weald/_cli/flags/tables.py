@@ -28,7 +28,7 @@ sheet_flags = flag_group(
     click.option(
         "--minus-nine",
         type=click.Choice(["missing", "value"]),
-        help="What -9 means, where it stands among values like it.",
+        help="What -9 means among values like it. `value` also keeps codes such as -999.",
     ),
     click.option(
         "--label-case",

@@ -34,6 +34,15 @@ from weald._log import log
 _SAMPLE_CELLS = 100_000
 
 
+class DuplicateName(InputError):
+    def __init__(self, finding: str, name: str) -> None:
+        super().__init__(finding, name)
+        self.finding, self.name = finding, name
+
+    def __str__(self) -> str:
+        return f"{self.finding} Rename one, or give --no-header if this line is data."
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """All that a block needs to be read alone.
@@ -242,9 +251,9 @@ def _distinct(place: str, given: Sequence[str]) -> tuple[str, ...]:
     if len(set(names)) < len(names):
         name = next(name for name, times in Counter(names).items() if times > 1)
         earlier = names.index(name)
-        raise InputError(
-            f"{place}, column {names.index(name, earlier + 1) + 1}: duplicate name {name!r}, as "
-            f"in column {earlier + 1}. Rename one, or give --no-header if this line is data."
+        later = names.index(name, earlier + 1)
+        raise DuplicateName(
+            f"{place}, column {later + 1}: duplicate name {name!r}, as in column {earlier + 1}.", name
         )
     return names
 

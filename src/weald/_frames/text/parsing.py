@@ -20,6 +20,7 @@ from pyarrow import csv
 
 from weald._errors import InputError
 from weald._frames import kinds as kind
+from weald._frames.arrow import text_of
 from weald._frames.text.blocks import ArrowBlock, Block, TextBlock
 from weald._frames.text.cells import SPACES
 from weald._frames.text.layout import Layout
@@ -167,7 +168,7 @@ def _typed_columns(block: ArrowBlock, as_text: Collection[int]) -> list[pa.Array
     columns = [c.cast(pa.int64()) if c.type == pa.int32() else c for c in block.batch.columns]
     for index, column in enumerate(columns):
         if index in as_text or column.type == pa.string():
-            columns[index] = _tidied(column.cast(pa.string()), block.layout)
+            columns[index] = _tidied(text_of(column), block.layout)
         elif len(codes) and column.type != pa.bool_():
             columns[index] = pc.if_else(pc.is_in(column.cast(pa.float64(), safe=False), codes), None, column)
     return columns

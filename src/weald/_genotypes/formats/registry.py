@@ -110,7 +110,7 @@ def _is_store(path: str, head: bytes) -> bool:
     return any(Path(path, name).is_file() for name in (STORE_INDEX, "000000.calls"))
 
 
-_HAPMAP_HEADER = re.compile(rb"(?is)\balleles\W+chr\w*\W+pos\w*\W+strand\W")
+_HAPMAP_HEADER = re.compile(rb"(?im)^(?=.*\balleles\b)(?=.*\bchr)(?=.*\bpos)(?=.*\b(strand\b|rs#))")
 _PGEN = _is_plink(0x02, 0x03, 0x04, 0x10, 0x11, 0x20, 0x21)
 _BGEN_OPTIONS = ("dosages", "bgen_sample", "bgen_ref", "empty_sites")
 VCF = Format(

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from weald._errors import InputError
 from weald._genotypes.formats.quality import declared_keys, quality_key, quality_of, quality_text
 from weald._genotypes.random_access import join_variants
+from weald._genotypes.regions import plain_digits, spelt_alike
 from weald._genotypes.source import QUALITY, VARIANTS, Samples
 from weald._opening import explained, open_text, read_lines
 
@@ -134,7 +135,8 @@ def read_variant_table(path: str, usual: tuple[str, ...] = _BIM) -> pa.Table:
                 tables.append(_variant_rows(path, rows, numbers, columns, quality_key(declared)))
             seen += len(lines)
     pa.default_memory_pool().release_unused()
-    return join_variants(tables)
+    variants = join_variants(tables)
+    return variants.set_column(0, "chrom", spelt_alike(plain_digits(variants["chrom"])))
 
 
 def _unnamed_columns(first: list[str], usual: tuple[str, ...]) -> tuple[str, ...]:

@@ -19,7 +19,6 @@ from weald._files import StrPath, locked
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import UNFINISHED, open_files
 from weald._genotypes.formats.registry import STORE_INDEX, ReadOptions, as_texts
-from weald._genotypes.joining import warn_of_overlap
 from weald._genotypes.packing import row_bytes
 from weald._genotypes.parsing import RECEIPT, Parser, tidy
 from weald._genotypes.random_access import RandomAccessReader
@@ -81,7 +80,7 @@ def import_genotypes(
                 log.info(
                     "Going on with an earlier import, which finished %d of %d parts.", finished, parser.parts
                 )
-            warn_of_overlap(parser.into_store(str(draft), salt=int(key[:8], 16)))
+            parser.into_store(str(draft), salt=int(key[:8], 16))
             check_variants(Genotypes([StoreReader(str(draft), empty=None)]), files, regions, parser.contigs)
             _publish(draft, store)
     log_ploidy(genotypes := Genotypes([StoreReader(str(store))]))

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -160,7 +161,12 @@ class StoreReader(RandomAccessReader):
         self.files = [os.path.join(self._folder, STORE_INDEX)]
         self.notes = sum((Counter(part.notes) for part in parts), +Counter({NO_ALT_STORED: hidden}))
         self.pieces = [piece for part in parts for piece in self._pieces(part)]
+        by_file = groupby(parts, lambda part: part.source)
+        self._file_sizes = [sum(run[0] for part in own for run in part.runs) for _, own in by_file]
         self._variant_files = [(part.files(self._folder)[1], part.has_quality) for part in parts]
+
+    def file_sizes(self) -> list[int]:
+        return self._file_sizes
 
     def _pieces(self, part: Part) -> list[_StoredPiece]:
         calls, variants = part.files(self._folder)

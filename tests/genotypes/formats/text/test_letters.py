@@ -191,7 +191,7 @@ def test_a_bad_ped_is_refused(save, tmp_path, name, old, new, cause):
         ("2000", "2.000", "without thousands marks"),
         ("2000", "2.5", "not a whole number"),
         ("\tS1", "\tS0", "duplicate name 'S0'"),
-        ("panelLSID\tQCcode", "S8\tS9", "HapMap starts with the eleven columns"),
+        ("chrom\tpos", "pos\tplace", "HapMap needs the columns"),
     ],
 )
 def test_a_bad_hapmap_is_refused(save, old, new, cause):

@@ -30,6 +30,8 @@ _NAMES = {
 }
 ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 """What a column says of a marker, by its `bare_name`."""
+_WITH_ALLELE = r"^(?P<id>.+)_(?P<allele>[^_(]+)(?:\(/[^_]*\))?$"
+_WITH_ALLELES = r"^(?P<id>.+)_(?P<alt>[^_(]+)\(/(?P<ref>[^_,]+)\)$"  # as from PLINK's `include-alt`
 _BASES_IN_A_CENTIMORGAN = 1_000_000
 _PLINK_COLUMNS = {
     3: ("chrom", "id", "pos"),
@@ -45,7 +47,8 @@ def bare_name(name: str) -> str:
 def roles_of(names: Sequence[str]) -> dict[str, int]:
     """The column of each role. Of two with one role, the name that `_NAMES` lists first wins."""
     bare = list(map(bare_name, names))
-    return {role: bare.index(name) for name, role in reversed(ROLES.items()) if name in bare}
+    first = {name: at for at, name in reversed(list(enumerate(bare)))}
+    return {role: first[name] for name, role in reversed(ROLES.items()) if name in first}
 
 
 def variants_of(
@@ -74,6 +77,12 @@ def variants_of(
     )
 
 
+def named_alleles(columns: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
+    """The `id`, `alt` and `ref` of markers whose names all hold them, as in rs1_A(/G)."""
+    split = pc.extract_regex(columns["id"], _WITH_ALLELES)
+    return {} if split.null_count else {role: split.field(role) for role in ("id", "alt", "ref")}
+
+
 def _both_or_neither(ref: pa.Array, alt: pa.Array) -> list[pa.Array]:
     none = pa.array([*EMPTY_ALTS, "NA", UNKNOWN_ALLELE])
     unknown = pc.or_(pc.or_(pc.is_in(ref, none), pc.is_in(alt, none)), pc.equal(ref, alt))
@@ -97,17 +106,6 @@ class MarkerMap:
         table = pa.concat_tables(batches)
         roles = _columns(file, table)
         columns = {role: table[column].combine_chunks() for role, column in roles.items()}
-        ids = columns["id"]
-        if len(
-            repeated := ids.value_counts()
-            .filter(pc.greater(ids.value_counts().field(1), 1))
-            .field(0)
-            .drop_null()
-        ):
-            raise InputError(
-                f"{file.name}: the map has {a_few(repeated[:6].to_pylist())} more than once. List each "
-                "marker once."
-            )
         variants = variants_of(
             file.name, columns, file.layout.decimal, lambda role, row: file.place(row, roles[role])
         )
@@ -118,12 +116,26 @@ class MarkerMap:
 
     def _rows(self, names: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Each name's row, and null or the counted allele that PLINK's .raw has after it, as in rs1_A."""
-        ids, split = (
-            self.variants["id"].combine_chunks(),
-            pc.extract_regex(names, r"^(?P<id>.+)_(?P<allele>[^_]+)$"),
+        ids, split = self.variants["id"].combine_chunks(), pc.extract_regex(names, _WITH_ALLELE)
+        exact, bare = (
+            pc.index_in(each, ids, skip_nulls=True) for each in (names, pc.struct_field(split, "id"))
         )
-        exact, bare = (pc.index_in(each, ids, skip_nulls=True) for each in (names, pc.struct_field(split, 0)))
-        return pc.coalesce(exact, bare), pc.if_else(exact.is_null(), pc.struct_field(split, 1), None)
+        rows = pc.coalesce(exact, bare)
+        if rows.null_count and len((lower := pc.utf8_lower(ids)).unique()) == len(ids.unique()):
+            rows = pc.coalesce(rows, pc.index_in(pc.utf8_lower(names), lower, skip_nulls=True))
+        return rows, pc.if_else(
+            pc.and_(exact.is_null(), bare.is_valid()), pc.struct_field(split, "allele"), None
+        )
+
+    def _check_listed_once(self, used: pa.Array) -> None:
+        """A marker that is not used may be there twice, and so may the very same line."""
+        listed = self.variants.filter(pc.is_in(self.variants["id"], used.drop_null()))
+        if len(listed) > len(listed["id"].unique()):
+            counts = listed.group_by(VARIANTS.names).aggregate([])["id"].value_counts()
+            if repeated := sorted(counts.filter(pc.greater(counts.field(1), 1)).field(0).to_pylist()):
+                raise InputError(
+                    f"{self.name}: the map has {a_few(repeated)} more than once. List each marker once."
+                )
 
     def count(self, names: Sequence[str]) -> int:
         return len(self._rows(pa.array(names, pa.string()))[0].drop_null())
@@ -132,8 +144,12 @@ class MarkerMap:
         """The variants of a matrix's markers, in its order."""
         rows, counted = self._rows(names)
         found = {name: self.variants[name].combine_chunks().take(rows) for name in VARIANTS.names}
+        self._check_listed_once(found["id"])
         one, other = (allele.take(rows) for allele in self.alleles)
-        uncounted = pc.if_else(pc.equal(counted, one), other, pc.if_else(pc.equal(counted, other), one, None))
+        uncounted = pc.coalesce(
+            pc.struct_field(pc.extract_regex(names, _WITH_ALLELES), "ref"),
+            pc.if_else(pc.equal(counted, one), other, pc.if_else(pc.equal(counted, other), one, None)),
+        )
         ref, alt = (
             pc.if_else(counted.is_null(), found[name], own).fill_null("")
             for name, own in (("ref", uncounted), ("alt", counted))

@@ -4,11 +4,13 @@ It is read twice, since what its values mean depends on the range of them all.
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -17,49 +19,64 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._files import StrPath
-from weald._frames.options import NA_VALUES
-from weald._frames.table_file import TableFile, open_table
+from weald._frames.table_file import TableFile
 from weald._frames.text.blocks import Span
 from weald._frames.text.head import ID_NAMES, LINE_NAMES
 from weald._frames.warnings import TOTAL
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.formats.sidecars import sex_codes
 from weald._genotypes.formats.text import rows as text
-from weald._genotypes.formats.text.marker_map import ROLES, MarkerMap, bare_name, roles_of, variants_of
+from weald._genotypes.formats.text.columns import (
+    MISSING_WORDS,
+    REMARKS,
+    first_cells,
+    open_genotype_table,
+    sort_columns,
+)
+from weald._genotypes.formats.text.marker_map import (
+    ROLES,
+    MarkerMap,
+    bare_name,
+    named_alleles,
+    roles_of,
+    variants_of,
+)
 from weald._genotypes.formats.text.numbers import Coding, Seen, read_numbers
 from weald._genotypes.formats.text.transposing import transposed
 from weald._genotypes.packing import pack
-from weald._genotypes.source import ROUNDED, UNSTATED, Chunk, Samples
+from weald._genotypes.source import MISSING_CODE, ROUNDED, UNSTATED, Chunk, Samples
 from weald._log import log
 from weald._spelling import respelling
 
-_MISSING = (*NA_VALUES, "na", "NaN", "nan", "NAN", "NULL", ".", "-", "--", "?", "N", "NN")
 _PEDIGREE = ("fid", "pat", "mat", "sex", "phenotype")  # as in PLINK's .raw
 _EITHER = ("id", "name")
+_FOR_IDS = (*ID_NAMES, *LINE_NAMES, *(name for name, role in ROLES.items() if role == "id"))
+_NEVER_CALLS = ("chr", "chrom", "chromosome", "pos", "position", "fid", "iid", "sex", "phenotype")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_TRAW = ["chr", "snp", "cm", "pos", "counted", "alt"]
 _ADVICE = (
-    "A matrix has a column of names, and then only numbers. For a code that means missing, give --na-value. "
-    "For calls in letters, use HapMap, without --map."
+    "A matrix has a column of names, and a number for each call. For a code that means missing, give "
+    "--na-value. For calls in letters, use HapMap, without --map."
 )
 
 
 @dataclass(frozen=True)
 class _Cells:
-    """A table whose first `lead` columns are text, and the rest numbers."""
+    """A table whose calls are numbers."""
 
-    file: TableFile
-    lead: int
+    columns: text.Columns
     na_values: Sequence[str]
 
     def rows(self, span: Span) -> Iterator[text.TextRows]:
-        kernel = partial(read_numbers, text.keys_of([*_MISSING, *self.na_values]))
-        return text.read_rows(self.file, span, self.lead, np.float32, kernel, _ADVICE)
+        kernel = partial(read_numbers, text.keys_of([*MISSING_WORDS, *self.na_values]))
+        return text.read_rows(self.columns, span, np.float32, kernel, _ADVICE)
 
     def place(self, value: float) -> str:
         """The first cell that holds a value, for a message."""
-        for rows in self.rows(self.file.spans[0]):
+        for rows in self.rows(self.columns.file.spans[0]):
             for row, column in np.argwhere(rows.cells == np.float32(value))[:1].tolist():
-                return rows.place(row, self.lead + column)
-        return self.file.name
+                return rows.place(row, self.columns.calls[column])
+        return self.columns.file.name
 
 
 @dataclass(frozen=True)
@@ -122,12 +139,11 @@ def open_matrix(
     dosages: bool,
     scratch: StrPath | None,
 ) -> Matrix:
-    file, markers = (
-        open_table(path, header=True, sheet=sheet),
-        None if map == "none" else MarkerMap.read(map, sheet),
-    )
-    lead, own = _leading_columns(file)
-    cells, across = _Cells(file, lead, na_values), text.check_named(file, lead, "sample or marker")
+    file = open_genotype_table(path, sheet)
+    markers = None if map == "none" else MarkerMap.read(map, sheet)
+    layout, own = _columns(file, na_values)
+    cells, across = _Cells(layout, na_values), layout.names
+    roles = roles_of([name if at in layout.text else "" for at, name in enumerate(file.names)])
     spans, seen = text.parts_of(file), Seen()
     counts, leading = _survey(cells, spans, seen)
     down = _row_names(file, leading[own], own)
@@ -136,17 +152,23 @@ def open_matrix(
             raise InputError(
                 f"{path}: the last {kind}, {last!r}, seems to sum up the others. Delete or rename it."
             )
-    by_marker = _is_by_marker(file, own, across, down, markers, known, roles_of(file.names[:lead]))
+    by_marker = _is_by_marker(file, own, across, down, markers, known, roles)
     coding = Coding.of(seen.values(), _numbers_among(na_values), cells.place)
+    if by_marker is None:
+        by_marker = _rows_differ_more(cells, coding, down)
     if by_marker:
-        samples, roles = Samples(list(across)), roles_of(file.names[:lead]) | {"id": own}
+        is_traw = [bare_name(name) for name in file.names[: len(_TRAW)]] == _TRAW
+        samples, roles = _split_ids(across, known) if is_traw else Samples(across), roles | {"id": own}
         columns = {role: leading[column] for role, column in roles.items()}
     else:
         samples, roles = _samples(file, leading, down), {}
         columns, spans, counts = {"id": pa.array(across, pa.string())}, list(file.spans), [len(across)]
     if markers is None:
         variants = variants_of(
-            path, columns, file.layout.decimal, lambda role, row: file.place(row, roles[role])
+            path,
+            columns | named_alleles(columns),
+            file.layout.decimal,
+            lambda role, row: file.place(row, roles[role]),
         )
     else:
         variants = markers.variants_for(path, columns["id"])
@@ -176,31 +198,63 @@ def open_matrix(
     )
 
 
-def _leading_columns(file: TableFile) -> tuple[int, int]:
-    """How many columns come before the numbers, and which of them names the rows."""
-    names = [bare_name(name) for name in file.names[:20]]
-    for_ids = [*ID_NAMES, *LINE_NAMES, *(name for name, role in ROLES.items() if role == "id")]
+def _columns(file: TableFile, na_values: Sequence[str]) -> tuple[text.Columns, int]:
+    """The table's columns, and which of them names the rows."""
+
+    def is_call(cell: str) -> bool | None:
+        return None if cell in MISSING_WORDS or cell in na_values else bool(_NUMBER.fullmatch(cell))
+
+    names, cells = list(map(bare_name, file.names)), first_cells(file)
+    is_distinct = cache(lambda at: len({*cells[at]} - {""}) == len(cells[at]))
+    describing = {*_FOR_IDS, *ROLES, *_PEDIGREE}
     lead = 1
-    while lead < len(names) and (
-        lead in file.layout.unnamed or names[lead] in (*for_ids, *ROLES, *_PEDIGREE)
-    ):
+    while lead < min(len(names), 20) and (lead in file.layout.unnamed or names[lead] in describing):
         lead += 1
-    named = [names.index(name) for name in sorted(for_ids, key=_EITHER.__contains__) if name in names[:lead]]
-    others = [at for at in range(lead) if names[at] not in (*ROLES, *_PEDIGREE)]
-    return lead, named[0] if named else (others or [0])[-1]
+    # Further on, a sample could have such a name as well.
+    later = [at for at in range(lead, len(names)) if names[at] in describing]
+    known = {at for at in later if names[at] in _NEVER_CALLS or not _are_calls(cells[at])}.union(range(lead))
+    layout = sort_columns(file, cells, known, is_call, "sample or marker")
+    named = [
+        at for name in sorted(_FOR_IDS, key=_EITHER.__contains__) for at in layout.text if names[at] == name
+    ]
+    others = [at for at in layout.text if names[at] not in describing and not REMARKS.fullmatch(names[at])]
+    others.sort(
+        key=lambda at: (not is_distinct(at), at in file.layout.unnamed and str.isdigit("".join(cells[at])))
+    )
+    own = (named or others or [0])[0]
+    # The first column holds calls if the names come later, or if it is named as the calls are.
+    is_alike = names[0].rstrip(digits) == names[layout.calls[0]].rstrip(digits)
+    if own and (own >= lead or is_alike) and names[0] not in describing and _are_calls(cells[0]):
+        layout = text.Columns(file, layout.text[1:], [0, *layout.calls])
+    # PLINK's `--export AD` has a column ID_HET after each variant's, which marks the heterozygotes.
+    calls = [
+        at
+        for at in layout.calls
+        if not (file.names[at].endswith("_HET") and file.names[at - 1].startswith(file.names[at][:-3]))
+    ]
+    return text.Columns(file, layout.text, calls), own
 
 
-def _survey(cells: _Cells, spans: Sequence[Span], seen: Seen) -> tuple[list[int], list[pa.Array]]:
-    """Note the values in `seen`. Give the rows in each span, and the leading columns."""
-    counts, texts = [0] * len(spans), []
+def _are_calls(cells: Sequence[str]) -> bool:
+    """Whether they are all small numbers or missing, and do not count the rows."""
+    are_small = all(
+        cell in MISSING_WORDS or re.fullmatch(r"-?\d([.,]\d*)?", cell) for cell in map(str.strip, cells)
+    )
+    return are_small and not (len(cells) > 3 and len({*cells}) == len(cells) and "".join(cells).isdigit())
+
+
+def _survey(cells: _Cells, spans: Sequence[Span], seen: Seen) -> tuple[list[int], dict[int, pa.Array]]:
+    """Note the values in `seen`. Give the rows in each span, and the columns of text."""
+    counts, texts = [0] * len(spans), dict[int, list[pa.Array]]()
     for at, span in enumerate(spans):
         for rows in cells.rows(span):
             seen.add(rows.cells)
             counts[at] += len(rows.cells)
-            texts.append([rows.text(column) for column in range(cells.lead)])
+            for column in cells.columns.text:
+                texts.setdefault(column, []).append(rows.text(column))
     if not texts:
-        raise InputError(f"{cells.file.name}: it has a header but no rows, and so no genotypes.")
-    return counts, [pa.concat_arrays(pieces) for pieces in zip(*texts, strict=True)]
+        raise InputError(f"{cells.columns.file.name}: it has a header but no rows, and so no genotypes.")
+    return counts, {column: pa.concat_arrays(pieces) for column, pieces in texts.items()}
 
 
 def _row_names(file: TableFile, names: pa.Array, column: int) -> pa.Array:
@@ -222,7 +276,7 @@ def _is_by_marker(
     markers: MarkerMap | None,
     known: KnownNames,
     roles: Collection[str],
-) -> bool:
+) -> bool | None:
     """Whether the rows are markers. Names decide if they are found on just one side, and then the header."""
     first = down[:10_000].to_pylist()
     if markers is not None:
@@ -244,18 +298,41 @@ def _is_by_marker(
     corner = bare_name(file.names[own])
     if corner not in _EITHER and corner in (*ROLES, *ID_NAMES, *LINE_NAMES, "<marker>"):
         return corner in ROLES
+    return None
+
+
+def _rows_differ_more(cells: _Cells, coding: Coding, down: pa.Array) -> bool:
+    """Markers differ in frequency far more than samples do in their average call."""
+    file = cells.columns.file
+    codes = coding.codes(next(cells.rows(file.spans[0])).cells, False)[0]
+    calls = np.ma.masked_equal(codes, MISSING_CODE)
+    if min(calls.shape) >= 10:
+        by_row, by_column = (calls.mean(axis).var() - calls.var() / calls.shape[axis] for axis in (1, 0))
+        if max(by_row, by_column) > max(3 * min(by_row, by_column), 0.05 * calls.var()):
+            return bool(by_row > by_column)
     log.warning(
-        f"{file.name}: nothing says whether its rows ({a_few(first, 3)}) are samples or markers, so they "
-        "are taken for samples. To say which, head their column `sample` or `marker`."
+        f"{file.name}: nothing says whether its rows ({a_few(down[:4].to_pylist(), 3)}) are samples or "
+        "markers, so they are taken for samples. To say which, head their column `sample` or `marker`."
     )
     return False
 
 
-def _samples(file: TableFile, leading: list[pa.Array], ids: pa.Array) -> Samples:
-    columns = {bare_name(name): column.to_pylist() for name, column in zip(file.names, leading, strict=False)}
+def _samples(file: TableFile, leading: dict[int, pa.Array], ids: pa.Array) -> Samples:
+    columns = {bare_name(file.names[at]): column.to_pylist() for at, column in leading.items()}
     return Samples(
         ids.to_pylist(), columns.get("fid"), sex_codes(columns["sex"]) if "sex" in columns else None
     )
+
+
+def _split_ids(names: list[str], known: KnownNames) -> Samples:
+    """A .traw names a sample FID_IID. Of several underscores, the trait file's IDs show which joins them."""
+    people = []
+    for name in names:
+        ways = [(name[:at], name[at + 1 :]) for at in range(1, len(name) - 1) if name[at] == "_"]
+        if not ways:
+            return Samples(names)
+        people.append(min(ways, key=lambda way: (way[0] not in ("0", way[1]), way[1] not in known.samples)))
+    return Samples([name for _, name in people], [family for family, _ in people])
 
 
 def _numbers_among(texts: Sequence[str]) -> list[float]:

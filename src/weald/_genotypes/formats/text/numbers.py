@@ -27,7 +27,7 @@ from weald._jit import device_function, kernel_no_alloc
 from weald._missing_codes import CODES
 
 HIGHEST_PLOIDY = 12
-_REACH = 10_000  # whole numbers and halves up to this are noted one by one
+_REACH = 10_000  # quarters up to this are noted one by one
 _ZERO, _MINUS, _PLUS, _E, _POINT, _COMMA = b"0-+e.,"
 _MOST_DIGITS = 17
 
@@ -102,25 +102,25 @@ def read_numbers(
 @kernel_no_alloc
 def _note_values(values: np.ndarray, seen: np.ndarray, ends: np.ndarray) -> None:
     for value in values:
-        twice = 2 * value
-        if abs(twice) <= 2 * _REACH and twice == np.int32(twice):
-            seen[np.uint32(np.int32(twice) + 2 * _REACH)] = True
+        quarters = 4 * value
+        if abs(quarters) <= 4 * _REACH and quarters == np.int32(quarters):
+            seen[np.uint32(np.int32(quarters) + 4 * _REACH)] = True
         elif value == value:
             ends[0], ends[1] = min(ends[0], value), max(ends[1], value)
 
 
 class Seen:
-    """The whole numbers and halves among some values, and the least and the greatest of the others."""
+    """The multiples of a quarter among some values, and the least and the greatest of the others."""
 
     def __init__(self) -> None:
-        self._seen, self._ends = np.zeros(4 * _REACH + 1, bool), np.array([np.inf, -np.inf])
+        self._seen, self._ends = np.zeros(8 * _REACH + 1, bool), np.array([np.inf, -np.inf])
 
     def add(self, values: np.ndarray) -> None:
         _note_values(values.reshape(-1), self._seen, self._ends)
 
     def values(self) -> set[float]:
         return {
-            *(np.flatnonzero(self._seen) / 2 - _REACH).tolist(),
+            *(np.flatnonzero(self._seen) / 4 - _REACH).tolist(),
             *self._ends[np.isfinite(self._ends)].tolist(),
         }
 
@@ -130,7 +130,7 @@ class Coding:
     """A value is `missing`, or else plus `shift` and times `factor` it counts alleles, up to `top`."""
 
     missing: tuple[float, ...]
-    shift: int
+    shift: float
     factor: int
     top: int
     has_fractions: bool
@@ -147,7 +147,7 @@ class Coding:
         missing |= {-1} & seen if highest >= 2 and min(seen - missing - {-1}) >= 0 else set()
         values = seen - missing or {0}
         low, high = min(values), max(values)
-        shift = int(low < -DOSAGE_SLACK and high <= 1 + DOSAGE_SLACK)
+        shift, factor = _shift_and_factor(values)
         for value in (low, high):
             if not -DOSAGE_SLACK <= value + shift <= HIGHEST_PLOIDY:
                 raise InputError(
@@ -155,9 +155,8 @@ class Coding:
                     f"{high:g}. Counts run from 0 to the ploidy, at most {HIGHEST_PLOIDY}, or from -1 to 1. "
                     f"If it means missing, give --na-value={value:g}. If this is no marker, delete it."
                 )
-        factor = 2 if 0.5 in values and values <= {0, 0.5, 1} else 1
-        top = max(2, math.ceil(high + shift - DOSAGE_SLACK))
-        has_fractions = any(value * factor % 1 for value in values)
+        top = max(2, factor, math.ceil(high + shift - DOSAGE_SLACK))
+        has_fractions = any((value + shift) * factor % 1 for value in values)
         return cls(
             tuple(sorted(missing)),
             shift,
@@ -184,14 +183,26 @@ class Coding:
         return codes, fractions
 
     def __str__(self) -> str:
-        meaning = (
-            "-1, 0 and 1 are read as 0, 1 and 2"
-            if self.shift
-            else "0, 0.5 and 1 are read as 0, 1 and 2"
-            if self.factor > 1
-            else f"the values are {'dosages' if self.has_fractions else 'counts'} from 0 to {self.top}"
-        )
+        meaning = f"the values are {'dosages' if self.has_fractions else 'counts'} from 0 to {self.top}"
+        if self.shift or self.factor > 1:
+            low, high = 0 - self.shift, self.top / self.factor - self.shift
+            meaning = f"{low:g} to {high:g} is read as 0 to {self.top}"
         return meaning + "".join(f", and {code:g} is missing" for code in self.missing)
+
+
+def _shift_and_factor(values: set[float]) -> tuple[float, int]:
+    """The coding shows in the range of the values. Cells that were filled with a mean do not change it."""
+    low, high = min(values), max(values)
+    if values == {1, 2, 3}:
+        return -1, 1
+    if (low, high) == (-0.5, 0.5):
+        return 0.5, 2
+    if high > 1 + DOSAGE_SLACK or values <= {0, 1}:
+        return 0, 1
+    if low < -DOSAGE_SLACK:
+        return 1, 1
+    # Shares of a sample's alleles, in a tetraploid or a diploid. A few small dosages are not.
+    return 0, 4 if values == {0, 0.25, 0.5, 0.75, 1} else 2 if 0.5 in values or 1 in values else 1
 
 
 def _among(values: set[float], others: Sequence[float]) -> set[float]:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from weald._errors import InputError
 from weald._frames.kinds import convert
 from weald._frames.options import NA_VALUES
+from weald._genotypes.regions import plain_digits, spelt_alike
 from weald._genotypes.source import NO_CONTIG
 
 _NONE = pa.array([*NA_VALUES, ".", "NaN", "nan", "-", "---"])
@@ -17,8 +18,8 @@ _LONGEST = 10**15
 
 def contigs(cells: pa.Array) -> pa.Array:
     """A column of numbers with gaps comes out of pandas as 1.0, 2.0 and so on."""
-    names = pc.replace_substring_regex(cells.fill_null(""), r"^([0-9]+)[.,]0+$", r"\1")
-    return pc.if_else(pc.is_in(names, _NONE), NO_CONTIG, names)
+    names = pc.replace_substring_regex(plain_digits(cells.fill_null("")), r"^([0-9]+)[.,]0+$", r"\1")
+    return spelt_alike(pc.if_else(pc.is_in(names, _NONE), NO_CONTIG, names))
 
 
 def distances(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.ndarray:
@@ -26,7 +27,7 @@ def distances(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.
 
     R writes 1e+05 only where that is exact. A spreadsheet's 1.23E+08 has lost digits.
     """
-    cells = pc.if_else(pc.is_in(cells.fill_null(""), _NONE), "0", cells)
+    cells = pc.if_else(pc.is_in(cells.fill_null(""), _NONE), "0", plain_digits(cells))
     values = convert(cells, "FP64", decimal).to_numpy(zero_copy_only=False)
     rounded = pc.match_substring(cells, "E+").to_numpy(zero_copy_only=False)
     if (wrong := ~(np.abs(values) < _LONGEST) | rounded).any():

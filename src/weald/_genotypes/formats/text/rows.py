@@ -1,9 +1,9 @@
-"""The rows of a table of genotypes: a few columns of text, and then a cell for each call.
+"""The rows of a table of genotypes: a few columns of text, and a cell for each call.
 
 The table's layout is found as for any other table. Its many cells are then read by a format's own kernel.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,17 +121,65 @@ def start_row(data: np.ndarray, at: int, delimiter: int, spans: np.ndarray) -> i
     return at
 
 
+@kernel_no_alloc
+def _reorder(
+    data: np.ndarray, size: int, delimiter: int, order: np.ndarray, spans: np.ndarray, out: np.ndarray
+) -> tuple[int, int]:
+    """Write each line into `out` with its cells in this `order`, padded to its old length.
+
+    `out` starts as a copy, and `spans` has room for every column. Gives any fault's kind and offset.
+    """
+    at = 0
+    while at < size:
+        line = at
+        at, is_empty = rest_of_line(data, line, delimiter)
+        if not is_empty:
+            at = line
+            for column in range(len(spans)):
+                start, _, stop = next_cell(data, at, delimiter)
+                if is_absent(data, start, delimiter) or (
+                    ends_line(byte(data, stop)) and column + 1 < len(spans)
+                ):
+                    return TOO_FEW, line
+                spans[column, 0], spans[column, 1], at = at, stop, stop + 1
+            at, is_empty = rest_of_line(data, at - 1, delimiter)
+            if not is_empty:
+                return TOO_MANY, line
+            for rank in range(len(order)):
+                if rank:
+                    out[line], line = delimiter, line + 1
+                for place in range(spans[order[rank], 0], spans[order[rank], 1]):
+                    out[line], line = data[place], line + 1
+            out[line:at] = _SPACE
+        at += 1
+    return 0, 0
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a table that hold `text`, and those that hold `calls`. Any others are not read."""
+
+    file: TableFile
+    text: list[int]
+    calls: list[int]
+
+    @property
+    def names(self) -> list[str]:
+        return [self.file.names[column] for column in self.calls]
+
+
 @dataclass(frozen=True)
 class TextRows:
-    """A block's rows: each one's `cells`, and the spans in `data` of its leading columns."""
+    """A block's rows: each one's `cells`, and the spans in `data` of its columns of text."""
 
+    columns: Columns
     block: Block
     data: np.ndarray
     spans: np.ndarray
     cells: np.ndarray
 
     def text(self, column: int) -> pa.Array:
-        cells = strings(self.data, self.spans[:, column, 0], self.spans[:, column, 1])
+        cells = strings(self.data, *self.spans[:, self.columns.text.index(column)].T)
         try:
             cells.validate(full=True)
         except pa.ArrowInvalid:
@@ -151,26 +199,35 @@ def _place(block: Block, offset: int, column: int | None = None) -> str:
 
 
 def read_rows(
-    file: TableFile, span: Span, lead: int, dtype: Any, kernel: Callable[..., Any], advice: str
+    columns: Columns, span: Span, dtype: Any, kernel: Callable[..., Any], advice: str
 ) -> Iterator[TextRows]:
-    """A span's rows, a block at a time. They have `lead` columns of text, and then cells of `dtype`.
+    """A span's rows, a block at a time, with cells of `dtype`.
 
-    `kernel` takes the text, its size, the delimiter, and arrays for the spans and the cells. It gives the
-    rows that it filled, and for any fault its kind, its offset and its cell. `advice` is for a wrong cell.
+    `kernel` reads lines whose text comes first. It takes them, their size, the delimiter, and arrays for the
+    spans and the cells. It gives the rows that it filled, and for any fault its kind, its offset and its
+    cell. `advice` is for a wrong cell.
     """
-    delimiter, count = ord(file.layout.delimiter), len(file.names) - lead
-    for block in cut_blocks(span, file.layout, _BLOCK_BYTES):
-        data = np.frombuffer(block.data + bytes(PADDING), np.uint8)
-        most = len(block.data) // len(file.names) + 1  # a cell takes a byte or more
-        spans, cells = np.empty((most, lead, 2), np.int64), np.empty((most, count), dtype)
-        rows, fault, offset, cell = kernel(data, len(block.data), delimiter, spans, cells)
+    layout, order = columns.file.layout, np.array([*columns.text, *columns.calls])
+    delimiter, width = ord(layout.delimiter), len(layout.names)
+    for block in cut_blocks(span, layout, _BLOCK_BYTES):
+        data, size = np.frombuffer(block.data + bytes(PADDING), np.uint8), len(block.data)
+        if not np.array_equal(order, np.arange(width)):
+            given, data = data, data.copy()
+            fault, offset = _reorder(given, size, delimiter, order, np.empty((width, 2), np.int64), data)
+            if fault:
+                raise _refusal(block, data, fault, offset, 0, advice)
+            data.flags.writeable = False  # or the kernel would be compiled a second time
+        most = size // width + 1  # a cell takes a byte or more
+        spans = np.empty((most, len(columns.text), 2), np.int64)
+        cells = np.empty((most, len(columns.calls)), dtype)
+        rows, fault, offset, cell = kernel(data, size, delimiter, spans, cells)
         if fault:
-            raise _refusal(block, fault, offset, lead + cell, advice)
+            raise _refusal(block, data, fault, offset, columns.calls[cell], advice)
         if rows:
-            yield TextRows(block, data, spans[:rows], cells[:rows])
+            yield TextRows(columns, block, data, spans[:rows], cells[:rows])
 
 
-def _refusal(block: Block, fault: int, offset: int, column: int, advice: str) -> InputError:
+def _refusal(block: Block, data: np.ndarray, fault: int, offset: int, column: int, advice: str) -> InputError:
     names = block.layout.names
     if fault != WRONG_CELL:
         return InputError(
@@ -178,7 +235,7 @@ def _refusal(block: Block, fault: int, offset: int, column: int, advice: str) ->
             f"header's {len(names):,} columns. The file is cut short or was badly edited, or a name holds "
             "the delimiter."
         )
-    cell = block.data[offset : offset + 40].decode(errors="replace").splitlines()[0]
+    cell = data[offset : offset + 40].tobytes().decode(errors="replace").splitlines()[0]
     cell = cell.split(block.layout.delimiter)[0].strip('" ')
     if cell == names[column]:
         advice = "The header seems to come again here. Give Weald the separate files instead of joining them."
@@ -195,14 +252,3 @@ def parts_of(file: TableFile) -> list[Span]:
         while text.seek(starts[-1] + _PART_BYTES) and text.readline(_PART_BYTES).endswith(b"\n"):
             starts.append(text.tell())
     return [Span(span.part, start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
-
-
-def check_named(file: TableFile, first: int, what: str) -> Sequence[str]:
-    """The names of the columns from `first` on, each of which must have one."""
-    if first >= len(file.names):
-        raise InputError(f"{file.name}: there is no column for a {what}, only {', '.join(file.names[:12])}.")
-    if unnamed := [column for column in file.layout.unnamed if column >= first]:
-        raise InputError(
-            f"{file.name}: column {min(unnamed) + 1:,} has no name. Name its {what}, or delete it."
-        )
-    return file.names[first:]
