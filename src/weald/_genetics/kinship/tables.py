@@ -18,6 +18,7 @@ from weald._opening import bad_line, not_text
 from weald._spelling import near_misses
 
 Line = tuple[int, list[str]]
+_AS_ASCII = str.maketrans(",\u2212", ".-")
 _MOST_ABOVE = 30  # lines of title and header
 
 
@@ -66,7 +67,7 @@ def _numbers(cells: Sequence[str]) -> np.ndarray | None:
     try:
         return np.array(cells, np.float32)
     except ValueError:
-        plain = ["nan" if cell.strip() in NA_VALUES else cell.strip().replace(",", ".") for cell in cells]
+        plain = ["nan" if cell.strip() in NA_VALUES else cell.strip().translate(_AS_ASCII) for cell in cells]
         return None if plain == cells else _numbers(plain)
 
 

@@ -117,6 +117,12 @@ def test_a_map_may_differ_in_letter_case_and_repeat_what_does_not_matter(save):
     assert found.variants["pos"].to_pylist() == list(range(1000, 31000, 1000))
 
 
+def test_a_chromosome_that_a_spreadsheet_wrote_with_an_exponent(save):
+    marker_map = save("marker,chrom,pos\nv0,1.20E+01,5\nv1,12,6\n", "map.txt")
+    found = read_genotypes(save(text_of(matrix_rows(CODES[:2]))), map=marker_map)
+    assert found.variants["chrom"].to_pylist() == ["12", "12"]
+
+
 @pytest.mark.parametrize(
     ("alleles", "cells", "expected"),
     [

@@ -156,7 +156,8 @@ class MarkerMap:
         )
         ref, alt = _both_or_neither(ref, alt)
         # Without its alleles a marker is found by name, so it keeps the allele in its name.
-        ids = pc.if_else(pc.equal(ref, UNKNOWN_ALLELE), names, found["id"])
+        keeps_name = pc.and_(pc.equal(ref, UNKNOWN_ALLELE), counted.is_valid())
+        ids = pc.coalesce(pc.if_else(keeps_name, names, found["id"]), names)
         if rows.null_count:
             absent = names.filter(rows.is_null()).to_pylist()
             cause = respelling(

@@ -1,5 +1,6 @@
 """Chromosomes and positions, as R, pandas and spreadsheets write them."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -13,13 +14,19 @@ from weald._genotypes.regions import plain_digits, spelt_alike
 from weald._genotypes.source import NO_CONTIG
 
 _NONE = pa.array([*NA_VALUES, ".", "NaN", "nan", "-", "---"])
+_AS_FLOAT = re.compile(r"[0-9]+[.,]0+|[0-9]([.,][0-9]*)?[eE]\+0[0-9]")
 _LONGEST = 10**15
 
 
 def contigs(cells: pa.Array) -> pa.Array:
-    """A column of numbers with gaps comes out of pandas as 1.0, 2.0 and so on."""
-    names = pc.replace_substring_regex(plain_digits(cells.fill_null("")), r"^([0-9]+)[.,]0+$", r"\1")
-    return spelt_alike(pc.if_else(pc.is_in(names, _NONE), NO_CONTIG, names))
+    """A column of numbers comes out of pandas as 1.0 if it has gaps, and out of a spreadsheet as 1.00E+00."""
+    written = plain_digits(cells.fill_null("")).dictionary_encode()
+    names = [
+        f"{float(name.replace(',', '.')):.15g}" if _AS_FLOAT.fullmatch(name) else name
+        for name in written.dictionary.to_pylist()
+    ]
+    plain = pa.array(names, pa.string()).take(written.indices)
+    return spelt_alike(pc.if_else(pc.is_in(plain, _NONE), NO_CONTIG, plain))
 
 
 def distances(cells: pa.Array, decimal: str, place: Callable[[int], str]) -> np.ndarray:
