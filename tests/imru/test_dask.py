@@ -1,5 +1,6 @@
 """The Dask engine on a healthy cluster."""
 
+import asyncio
 import operator
 import os
 import socket
@@ -246,9 +247,39 @@ except KeyboardInterrupt:
         finally:
             driver.send_signal(2)
         assert driver.communicate(timeout=120) == (b"stopped\n", b"")
-    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 4
+    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 2
     assert not worker.is_running()
     assert os.listdir(scratch) == []
+
+
+def test_a_local_cluster_takes_no_work_from_another_client():
+    """Each port that the cluster listens on is tried in plain TCP, and with another run's certificate."""
+
+    def listening(processes):
+        found = (each for process in processes for each in process.net_connections())
+        return {each.laddr.port for each in found if each.status == "LISTEN"}
+
+    async def ask(address, security):
+        arguments = {"connection_args": security.get_connection_args("client"), "timeout": 0.3}
+        async with distributed.rpc(address, **arguments) as server:
+            return await server.identity()
+
+    me = psutil.Process()
+    children, ports = set(me.children()), listening([me])
+    with DaskEngine(workers=1) as engine:
+        (worker,) = set(me.children()) - children
+        own = listening([me, worker]) - ports
+        assert len(own) == 2
+        ours, theirs = engine._cluster.client.security, distributed.Security.temporary()
+        theirs.tls_ca_file = ours.tls_ca_file  # so that it is the cluster that refuses
+        for port in own:
+            assert asyncio.run(ask(f"tls://127.0.0.1:{port}", ours))["type"].startswith("Guarded")
+            for scheme, security in [("tcp", distributed.Security()), ("tls", theirs)]:
+                with pytest.raises(OSError):
+                    asyncio.run(ask(f"{scheme}://127.0.0.1:{port}", security))
+        secret = ours.tls_worker_key.splitlines()[1]
+        assert secret not in repr([worker.cmdline(), worker.environ()])
+        assert once(engine, "sum", range(5), int, operator.add) == 10
 
 
 def test_wrong_calls():
@@ -267,7 +298,8 @@ def test_wrong_calls():
     assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - threads]
 
 
-def test_without_dask_the_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "distributed", None)
+@pytest.mark.parametrize("absent", ["distributed", "cryptography"])
+def test_without_dask_the_extra_is_named(monkeypatch, absent):
+    monkeypatch.setitem(sys.modules, absent, None)
     with pytest.raises(InputError, match=r"weald\[dask\]"):
         DaskEngine()

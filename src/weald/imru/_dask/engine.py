@@ -36,7 +36,7 @@ class DaskEngine(Engine):
         security: Any = None,
         timeout: float = 60,
     ) -> None:
-        require_dask()
+        require_dask(is_local=client_or_address is None)
         from weald.imru._dask.cluster import Cluster
         from weald.imru._dask.connecting import connect, quiet
         from weald.imru._dask.local import LocalProcesses
@@ -58,7 +58,7 @@ class DaskEngine(Engine):
                 if client is None:
                     workers = workers or cores()
                     local = stack.enter_context(LocalProcesses(workers))
-                    client = local.address
+                    client, security = local.address, local.security
                 client = stack.enter_context(connect(client, security, timeout))
             self._cluster = Cluster(client, timeout, local)
             stack.callback(self._cluster.close)
@@ -119,6 +119,7 @@ class DaskEngine(Engine):
             driver.close()
 
 
-def require_dask() -> None:
-    if find_spec("distributed") is None:
+def require_dask(is_local: bool = False) -> None:
+    """A local cluster also needs the library that makes its certificate."""
+    if find_spec("distributed") is None or (is_local and find_spec("cryptography") is None):
         raise InputError("Dask needs the extra weald[dask]. In Weald's folder, run: pip install '.[dask]'")

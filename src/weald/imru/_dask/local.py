@@ -1,4 +1,4 @@
-"""A cluster on this machine, with every port on loopback.
+"""A cluster on this machine, which only the run that started it can join: see `guarding.py`.
 
 The workers are plain child processes, not Dask's nannies. So a user's script needs no `__main__` guard,
 Ctrl-C reaches the driver alone, and closing does not wait for a busy mapper.
@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 import dask
-from distributed import LocalCluster
+from distributed import Security, SpecCluster
 
 from weald._errors import RunError
+from weald.imru._dask.guarding import GuardedScheduler, credentials_line
 
 _EXIT_SECONDS = 2
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -23,9 +24,10 @@ _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_
 
 
 class LocalProcesses:
-    """A scheduler in this process, and `count` workers. Dask's TLS settings apply if it requires them."""
+    """A scheduler in this process, and `count` workers. A client needs `address` and `security`."""
 
     def __init__(self, count: int) -> None:
+        self.security = Security.temporary()
         self._count = count
         self._workers: list[subprocess.Popen[bytes]] = []
 
@@ -36,13 +38,16 @@ class LocalProcesses:
             )
             settings = {"temporary-directory": self._folder, "distributed.worker.profile.enabled": False}
             with dask.config.set(settings):
-                cluster = LocalCluster(
-                    n_workers=0,
-                    host="127.0.0.1",
-                    silence_logs=False,
-                    dashboard_address="127.0.0.1:0",
-                    scheduler_kwargs={"dashboard": False},
-                )
+                options = {
+                    "host": "127.0.0.1",
+                    "port": 0,
+                    "protocol": "tls",
+                    "security": self.security,
+                    "dashboard": False,
+                    "dashboard_address": "127.0.0.1:0",
+                }
+                scheduler = {"cls": GuardedScheduler, "options": options}
+                cluster = SpecCluster(scheduler=scheduler, security=self.security, silence_logs=False)
             self.address: str = stack.enter_context(cluster).scheduler_address
             stack.callback(self._stop_workers)
             for _ in range(self._count):
@@ -64,12 +69,17 @@ class LocalProcesses:
 
     def _start_worker(self) -> "subprocess.Popen[bytes]":
         path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        return subprocess.Popen(
+        worker = subprocess.Popen(
             [sys.executable, "-P", "-m", "weald.imru._dask.local_worker", self.address, self._folder],
             stdin=subprocess.PIPE,
             env=_KEEP_BUFFERS | dict(os.environ) | _ONE_THREAD | path,
             start_new_session=True,
+            bufsize=0,
         )
+        assert worker.stdin is not None
+        with suppress(BrokenPipeError):  # it has died already, and `revive` will see that
+            worker.stdin.write(credentials_line(self.security))
+        return worker
 
     def _stop_workers(self) -> None:
         for worker in self._workers:

@@ -8,9 +8,10 @@ import threading
 from typing import NoReturn
 
 import dask
-from distributed import Worker
+from distributed import Security
 
 from weald.imru._dask.connecting import quiet
+from weald.imru._dask.guarding import GuardedWorker, security_from
 
 
 def _end(status: int) -> NoReturn:
@@ -27,11 +28,13 @@ def _follow_driver(folder: str) -> None:
     _end(0)
 
 
-async def _serve(scheduler: str, folder: str) -> None:
+async def _serve(scheduler: str, folder: str, security: Security) -> None:
     try:
         # No memory limit: Dask would count the pages of a mapped file against it.
-        worker = await Worker(
+        worker = await GuardedWorker(
             scheduler,
+            security=security,
+            protocol="tls",
             nthreads=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
@@ -47,6 +50,8 @@ async def _serve(scheduler: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_follow_driver, args=[sys.argv[2]], daemon=True).start()
+    _, address, scratch = sys.argv
+    credentials = sys.stdin.buffer.readline()
+    threading.Thread(target=_follow_driver, args=[scratch], daemon=True).start()
     with quiet(), dask.config.set({"distributed.worker.profile.enabled": False}):
-        asyncio.run(_serve(*sys.argv[1:]))
+        asyncio.run(_serve(address, scratch, security_from(credentials)))
