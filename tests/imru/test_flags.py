@@ -78,3 +78,14 @@ def test_a_scheduler_file_gives_the_address(save, tmp_path):
         parsed("--scheduler-file", save("[1]"))
     with pytest.raises(InputError, match="did not appear in 1 s"):
         parsed("--scheduler-file", tmp_path / "absent", "--cluster-timeout", 1)
+    with pytest.raises(InputError, match="still not whole JSON after 1 s"):
+        parsed("--scheduler-file", save('{"address": "tcp'), "--cluster-timeout", 1)
+
+
+def test_a_scheduler_file_is_awaited_while_it_is_written(tmp_path, monkeypatch):
+    """Each pause finds one more byte there. A shared disk may also show the full length as zeros first."""
+    path, whole = tmp_path / "scheduler.json", '{"id": "é", "address": "tcp://head:1"}'.encode()
+    states = [whole[:length] for length in range(len(whole))] + [bytes(len(whole)), whole]
+    monkeypatch.setattr("time.sleep", lambda _: path.write_bytes(states.pop(0)))
+    assert parsed("--scheduler-file", path).scheduler == "tcp://head:1"
+    assert not states

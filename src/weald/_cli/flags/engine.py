@@ -1,7 +1,6 @@
 """The flags that say where a command's work runs."""
 
 import json
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -102,24 +101,30 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _address_in(path: str, timeout: float) -> str:
-    """A batch script may start the scheduler just before Weald, so this waits for the file."""
+    """A batch script may start the scheduler just before Weald, so this waits until the file is whole."""
     deadline = time.monotonic() + timeout
     while True:
         try:
-            return str(json.loads(Path(path).read_bytes())["address"])
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            is_unfinished = not os.path.exists(path) or os.path.getsize(path) == 0
-            if not is_unfinished or time.monotonic() > deadline:
-                cause = (
-                    "holds no scheduler's address"
-                    if os.path.exists(path)
-                    else f"did not appear in {timeout} s"
-                )
-                raise InputError(
-                    f"--scheduler-file {path}: it {cause}. Give the file that "
-                    "`dask scheduler --scheduler-file` writes."
-                ) from error
+            content = json.loads(Path(path).read_bytes())
+            break
+        except FileNotFoundError:
+            cause = f"did not appear in {timeout} s"
+        except OSError as error:  # a shared disk can fail for a moment while another machine writes
+            cause = f"could not be read in {timeout} s ({error.strerror})"
+        except ValueError:
+            cause = f"was still not whole JSON after {timeout} s"
+        if time.monotonic() > deadline:
+            raise _not_a_scheduler_file(path, cause)
         time.sleep(0.2)
+    if not isinstance(content, dict) or "address" not in content:
+        raise _not_a_scheduler_file(path, "holds no scheduler's address")
+    return str(content["address"])
+
+
+def _not_a_scheduler_file(path: str, cause: str) -> InputError:
+    return InputError(
+        f"--scheduler-file {path}: it {cause}. Give the file that `dask scheduler --scheduler-file` writes."
+    )
 
 
 def open_engine(where: EngineFlags) -> "Engine":
