@@ -25,6 +25,7 @@ LAYERS = [
     {"_genotypes"},
     {"_frames", "_kernels", "_runtime"},
     {"records", "imru"},
+    {"_jit"},
 ]
 HEIGHT = {name: len(LAYERS) - index for index, names in enumerate(LAYERS) for name in names}
 MODULES = {
