@@ -10,20 +10,21 @@ import pyarrow as pa
 from weald._errors import InputError
 from weald._frames.in_memory import is_frame
 from weald._genotypes.source import Samples
+from weald._inputs import table as table_input
+from weald._inputs.design import Design
+from weald._inputs.table import Labelled, TableInput
 from weald._models.data import ModelData
+from weald._prediction.cross_validation import draw_folds
+from weald._prediction.plan import PredictionPlan
+from weald._prediction.predictor import Predictor
+from weald._ranking.by_samples import partition_count, rank_partitions
+from weald._ranking.fitting import fit_rows
+from weald._ranking.plan import ForestPlan
+from weald._ranking.targets import Targets
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
-from weald._study import table_input
-from weald._study.by_samples import partition_count, rank_partitions
 from weald._study.findings import Findings
-from weald._study.fitting import fit_rows
-from weald._study.plan import ForestPlan
-from weald._study.prediction.cross_validation import draw_folds
-from weald._study.prediction.judging import judged
-from weald._study.prediction.plan import PredictionPlan
-from weald._study.prediction.predictor import Predictor
-from weald._study.table_input import Labelled, TableInput
-from weald._study.targets import Targets
+from weald._study.judging import judged
 from weald._tables import partitioning
 from weald._tables.bins import BinnedTable, Bins
 from weald._tables.columns import check_categories, log_roles, warn_of_missing_codes, without_empty
@@ -54,7 +55,7 @@ def fit_table(
         partition_of = partitioning.assign_partitions(
             np.arange(len(cohort.values)), len(partitions), plan.seed
         )
-        targets = Targets(cohort, plan.balance)
+        targets = Targets(cohort, Design.plain(cohort), plan.balance)
         ranking = rank_partitions(
             partitions, partition_of, len(names), targets, settings, resources, checkpoint
         )
@@ -70,7 +71,7 @@ def fit_table(
         samples=labelled.samples,
         observed=cohort.values,
         follow_up=cohort.follow_up,
-        ranking=pa.table(columns | ranking.p_and_q(np.zeros(len(names)), notes)),
+        ranking=pa.table(columns | ranking.p_and_q(notes)),
         forest=ranking.findings(),
         notes=notes,
     )

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from weald._association.plan import TestPlan
+from weald._association.tables import sites_of, table_of
 from weald._genetics.genes import Genes
 from weald._genetics.linkage import CONTIG_SHIFT, places
 from weald._genotypes.cohort import Genotypes
 from weald._pairs.cells import r2_of, tables_of
 from weald._pairs.testing.interaction import Tests
 from weald._study.pairs.tested import CELLS, Pairs
-from weald._study.testing.plan import TestPlan
-from weald._study.testing.tables import sites_of, table_of
 
 
 def in_genome_order(genotypes: Genotypes, pairs: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def pairs_table(
     for name, cells in (("n", sizes.astype(np.int64)), ("mean", means)):
         columns |= {f"{name}_{cell}": own for cell, own in zip(CELLS, cells.reshape(-1, 9).T, strict=True)}
     columns["linked"] = _are_linked(genotypes, rows, r2, plan).astype(np.int64)
-    columns |= {"chi2": tests.chi2[order], "df": tests.freedom[order]} | of_ends("ref", "alt")
+    columns |= {"chi2": tests.chi2[order], "df": tests.df[order]} | of_ends("ref", "alt")
     if genes is not None:
         for end, own in ends.items():
             spans = own.append_column("start", own["pos"]).append_column("end", own["pos"])
