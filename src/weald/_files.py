@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -19,11 +19,14 @@ _DAY = 86_400
 
 
 @contextmanager
-def staged(folder: StrPath) -> Iterator[Callable[[str], Path]]:
+def staged(
+    folder: StrPath, make_room: Callable[[Path, Sequence[str]], None] | None = None
+) -> Iterator[Callable[[str], Path]]:
     """Yield a function from a file's name in `folder` to a temporary path to write it at.
 
     The files move into place together when the block ends well, and vanish otherwise. Entering
-    proves that the folder can be written, so enter before long work.
+    proves that the folder can be written, so enter before long work. Just before they move, `make_room`
+    is given the temporary folder and the files' names in it.
     """
     try:
         stage, release = hidden_folder(folder)
@@ -33,12 +36,14 @@ def staged(folder: StrPath) -> Iterator[Callable[[str], Path]]:
         ) from None
     try:
         yield stage.joinpath
-        written = sorted(stage.iterdir())
-        for path in written:
-            if Path(folder, path.name).is_dir():
-                raise InputError(f"{Path(folder, path.name)}: a folder has that name. Choose another.")
-            with path.open("rb") as file:
+        written = _files_in(stage)
+        for name in written:
+            if Path(folder, name).is_dir():
+                raise InputError(f"{Path(folder, name)}: a folder has that name. Choose another.")
+            with (stage / name).open("rb") as file:
                 os.fsync(file.fileno())
+        if make_room is not None:
+            make_room(stage, written)
         try:
             _move(stage, folder)
         except KeyboardInterrupt:  # stopping here would mix new files with old
@@ -118,9 +123,14 @@ def locked(path: Path, flags: int = os.O_RDWR | os.O_CREAT) -> Iterator[bool]:
         os.close(handle)
 
 
+def _files_in(stage: Path) -> list[str]:
+    return sorted(str(path.relative_to(stage)) for path in stage.rglob("*") if path.is_file())
+
+
 def _move(stage: Path, folder: StrPath) -> None:
-    for path in sorted(stage.iterdir()):
-        path.replace(Path(folder, path.name))
+    for name in _files_in(stage):
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).replace(Path(folder, name))
 
 
 @contextmanager

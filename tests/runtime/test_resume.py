@@ -158,13 +158,14 @@ def test_a_stop_before_the_checkpoint_is_read_still_says_to_resume(interrupted, 
     assert status == 130 and "to go on, add --resume" in err and "no trees saved" not in err
 
 
-def test_a_damaged_checkpoint_is_refused_and_a_fresh_run_replaces_it(interrupted, fit_command):
+def test_a_damaged_checkpoint_is_refused_and_a_fresh_run_moves_it_aside(interrupted, fit_command):
     part = interrupted / "part-0000000"
     part.write_bytes(part.read_bytes()[:-9])
     status, _, err = fit_command(*LONG_FLAGS, "--resume")
     assert status == 2 and "damaged" in err and "Leave out --resume" in err
     status, _, err = fit_command()
-    assert status == 0 and "will replace the checkpoint" in err and not interrupted.exists()
+    assert status == 0 and "will move the checkpoint" in err and not interrupted.exists()
+    assert list(interrupted.parent.glob("run.earlier/1-unfinished/run.checkpoint/part-*"))
 
 
 def test_a_later_release_keeps_a_stored_checkpoints_trees(cli, tmp_path, monkeypatch):
@@ -210,7 +211,8 @@ def test_a_stop_while_the_outputs_move_into_place_moves_them_all(fit, tmp_path, 
 def test_a_tables_run_leaves_no_loci_of_an_earlier_run(fit, small, tmp_path):
     fit(out=tmp_path / "run")
     weald.fit(small.pheno, label="case", id_column="sample", trees=5, out=tmp_path / "run")
-    assert len(files(tmp_path)) == 6 and "run.loci.tsv" not in files(tmp_path)
+    assert len(files(tmp_path)) == 7 and "run.loci.tsv" not in files(tmp_path)
+    assert (tmp_path / "run.earlier/1-fit-case/run.loci.tsv").exists()
 
 
 def test_a_local_cluster_names_the_memory_that_is_enough(fit_command):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, SUMSTATS_SUFFIXES, Results, study_inputs
 from weald._association.plan import TestPlan
 from weald._association.scan import Shuffling
 from weald._files import StrPath
@@ -20,7 +20,7 @@ KEYWORDS = (
     SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False} | fields_of(ExtraFiles)
 )
 del KEYWORDS["families"]  # the kinship stands for them
-_SUFFIXES = ("assoc.tsv", "loci.tsv", "ssf.tsv.gz", *SHARED_SUFFIXES)
+_SUFFIXES = ("assoc.tsv", "loci.tsv", *SUMSTATS_SUFFIXES, *SHARED_SUFFIXES)
 
 
 class AssocResult(StudyResult):

@@ -10,7 +10,7 @@ from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of, refuse_genotypes
 from weald._api.predict import Model
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, SUMSTATS_SUFFIXES, Results, study_inputs
 from weald._association.plan import TestPlan
 from weald._errors import InputError
 from weald._files import StrPath
@@ -32,16 +32,7 @@ KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": F
 KEYWORDS |= fields_of(ForestPlan, PredictionPlan, FitColumns, ExtraFiles)
 _FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
 _FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
-_SUFFIXES: tuple[str, ...] = (
-    "importance.tsv",
-    "loci.tsv",
-    "oob.tsv",
-    "model",
-    "cv.tsv",
-    "effects.tsv",
-    "ssf.tsv.gz",
-)
-_SUFFIXES += SHARED_SUFFIXES
+_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "model", "cv.tsv", *SUMSTATS_SUFFIXES, *SHARED_SUFFIXES)
 
 
 @dataclass(repr=False, eq=False)
@@ -104,7 +95,8 @@ def run_fit(
     inputs: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
 ) -> Any:
     """`inputs` is a list of paths, or data in memory. `command` is for the log and the report."""
-    with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
+    suffixes = [*_SUFFIXES, *["effects.tsv"] * (keywords.given.get("model") == "gblup")]
+    with open_command(command, inputs, keywords, out, suffixes) as (resources, lines):
         if isinstance(inputs, list) and not inputs:
             raise InputError("There is no input. Give one or more genotype files, or a table.")
         extra, asked = keywords.record(ExtraFiles), keywords.record(PredictionPlan)
@@ -120,7 +112,7 @@ def run_fit(
         plan, testing = _plan(keywords), keywords.record(TestPlan)
         is_tested = plan.is_tested or extra.sumstats or testing.kinship_file is not None
         files = study_inputs(inputs, keywords, is_tested, resources)
-        results = Results.of(files, keywords, _SUFFIXES, (resources, lines), out, command, from_shell)
+        results = Results.of(files, keywords, suffixes, (resources, lines), out, command, from_shell)
         study = FitStudy(results.each, plan, testing, asked, is_tested)
         study.run(lambda run, findings, model: results.add(run, Result(findings, extra, model)))
         return results.finish(keywords.settings())

@@ -55,7 +55,7 @@ class Keywords:
                 guesses = get_close_matches(name, known, 1)
                 hint = f"Did you mean {guesses[0]!r}?" if guesses else f"The options are {', '.join(known)}."
                 raise TypeError(f"{function}() has no option {name!r}. {hint}")
-        self._known = known
+        self.function, self._known = function, known
         checked = {name: _checked(name, values[name]) for name in known if values.get(name) is not None}
         self.given = {
             name: x

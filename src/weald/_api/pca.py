@@ -1,7 +1,7 @@
 """`weald.pca`: principal components from their inputs to their files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from weald._genetics.pca.components import PRUNE_R2, Components, principal_compo
 from weald._genotypes.cohort import Genotypes, variant_names
 from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
-from weald._runtime.outputs import outputs
+from weald._runtime.outputs import Run, outputs, running
 from weald._runtime.resources import Limits
 from weald._traits.options import TextOptions
 
@@ -32,6 +32,7 @@ class PcaResult:
     eigenvalues: np.ndarray
     loadings: pa.Table
     _log: Sequence[str]
+    _run: Run | None = field(default_factory=running.get, init=False)
 
     @classmethod
     def _of(cls, genotypes: Genotypes, components: Components, lines: Sequence[str]) -> Self:
@@ -46,7 +47,7 @@ class PcaResult:
     def write(self, prefix: StrPath) -> None:
         """Write `PREFIX.eigenvec`, `.eigenval`, `.loadings.tsv` and `.log`, all or none."""
         first, *rest = self.scores.column_names
-        with outputs(prefix) as place:
+        with outputs(prefix, self._run) as place:
             write_tsv(place("eigenvec"), self.scores.rename_columns([f"#{first}", *rest]))
             place("eigenval").write_text("".join(f"{value:.6g}\n" for value in self.eigenvalues), "utf-8")
             write_tsv(place("loadings.tsv"), self.loadings)

@@ -1,9 +1,7 @@
 """What the results of `fit`, `assoc` and `pairs` share: a summary, and the writing of their files."""
 
-import re
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeVar
@@ -17,11 +15,10 @@ from weald._log import log, write_log
 from weald._report.summary import write_summary
 from weald._report.sumstats import write_sumstats
 from weald._report.terminal import terminal_summary
-from weald._runtime.outputs import outputs
+from weald._runtime.outputs import Run, outputs, running
 from weald._study.findings import Findings, Studied
 
 FIGURE_KINDS = ("svg", "pdf", "png")
-_SUMSTATS = ("ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi")
 Found = TypeVar("Found", bound=Studied)
 Place = Callable[[str], Path]
 
@@ -40,15 +37,15 @@ class ExtraFiles:
 
 @dataclass(repr=False, eq=False)
 class Reported(Generic[Found]):
-    """A result with a report. A file among `_SOMETIMES` is removed if this run has none to replace it."""
+    """A result with a report."""
 
     _findings: Found
     _extra: ExtraFiles
     _seconds: dict[str, float] = field(default_factory=dict, init=False)
     _log: list[str] = field(default_factory=list, init=False)
     _report_seconds: float = field(default=0.0, init=False)
+    _run: Run | None = field(default_factory=running.get, init=False)
     _MAIN: ClassVar[str]
-    _SOMETIMES: ClassVar[tuple[str, ...]] = ("means.tsv",)
     _TIMED: ClassVar[tuple[str, ...]] = ("read", "report")
 
     @property
@@ -60,7 +57,7 @@ class Reported(Generic[Found]):
 
     def write(self, prefix: StrPath) -> None:
         """Write the tables, `PREFIX.html` and the rest. They appear together or not at all."""
-        with outputs(prefix) as place:
+        with outputs(prefix, self._run) as place:
             self._write_tables(place)
             if self._findings.notes.means is not None:
                 write_tsv(place("means.tsv"), self._findings.notes.means)
@@ -69,10 +66,6 @@ class Reported(Generic[Found]):
             self._report_seconds = time.perf_counter() - start
             write_summary(place("summary.json"), self.summary)
             write_log(place("log"), self._log)
-            _replace_figures(place("figures"), prefix)
-            stale = [suffix for suffix in self._SOMETIMES if not place(suffix).exists()]
-        for suffix in stale:  # an earlier run's would pass for this one's
-            Path(f"{prefix}.{suffix}").unlink(missing_ok=True)
 
     def _write_tables(self, place: Place) -> None:
         raise NotImplementedError
@@ -96,7 +89,6 @@ class Reported(Generic[Found]):
 
 
 class StudyResult(Reported[Findings]):
-    _SOMETIMES = ("means.tsv", "loci.tsv", "cv.tsv", "effects.tsv", "traits.tsv", *_SUMSTATS)
     _TIMED = ("read", "grow", "loci", "report")
 
     @property
@@ -122,19 +114,3 @@ class StudyResult(Reported[Findings]):
 
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))
-
-
-def _replace_figures(staged: Path, prefix: StrPath) -> None:
-    """Put the `staged` figures, if any, in the place of an earlier run's. Other files in that folder stay."""
-    folder = Path(f"{prefix}.figures")
-    if (captions := folder / "captions.txt").is_file():
-        for name in re.findall(r"(?m)^(\w+\.(?:svg|pdf|png)): ", captions.read_text("utf-8", "replace")):
-            (folder / name).unlink(missing_ok=True)
-        captions.unlink()
-        with suppress(OSError):
-            folder.rmdir()
-    if staged.exists():
-        folder.mkdir(exist_ok=True)
-        for path in staged.iterdir():
-            path.replace(folder / path.name)
-        staged.rmdir()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from weald._api.command import to_be_written
 from weald._api.keywords import Keywords, fields_of
 from weald._api.results import StudyResult
 from weald._association.plan import TestPlan
@@ -20,7 +21,8 @@ from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInp
 
 SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits)
 SHARED_KEYWORDS["resume"] = False
-SHARED_SUFFIXES = ("summary.json", "html", "log", "means.tsv")
+SHARED_SUFFIXES = ("summary.json", "html", "log", "means.tsv", "figures/")
+SUMSTATS_SUFFIXES = ("ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi", "ssf.tsv.gz-meta.yaml")
 
 
 def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources) -> StudyInputs:
@@ -56,9 +58,9 @@ class Results:
         """`opened` is what `open_command` gives, and the main table's suffix comes first."""
         each = EachTrait(inputs, keywords.record(TestPlan), keywords.settings(), own[0], suffixes[0], *opened)
         if each.names is not None and own[0] is not None:
-            check_outputs(own[0], ["traits.tsv"], keywords.given.values())
+            check_outputs(own[0], ["traits.tsv"])
             for prefix in filter(None, each.prefixes):
-                check_outputs(prefix, suffixes, keywords.given.values())
+                check_outputs(prefix, to_be_written(suffixes, keywords))
         return cls(each, *own)
 
     def add(self, run: TraitRun, result: StudyResult) -> None:

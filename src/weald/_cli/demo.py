@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from weald._earlier import staged_beside
 from weald._errors import InputError
-from weald._files import staged
 
 if TYPE_CHECKING:
     from weald._genetics.simulate import SimulatedCohort
@@ -80,7 +80,7 @@ def _write(cohort: "SimulatedCohort", out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{out}: cannot make that folder ({error.strerror}). Change --out.") from None
-    with staged(out) as place:
+    with staged_beside(out / "demo") as place:
         cohort.write_vcf(place("demo.vcf"))
         cohort.write_traits(place("demo.csv"))
         place("held_back.txt").write_text("\n".join([*cohort.samples[-_HELD_BACK:], ""]), "utf-8")

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from weald import _archive
+from weald._earlier import move_aside, new_folder
 from weald._errors import InputError, RunError
 from weald._files import StrPath
 from weald._log import log
@@ -36,7 +37,7 @@ class Checkpoint:
         self._identity: dict[str, Any] = {}
         self._loaded: list[tuple[str, Arrays]] = []
         self._pending: list[tuple[str, Arrays]] = []
-        self._due = 0.0
+        self._due, self._is_in_use = 0.0, False
         self.parts = 0
         """How many parts on disk belong to this run."""
 
@@ -50,7 +51,10 @@ class Checkpoint:
         elif self._resume:
             log.info("There is no checkpoint at %s, so the run starts from the beginning.", self.folder)
         elif found:
-            log.warning("This run will replace the checkpoint %s. --resume goes on from it.", self.folder)
+            log.warning(
+                "This run starts afresh, and will move the checkpoint %s aside. --resume goes on from it.",
+                self.folder,
+            )
 
     def saved_identity(self) -> Mapping[str, Any] | None:
         """That of the run which --resume would go on from. It can be asked before `open`."""
@@ -64,7 +68,9 @@ class Checkpoint:
 
     def saved(self, name: str) -> list[Arrays]:
         """What the interrupted run added under `name`, in order."""
-        return [arrays for saved_as, arrays in self._loaded if saved_as == name]
+        found = [arrays for saved_as, arrays in self._loaded if saved_as == name]
+        self._is_in_use |= bool(found)
+        return found
 
     def add(self, name: str, arrays: Arrays) -> None:
         if self.folder is not None:
@@ -85,8 +91,7 @@ class Checkpoint:
         if self.folder is None or not self._pending:
             return
         start = time.monotonic()
-        if not self.parts:
-            self.remove()
+        self._claim()
         self.folder.mkdir(exist_ok=True)
         names = [name for name, _ in self._pending]
         meta = {"release": __version__, "identity": self._identity, "names": names}
@@ -101,12 +106,24 @@ class Checkpoint:
         """Delete the parts, last first, so that a kill leaves a shorter checkpoint and not a broken one."""
         if self.folder is None or not self.folder.is_dir():
             return
+        self._claim()
         for path in reversed(self._on_disk()):
             path.unlink()
         for unfinished in self.folder.glob(".weald-*"):
             shutil.rmtree(unfinished, ignore_errors=True)
         with suppress(OSError):  # it holds files that are not ours
             self.folder.rmdir()
+
+    def _claim(self) -> None:
+        """Move aside the parts that are another run's: this one has neither written nor used them."""
+        assert self.folder is not None
+        if not self._is_in_use and (self._on_disk() or self.folder.is_file()):
+            prefix = self.folder.with_suffix("")
+            folder = new_folder(prefix, "unfinished")
+            move_aside(prefix, [self.folder.name], folder, "an unfinished run")
+            log.info("To go on with that run, give it --resume --out %s.", folder / prefix.name)
+            self.parts = 0
+        self._is_in_use = True
 
     def _on_disk(self) -> list[Path]:
         return sorted(self.folder.glob("part-" + "[0-9]" * 7)) if self.folder else []

@@ -1,9 +1,11 @@
 """Converting between native files and TFRecords, or from either to its own kind."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from weald._earlier import staged_beside
 from weald._errors import InputError
 from weald._files import StrPath
 from weald.records._formats import FORMATS, checked_format, format_by_suffix, messages, open_whole
@@ -27,10 +29,11 @@ def convert(
 ) -> int:
     """Copy the records of `source` to `target`, whose name picks its format, and give their number.
 
+    A file of that name with other content is moved into the folder `TARGET.earlier`.
     `header` names a file to take the header from, for TFRecords that have no header file beside them.
     """
     name = checked_format(source, format, likely=format_by_suffix(target))
-    _check_target(source, target, name)
+    _check_target(source, target, name, [header, ref_path])
     by_format: dict[str, dict[str, Any]] = {"vcf": {"exact_likelihoods": True}, "sam": {"ref_path": ref_path}}
     options = {"compression_type": compression_type, **by_format.get(name, {})}
     with open_whole(source, name, header, ref_path, num_fields) as reader:
@@ -44,7 +47,7 @@ def convert(
         return _copy(reader, name, target, completed(kept, reader.iterate()), options)
 
 
-def _check_target(source: StrPath, target: StrPath, name: str) -> None:
+def _check_target(source: StrPath, target: StrPath, name: str, also_read: list[StrPath | None]) -> None:
     known = FORMATS[name]
     suffixes = [suffix for suffix in known.suffixes if suffix != "gtf"]
     if not is_tfrecord(target) and format_suffix(target) not in suffixes:
@@ -52,9 +55,14 @@ def _check_target(source: StrPath, target: StrPath, name: str) -> None:
         raise InputError(
             f"{target}: {source} holds {known.record_type} records. End the name with {endings}."
         )
-    inputs = {os.path.realpath(path) for path in (expand_shards(source) if is_tfrecord(source) else [source])}
-    if any(os.path.realpath(Path(path)) in inputs for path in shard_names(target)):
+    read = [*(expand_shards(source) if is_tfrecord(source) else [source]), *filter(None, also_read)]
+    if _identities(read) & _identities(shard_names(target)):
         raise InputError(f"{target}: that would replace the input. Choose another name.")
+
+
+def _identities(paths: Iterable[StrPath]) -> set[tuple[int, int]]:
+    """What a file keeps under any link, or spelling of its name."""
+    return {(status.st_dev, status.st_ino) for status in map(os.stat, filter(os.path.exists, paths))}
 
 
 def _native_header(source: StrPath, name: str, reader: Any) -> Any:
@@ -70,7 +78,10 @@ def _native_header(source: StrPath, name: str, reader: Any) -> Any:
 
 def _copy(reader: Any, name: str, target: StrPath, header: Any, options: dict[str, Any]) -> int:
     count = 0
-    with FORMATS[name].writer(target, header=header, **options) as writer:
+    with (
+        staged_beside(target) as place,
+        FORMATS[name].writer(place(Path(target).name), header=header, **options) as writer,
+    ):
         for record in messages(reader):
             writer.write(record)
             count += 1

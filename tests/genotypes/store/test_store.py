@@ -60,9 +60,9 @@ def test_a_store_holds_what_its_input_did(tmp_path, bed, cli):
     assert (status, messages) == (0, f"Wrote {tmp_path}/store/: 40 samples, 100 variants.\n")
     assert everything(tmp_path / "store") == everything(bed)
     assert {path.suffix for path in (tmp_path / "store").iterdir()} == {".calls", ".variants", ".weald"}
-    assert cli("import", tmp_path / "store", "--region", "1:1-3000", "--out", tmp_path / "store")[0] == 0
-    assert everything(tmp_path / "store")[0] == CODES[:3].tolist()
-    assert {path.name for path in tmp_path.iterdir()} == {"a.bed", "a.bim", "a.fam", "store"}
+    assert cli("import", tmp_path / "store", "--region", "1:1-3000", "--out", tmp_path / "part")[0] == 0
+    assert everything(tmp_path / "part")[0] == CODES[:3].tolist()
+    assert {path.name for path in tmp_path.iterdir()} == {"a.bed", "a.bim", "a.fam", "store", "part"}
 
 
 def test_a_store_of_version_1_opens():
@@ -88,10 +88,10 @@ def test_sites_without_an_alt_are_kept_for_predict_alone(tmp_path, no_alt):
     for at in range(0, 100, 3):
         codes[at, codes[at] < 3], variants[at] = 0, (*variants[at][:4], no_alt)
     path = (write_plink if no_alt == "0" else write_vcf)(tmp_path / "a.vcf", codes, variants=variants)
-    for source in (path, tmp_path / "store"):
-        assert import_genotypes(source, tmp_path / "store").notes == {NO_ALT_STORED: 34}
-        assert everything(tmp_path / "store") == everything(path)
-        assert sites(tmp_path / "store") == sites(path) == sites(path, memory=1)
+    for source, out in ((path, tmp_path / "store"), (tmp_path / "store", tmp_path / "again")):
+        assert import_genotypes(source, out).notes == {NO_ALT_STORED: 34}
+        assert everything(out) == everything(path)
+        assert sites(out) == sites(path) == sites(path, memory=1)
     assert sites(path) == list(zip(map(list, variants), codes.tolist(), strict=True))
 
 

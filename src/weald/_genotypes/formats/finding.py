@@ -58,7 +58,7 @@ def open_files(
 
 def is_genotype_file(path: StrPath) -> bool:
     """Whether `path` is meant as genotypes, and not as a table. It may still be damaged."""
-    first = _expand(os.fspath(path))[0]
+    first = expanded(os.fspath(path))[0]
     named = first.lower().endswith((*_SUFFIXES, *_MAIN_FILES)) or is_tfrecord(first)
     kind = _by_content(first)  # a .ped without a .map is a pedigree, and so a table
     return (
@@ -69,7 +69,7 @@ def is_genotype_file(path: StrPath) -> bool:
 def find_files(paths: StrPath | Iterable[StrPath], options: ReadOptions) -> list[tuple[str, Format]]:
     """Each file with its format. A pattern, or the prefix of a PLINK file set, stands for its files."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [name for path in given for name in _expand(os.fspath(path)) if not name.endswith(HEADER_SUFFIX)]
+    names = [name for path in given for name in expanded(os.fspath(path)) if not name.endswith(HEADER_SUFFIX)]
     if not names:
         raise InputError(f"No genotype file was given. Give {KNOWN}.")
     seen = set()
@@ -80,7 +80,8 @@ def find_files(paths: StrPath | Iterable[StrPath], options: ReadOptions) -> list
     return [(name, _format_of(name, options)) for name in _with_whole_sets(names)]
 
 
-def _expand(path: str) -> list[str]:
+def expanded(path: str) -> list[str]:
+    """The files that a pattern or the prefix of a PLINK file set stands for, or else the path itself."""
     if os.path.exists(path) or is_tfrecord(path):
         return [path]
     sets = [path + suffix for suffix in (".pgen", ".bed", ".ped") if os.path.isfile(path + suffix)]

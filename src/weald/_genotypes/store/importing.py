@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from weald._earlier import move_aside, new_folder
 from weald._errors import InputError
 from weald._files import StrPath, locked
 from weald._genotypes.cohort import Genotypes
@@ -52,7 +53,7 @@ def import_genotypes(
     partitions: int | None = None,
     resume: bool = True,
 ) -> Genotypes:
-    """Parse genotypes into a store at `out`, replacing an older store, and open it.
+    """Parse genotypes into a store at `out`, and open it. An older store of other calls is moved aside.
 
     With `resume`, the parts that an interrupted import of the same inputs finished are kept.
     `partitions` groups the parts into at most so many tasks, and does not change the store. The other
@@ -67,6 +68,8 @@ def import_genotypes(
         raise InputError(f"partitions must be 1 or more, not {partitions}.")
     _check_replaceable(store)
     files = open_files(paths, options)
+    if store.exists() and any(os.path.exists(path) and store.samefile(path) for path in files):
+        raise InputError(f"{out}: the new store would replace this input. Choose another name for it.")
     sources = [
         _Streamed.of(path, file) if isinstance(file, RandomAccessReader) else file
         for path, file in files.items()
@@ -131,7 +134,10 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
                 f"{store}: another import is writing it. Wait, or choose another name."
             ) from None
         inputs.seek(0)
-        if not resume or inputs.read() != key:
+        earlier = inputs.read()
+        if resume and earlier != key and any(draft.glob(f"*{RECEIPT}")):
+            _move_draft_aside(draft, store)
+        if not resume or earlier != key:
             for path in draft.glob("[0-9]*"):
                 path.unlink()
             inputs.truncate(0)
@@ -146,9 +152,32 @@ def _draft(store: Path, key: str, resume: bool) -> Iterator[Path]:
             raise
 
 
+def _move_draft_aside(draft: Path, store: Path) -> None:
+    """Keep the parts that an import of other inputs finished. The locked file must stay, so it is copied."""
+    folder = new_folder(store, "unfinished")
+    (folder / draft.name).mkdir()
+    shutil.copy(draft / _INPUTS, folder / draft.name)
+    for path in draft.glob("[0-9]*"):
+        path.rename(folder / draft.name / path.name)
+    log.warning(
+        f"Moved an unfinished import of other inputs. To go on with it, give --out {folder / store.name}."
+    )
+
+
+def _hold_the_same(*stores: Path) -> bool:
+    try:
+        old, new = (Genotypes([StoreReader(str(store), empty=None)]) for store in stores)
+        is_alike = old.samples == new.samples and old.variants == new.variants
+        return is_alike and old.stats().fingerprint == new.stats().fingerprint
+    except InputError:  # damaged, or from a later release
+        return False
+
+
 def _publish(draft: Path, store: Path) -> None:
-    """An older store first moves into the new one, and is removed from there."""
+    """An older store of the same calls first moves into the new one, and is removed from there."""
     _check_replaceable(store)
+    if store.exists() and any(store.iterdir()) and not _hold_the_same(store, draft):
+        move_aside(store, [store.name], new_folder(store, "import"), "an earlier import")
     if store.exists():
         shutil.rmtree(draft / ".weald-old", ignore_errors=True)
         store.rename(draft / ".weald-old")
