@@ -1,4 +1,5 @@
-"""Traits that no variant affects, but that follow ancestry or a batch: how often does a fit find something?
+"""Traits that no variant affects, but that follow ancestry or a batch: how often does a fit find
+something?
 """
 
 from dataclasses import replace

@@ -17,10 +17,12 @@ from weald._report.sumstats import genome_order
 from weald._study.assoc import associate
 
 KEYWORDS = (
-    SHARED_KEYWORDS | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False} | fields_of(ExtraFiles)
+    SHARED_KEYWORDS
+    | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False, "time": None}
+    | fields_of(ExtraFiles)
 )
 del KEYWORDS["families"]  # the kinship stands for them
-_SUFFIXES = ("assoc.tsv", "loci.tsv", "ssf.tsv.gz", *SHARED_SUFFIXES)
+_SUFFIXES = ("assoc.tsv", "loci.tsv", "sets.tsv", "ssf.tsv.gz", *SHARED_SUFFIXES)
 
 
 class AssocResult(StudyResult):

@@ -35,6 +35,7 @@ _FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
 _SUFFIXES: tuple[str, ...] = (
     "importance.tsv",
     "loci.tsv",
+    "sets.tsv",
     "oob.tsv",
     "model",
     "cv.tsv",

@@ -19,7 +19,7 @@ from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.study import PairStudy
 
 KEYWORDS = SHARED_KEYWORDS | fields_of(PairPlan) | {"pcs": 0, "figures": None}
-del KEYWORDS["families"]  # the kinship stands for them
+del KEYWORDS["coverage"], KEYWORDS["families"]  # the kinship stands for them
 _SUFFIXES = ("pairs.tsv", *SHARED_SUFFIXES)
 _MISSING = "counted as the commonest genotype in the scan, and were left out of the full tests"
 

@@ -96,13 +96,18 @@ class Reported(Generic[Found]):
 
 
 class StudyResult(Reported[Findings]):
-    _SOMETIMES = ("means.tsv", "loci.tsv", "cv.tsv", "effects.tsv", "traits.tsv", *_SUMSTATS)
+    _SOMETIMES = ("means.tsv", "loci.tsv", "sets.tsv", "cv.tsv", "effects.tsv", "traits.tsv", *_SUMSTATS)
     _TIMED = ("read", "grow", "loci", "report")
 
     @property
     def loci(self) -> pa.Table | None:
-        """Linked variants gathered under their lead, the best first. None for a table."""
+        """A row for each independent signal and then, of a fit, the forest's other loci. None for a table."""
         return self._findings.loci
+
+    @property
+    def sets(self) -> pa.Table | None:
+        """The variants of each signal's credible set. None where nothing was tested."""
+        return self._findings.sets
 
     @property
     def means(self) -> pa.Table | None:
@@ -112,6 +117,8 @@ class StudyResult(Reported[Findings]):
     def _write_tables(self, place: Place) -> None:
         if self.loci is not None:
             write_tsv(place("loci.tsv"), self.loci)
+        if self.sets is not None:
+            write_tsv(place("sets.tsv"), self.sets)
         if self._extra.sumstats:
             write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
 

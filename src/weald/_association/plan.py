@@ -22,6 +22,7 @@ class TestPlan:
     kinship: StrPath = "auto"
     condition: Sequence[str] = ()
     quantile_normalize: bool = False
+    coverage: float = 0.95
     locus_kb: float = WINDOW // 1000
     locus_r2: float = R2
     genes: StrPath | None = None
@@ -33,6 +34,10 @@ class TestPlan:
             raise InputError(f"--locus-kb is a distance in kilobases, from 0 up, not {self.locus_kb!r}.")
         if not (isinstance(self.locus_r2, numbers.Real) and 0 <= self.locus_r2 <= 1):
             raise InputError(f"--locus-r2 is from 0 to 1, not {self.locus_r2!r}.")
+        if not (isinstance(self.coverage, numbers.Real) and 0 < self.coverage < 1):
+            raise InputError(
+                f"--coverage is a probability between 0 and 1, such as 0.95, not {self.coverage!r}."
+            )
         names = [self.condition] if isinstance(self.condition, str) else self.condition
         object.__setattr__(
             self, "condition", tuple(dict.fromkeys(n for name in names for n in name.split(",") if n))

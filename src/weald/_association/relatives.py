@@ -14,6 +14,7 @@ from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
 from weald._genotypes.cohort import Genotypes
 from weald._inputs.notes import Notes
 from weald._memory import advise_size, format_size
+from weald._mixed.genome import Genome
 from weald._mixed.kinship import MOST_DENSE, GenomicKinship, Kinship, MatrixKinship
 from weald._mixed.segments import Segments
 from weald._mixed.solvers import MOST_EXACT
@@ -55,21 +56,22 @@ class Relatives:
         is_shared = everyone <= _MOST_WASTED * len(rows) and is_as_dense and self.plan.kinship_file is None
         return np.arange(everyone) if is_shared else rows
 
-    def kinship(self, rows: np.ndarray, stack: ExitStack) -> Kinship | None:
-        """None where the samples count as unrelated. It serves until the `stack` closes."""
+    def among(self, rows: np.ndarray, stack: ExitStack) -> tuple[Genome, Kinship | None]:
+        """The kinship is None where the samples count as unrelated. Both serve until the `stack` closes."""
         resources, segments = self.resources, self._segments
+        variants, matrix = replace(self._variants, genotypes=self._variants.genotypes[rows]), None
+        genome = Genome(variants, segments or Segments.whole(""), resources, stack)
+        pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
         if (file := self.plan.kinship_file) is not None:
             require_memory(len(rows), 2, resources)
-            pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
-            return MatrixKinship(file.matrix_of(self.genotypes[rows].samples), pool)
+            return genome, MatrixKinship(file.matrix_of(self.genotypes[rows].samples), pool)
         if segments is None:
-            return None
-        variants, matrix = replace(self._variants, genotypes=self._variants.genotypes[rows]), None
+            return genome, None
         if len(rows) <= MOST_DENSE:
             is_factored = len(rows) <= _MOST_WASTED * MOST_EXACT or not segments.left_out.any()
             require_memory(len(rows), 1 + is_factored, resources)
             matrix = kinship_matrix(variants, resources)
-        return GenomicKinship(variants, segments, matrix, resources, stack)
+        return genome, GenomicKinship(genome, matrix, pool)
 
     def describe(self, notes: Notes, is_whole: bool = False) -> None:
         """Tell the `notes` which kinship it is, and whether it `is_whole` for every test."""

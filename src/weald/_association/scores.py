@@ -18,18 +18,41 @@ _WHITENED_CELLS = 1 << 21
 class Scores:
     """Arrays with a row for each variant, and then axes for its columns.
 
-    `sizes` counts the samples of each genotype, and `mean` is that of the ALT counts. A column counts only
-    while more than its floor of variance is left. Traits without any effect give the `null_scores`, which
-    have the `null_variances`.
+    `sizes` counts the samples of each genotype. `mean` and `squares` are those of the ALT counts. A column
+    counts only while more than its floor of variance is left. Traits without any effect give the
+    `null_scores`, which have the `null_variances`. `given` are the scores on what the cofactors leave.
+
+    `inbreeding` is the z of genome-wide heterozygosity, and each column's covariance with that. `refitted`
+    [variants, 2] are the ALT counts' scores on the cofactors' effects: as one step finds them, and as they
+    are.
     """
 
     sizes: np.ndarray
     mean: np.ndarray
+    squares: np.ndarray
     scores: np.ndarray
     variances: np.ndarray
     floors: np.ndarray
     null_scores: np.ndarray
     null_variances: np.ndarray
+    given: np.ndarray
+    inbreeding: tuple[float, np.ndarray] | None
+    refitted: np.ndarray | None
+
+
+class _Vectors:
+    """Many traits' named vectors over all the samples. Each distinct one is held once."""
+
+    def __init__(
+        self, named: dict[tuple[int, str], np.ndarray], traits: Sequence[TraitNull], samples: int, digits: int
+    ) -> None:
+        edges = np.cumsum([0, *map(len, named.values())])
+        filled = np.zeros((edges[-1], samples), np.float32)
+        for ((at, _), own), start in zip(named.items(), edges, strict=False):
+            filled[start : start + len(own), traits[at].sampled.rows] = own
+        first, places = distinct_rows(list(filled))
+        self.fixed = FixedPoint.of(filled[first], digits)
+        self.places = dict(zip(named, np.split(places, edges[1:-1]), strict=True))
 
 
 class SegmentScorer:
@@ -38,73 +61,90 @@ class SegmentScorer:
     def __init__(
         self, traits: Sequence[TraitNull], segment: int, samples: int, nulls: Sequence[np.ndarray]
     ) -> None:
-        self._traits, self._samples = traits, samples
+        self._traits, self._samples, self._inbreeding = traits, samples, {}
         self.scorers = [trait.scorer(segment) for trait in traits]
-        weights, fine, rough = [], [], []
-        for trait, scorer, null in zip(traits, self.scorers, nulls, strict=True):
-            precision, projection = scorer.precision, trait.fit.projection
+        weights, fine, rough = {}, {}, {}
+        for at, (trait, scorer, null) in enumerate(zip(traits, self.scorers, nulls, strict=True)):
+            precision, projection, mapped = scorer.precision, trait.fit.projection, trait.cofactors.fit
             roots = projection.sqrt_weights
-            weights.append(np.vstack([np.ones(len(roots)), roots**2]))
+            weights[at, "weights"] = np.vstack([np.ones(len(roots)), roots**2])
+            fine[at, "trait"] = np.vstack(
+                [roots * scorer.residuals, mapped.projection.sqrt_weights * mapped.residuals]
+            )
             if isinstance(precision, Factored):
-                fine.append(roots * scorer.residuals[None])
-                rough.append(roots * precision.coloured(null))
+                rough[at, "nulls"] = roots * precision.coloured(null)
             else:
                 assert isinstance(precision, LowRank)
-                null = projection(null - null @ precision.vectors.T @ precision.vectors)
-                fine.append(roots * np.vstack([scorer.residuals, projection.covariates]))
-                rough.append(roots * np.vstack([precision.vectors, null]))
-        self._weights, self._fine, self._rough = (
-            self._joined(weights, 2),
-            self._joined(fine, 2),
-            self._joined(rough, 1),
-        )
-
-    def _joined(self, vectors: list[np.ndarray], digits: int) -> tuple[FixedPoint, list[np.ndarray]]:
-        """All the traits' vectors, each distinct one once and over all the samples, and each trait's places.
-        """
-        filled = np.zeros((sum(map(len, vectors)), self._samples), np.float32)
-        edges = np.cumsum(list(map(len, vectors)))
-        for trait, own, stop in zip(self._traits, vectors, edges, strict=True):
-            filled[stop - len(own) : stop, trait.sampled.rows] = own
-        first, places = distinct_rows(list(filled))
-        return FixedPoint.of(filled[first], digits), np.split(places, edges[:-1])
+                rough[at, "nulls"] = roots * projection(null - null @ precision.vectors.T @ precision.vectors)
+                fine[at, "covariates"], rough[at, "leading"] = (
+                    roots * projection.covariates,
+                    roots * precision.vectors,
+                )
+                if precision.corrections is not None:
+                    fine[at, "corrections"] = roots * precision.corrections
+            if trait.heterozygosity is not None:
+                (image,) = precision.times((own := roots * trait.heterozygosity)[None])
+                length = np.sqrt(own @ image)
+                fine[at, "inbreeding"], self._inbreeding[at] = (
+                    roots * image[None] / length,
+                    own @ scorer.residuals / length,
+                )
+            if trait.log_effects is not None and (inside := trait.cofactor_segments == segment).any():
+                images = precision.times(columns := roots * trait.cofactors.columns[inside])
+                one_step = np.linalg.lstsq(columns @ images.T, columns @ scorer.residuals, rcond=1e-6)[0]
+                fine[at, "refitted"] = roots * (np.array([one_step, trait.log_effects[inside]]) @ images)
+        self._weights = _Vectors(weights, traits, samples, 2)
+        self._others = _Vectors(fine, traits, samples, 2), _Vectors(rough, traits, samples, 1)
 
     def scores(self, calls: np.ndarray, coding: Coding) -> Iterator[Scores]:
         """For each trait in turn."""
-        stripe = CodedStripe(calls, coding)
-        groups = self._weights, self._fine, self._rough
-        (called, sums), *others = (stripe.sums(vectors) for vectors, _ in groups)
-        products, homozygotes = (
-            stripe.products(self._weights[0], sums),
-            stripe.of_homozygotes(self._weights[0], sums),
-        )
+        stripe, weights = CodedStripe(calls, coding), self._weights.fixed
+        called, sums = stripe.sums(weights)
+        products, homozygotes = stripe.products(weights, sums), stripe.of_homozygotes(weights, sums)
+        others = [(*stripe.sums(own.fixed), own.places) for own in self._others]
         for at, (trait, scorer) in enumerate(zip(self._traits, self.scorers, strict=True)):
-            count, weight = self._weights[1][at]
+            count, weight = self._weights.places[at, "weights"]
             sizes = np.rint([called[count], *sums[1:, count], homozygotes[count]]).astype(np.int64)
             sizes[0] -= sizes[1:].sum(axis=0)
             means = sums[:, count] / np.maximum(called[count], 1)
-            fine, rough = (
-                own[:, places[at]] - means[:, None] * total[places[at]]
-                for (total, own), (_, places) in zip(others, groups[1:], strict=True)
-            )
+            loads = {
+                name: np.moveaxis(own[:, rows] - means[:, None] * total[rows], 2, 0)
+                for total, own, places in others
+                for (number, name), rows in places.items()
+                if number == at
+            }
             shared = means[:, None] * (sums[:, weight] - means * called[weight] / 2)
             plain = np.moveaxis(products[:, :, weight] - shared - shared.swapaxes(0, 1), 2, 0)
             floors = (
                 _COLLINEAR * np.diagonal(plain, axis1=1, axis2=2) + 1e-9 * called[weight][:, None] + 1e-30
             )
-            fine, rough = np.moveaxis(fine, 2, 0), np.moveaxis(rough, 2, 0)
             if isinstance(precision := scorer.precision, Factored):
                 has_marks = bool((np.count_nonzero(sizes, axis=0) > 2).any())
                 variances = null_variances = _whitened(
                     calls, coding, trait, self._samples, precision, has_marks
                 )
-                floors = floors * np.minimum(variances[:, :1, 0].max() / max(plain[:, 0, 0].max(), 1e-30), 1)
+                floors /= 1 + trait.fit.gamma
             else:
                 assert isinstance(precision, LowRank)
-                loads, rough = np.split(rough, [len(precision.vectors)], axis=2)
-                null_variances = plain - _products(fine[:, :, 1:], fine[:, :, 1:]) - _products(loads, loads)
-                variances = _approximated(null_variances, loads, floors, precision)
-            yield Scores(sizes.T, means[0], fine[:, :, 0], variances, floors, rough, null_variances)
+                null_variances = plain - sum(
+                    _products(loads[name], loads[name]) for name in ("covariates", "leading")
+                )
+                variances = _approximated(null_variances, loads["leading"], floors, precision)
+                if "corrections" in loads:
+                    variances += _products(loads["corrections"] * precision.signs, loads["corrections"])
+            yield Scores(
+                sizes.T,
+                means[0],
+                plain[:, 0, 0],
+                loads["trait"][:, :, 0],
+                variances,
+                floors,
+                loads["nulls"],
+                null_variances,
+                loads["trait"][:, :, 1],
+                (self._inbreeding[at], loads["inbreeding"][:, :, 0]) if "inbreeding" in loads else None,
+                loads["refitted"][:, 0] if "refitted" in loads else None,
+            )
 
 
 def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -132,9 +172,8 @@ def _approximated(
     those.
     """
     additive = outside[:, :, :1] * outside[:, :1] / np.maximum(outside[:, :1, :1], floors[:, :1, None])
-    along = precision.excess + precision.ratio * np.eye(len(precision.excess))
     variances = precision.ratio * additive + precision.dominance_ratio * (outside - additive)
-    return variances + _products(np.tensordot(loads, along, 1), loads)
+    return variances + _products(np.tensordot(loads, precision.along, 1), loads)
 
 
 def standardised(

@@ -10,6 +10,8 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 
 from weald._association.scan import Scanned
+from weald._association.signals.finding import Signals
+from weald._association.signals.resolving import Signal
 from weald._genetics.sex import on_contigs, sexes_of
 from weald._inputs.cohort import Cohort
 from weald._inputs.design import Design
@@ -18,16 +20,18 @@ from weald._log import log
 from weald._mixed.fitting import Heritability, Trait
 from weald._mixed.null_model import Sampled, TraitNull
 from weald._mixed.solvers import Iterative
-from weald._stats.significance import inflation, joined_p, q_values
+from weald._stats.significance import joined_p, q_values
 
 MOST_CLASSES = 30
 
 
 def traits_of(cohort: Cohort, design: Design) -> list[Trait]:
     """One for each row of the task's responses."""
-    is_skewed, responses = cohort.follow_up is not None, cohort.task.responses(cohort.values)
+    if cohort.follow_up is not None:
+        return [Trait(cohort.follow_up.events * 1.0, design.matrix, times=cohort.follow_up.times)]
+    responses = cohort.task.responses(cohort.values)
     if not cohort.task.classes:
-        return [Trait(responses[0], design.matrix, None, cohort.weights, is_skewed)]
+        return [Trait(responses[0], design.matrix, None, cohort.weights)]
     return [Trait(own, design.matrix, mu) for own, mu in zip(responses, design.fitted, strict=True)]
 
 
@@ -62,31 +66,51 @@ class MixedFindings:
 
     has_kinship: bool
     heritability: Heritability | None
-    inflation: float | None
+
+    @classmethod
+    def of(cls, nulls: Sequence[TraitNull], has_kinship: bool, notes: Notes) -> "MixedFindings":
+        """Also tells the `notes` what the trait's models needed."""
+        plain = [null for null in nulls if null.sampled.serves(False)]
+        heritability = plain[0].fit.heritability if len(plain) == 1 else None
+        if heritability is not None:
+            scale = ", on the observed scale" * (plain[0].fit.mu is not None)
+            log.info("Heritability: %.3f (standard error %.3f)%s.", *astuple(heritability), scale)
+        if (spread := plain[0].sampled.trait.spread) is not None:
+            low, high = np.quantile(spread, [0.02, 0.98])
+            notes.add_method(
+                f"The trait's spread differs between groups of samples, by a factor of {high / low:.1f}, so "
+                "each sample was weighted by its own."
+            )
+        if any(null.heterozygosity is not None for null in nulls):
+            notes.add_method(
+                "The trait follows genome-wide heterozygosity, which was a covariate in the tests of "
+                "dominance."
+            )
+        if any(isinstance(null.solver, Iterative) for null in nulls):
+            notes.methods.append(
+                "The covariance was solved by conjugate gradients, and the variance of a score was "
+                "calibrated on variants of the kinship."
+            )
+        return cls(has_kinship, heritability)
 
 
 @dataclass(frozen=True)
 class Tested:
-    """`columns` are those of `assoc.tsv`, from `alt_freq` to `q`.
+    """`columns` are those of `assoc.tsv`, from `alt_freq` to `pip`.
 
     `distinct` are the tests that `p` joins. `null_p` has each null trait's least p among the variants with
-    one such test, and those with two. `nulls` are the trait's models, one for each class.
+    one such test, and those with two.
     """
 
     columns: dict[str, np.ndarray]
     distinct: list[np.ndarray]
     null_p: np.ndarray
-    nulls: Sequence[TraitNull]
+    signals: Sequence[Signal]
     mixed: MixedFindings
 
     @classmethod
     def of(
-        cls,
-        cohort: Cohort,
-        nulls: Sequence[TraitNull],
-        scanned: Sequence[Scanned],
-        has_kinship: bool,
-        notes: Notes,
+        cls, nulls: Sequence[TraitNull], scanned: Sequence[Scanned], signals: Signals, mixed: MixedFindings
     ) -> "Tested":
         plain = [null for null in nulls if null.sampled.serves(False)]
         by_class = [own.rows for own in scanned[: len(plain)]]
@@ -101,25 +125,19 @@ class Tested:
         # With only two genotypes, as among inbred lines, the two are one test.
         has_two = np.any([own["df"] > 1 for own in by_class], axis=0)
         distinct = [columns["p_additive"], np.where(has_two, columns["p_genotypic"], np.nan)]
-        heritability = plain[0].fit.heritability if len(plain) == 1 else None
-        if heritability is not None:
-            scale = ", on the observed scale" * bool(cohort.task.classes)
-            log.info("Heritability: %.3f (standard error %.3f)%s.", *astuple(heritability), scale)
-        if any(isinstance(null.solver, Iterative) for null in nulls):
-            notes.methods.append(
-                "The covariance was solved by conjugate gradients, and the variance of a score was "
-                "calibrated on variants of the kinship."
-            )
         null_p = len(plain) * np.min([own.null_p for own in scanned], axis=0)
-        mixed = MixedFindings(has_kinship, heritability, inflation(columns["p_additive"]))
-        return cls(columns | _joined(distinct), distinct, null_p * [[1], [2]], plain, mixed)
+        columns |= _joined(distinct) | {"pip": signals.pips}
+        return cls(columns, distinct, null_p * [[1], [2]], signals.signals, mixed)
 
     def with_forest(self, p: np.ndarray, null_p: np.ndarray | None) -> "Tested":
         """With the forest's test as a further one, and the least p of each of its refits, if it has any."""
-        columns = {name: x for name, x in self.columns.items() if name not in ("p", "q")} | {"p_forest": p}
+        columns = {name: x for name, x in self.columns.items() if name not in ("p", "q", "pip")} | {
+            "p_forest": p
+        }
         distinct = [*self.distinct, p]
         joined = self.null_p if null_p is None else np.vstack([self.null_p * [[2], [1.5]], null_p])
-        return replace(self, columns=columns | _joined(distinct), distinct=distinct, null_p=joined)
+        columns |= _joined(distinct) | {"pip": self.columns["pip"]}
+        return replace(self, columns=columns, distinct=distinct, null_p=joined)
 
 
 def _joined(tests: list[np.ndarray]) -> dict[str, np.ndarray]:

@@ -16,9 +16,11 @@ from weald._cli.flags.tables import sheet_flags
 @studies.first_flags
 @studies.all_traits_flag
 @studies.trait_flags
+@studies.time_flag
 @studies.covariate_flags
 @studies.permutations_flag
 @click.option("--seed", type=int, metavar="N", help="The seed of those shuffles. Default: 1.")
+@studies.coverage_flag
 @studies.locus_flags
 @studies.figures_flag
 @studies.sumstats_flag
@@ -30,7 +32,7 @@ from weald._cli.flags.tables import sheet_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Give each variant's effect and p-values, which hold among relatives, and the trait's heritability.
 
-    Writes PREFIX.html (the report), .assoc.tsv, .loci.tsv, .summary.json and .log.
+    Writes PREFIX.html (the report), .loci.tsv (the signals), .sets.tsv, .assoc.tsv, .summary.json and .log.
 
     \b
     Example:

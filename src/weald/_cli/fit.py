@@ -60,6 +60,7 @@ from weald._cli.flags.tables import sheet_flags
 )
 @click.option("--cv-repeats", type=int, metavar="N", help="Draw the folds N times. Default: 1.")
 @studies.permutations_flag
+@studies.coverage_flag
 @studies.locus_flags
 @studies.figures_flag
 @studies.sumstats_flag

@@ -53,7 +53,7 @@ class Linkage:
     def __init__(
         self, genotypes: Genotypes, memory: int | None = None, window: int = WINDOW, r2: float = R2
     ) -> None:
-        self._genotypes, self._window, self._least_r2 = genotypes, window, r2
+        self._genotypes, self._window, self.least_r2 = genotypes, window, r2
         place = places(genotypes.variants)
         self._order = np.argsort(place, kind="stable")  # everything below counts variants in this order
         self._places = place[self._order]
@@ -79,7 +79,7 @@ class Linkage:
             if owners[lead] < 0:
                 near = self._near(lead, self._window)
                 found = self._r2(lead, near, (owners[near] < 0) & (significant[lead] | ~significant[near]))
-                taken = np.flatnonzero(found > self._least_r2)
+                taken = np.flatnonzero(found > self.least_r2)
                 owners[near][taken], r2[near][taken] = lead, found[taken]
                 owners[lead], r2[lead] = lead, 1
         members = np.flatnonzero(owners >= 0)

@@ -178,7 +178,8 @@ class StudyInputs:
             raise InputError(
                 f"No variants left: all {len(stats.maf):,} are the same in every sample that is used."
             )
-        if missing := int(stats.missing.sum()):
+        notes.details["missing_calls"] = missing = int(stats.missing.sum())
+        if missing:
             notes.filtered.append((missing, phrase))
             log.info("%s %s.", f"{missing:,}", phrase)
 

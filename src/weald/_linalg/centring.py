@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import count_calls, count_codes
+from weald._genotypes.packing import count_calls, count_codes, pack
+from weald._genotypes.source import MISSING_CODE
 from weald._kernels.expanding import expand
 from weald.imru import Engine, ThreadsEngine
 from weald.imru._once import once
@@ -44,6 +45,17 @@ def centred_calls(genotypes: Genotypes, variants: np.ndarray, means: np.ndarray)
     """As float32 [variants, samples]."""
     calls = genotypes.select(variants=variants).calls(0, len(variants))
     return expand(calls, centred(allele_counts(genotypes), means), np.ones(len(genotypes), np.float32))
+
+
+def rounded_calls(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
+    """Two-bit calls. Dosages and polyploid calls go to the nearest of none, half and all of the copies."""
+    calls = genotypes.select(variants=variants).calls(0, len(variants))
+    if not genotypes.scale:
+        return calls
+    highest = genotypes.ploidy * genotypes.scale
+    nearest = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
+    nearest[MISSING_CODE] = MISSING_CODE
+    return pack(nearest[calls])
 
 
 def means_of(values: np.ndarray, counts: np.ndarray) -> np.ndarray:

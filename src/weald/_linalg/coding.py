@@ -78,7 +78,8 @@ class CodedStripe:
         return self._stripe.sums(vectors, self._from[-1].view(np.uint8)) * vectors.units[:, None]
 
     def products(self, vectors: FixedPoint, sums: np.ndarray) -> np.ndarray:
-        """[columns, columns, ...]: times the product of each two columns before centring, given the `sums`.
+        """[columns, columns, ...]: times the product of each two columns before centring, given the
+        `sums`.
         """
         products, marks = np.zeros((len(sums), *sums.shape)), np.arange(1, len(sums))
         products[marks, marks] = sums[1:]

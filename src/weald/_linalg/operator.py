@@ -59,6 +59,8 @@ class GenotypeOperator:
 
     def rmatmat(self, vectors: np.ndarray, digits: int = 2) -> np.ndarray:
         """G'V: [vectors, variants]."""
+        if not len(self._groups):
+            return np.empty((len(vectors), 0))
         fixed = FixedPoint.of(vectors, digits)
         sums = self.shared.ask(_Request(fixed.values, np.full(len(vectors), digits), None))
         return sums * (fixed.units[:, None] / self._code)

@@ -39,7 +39,7 @@ class FixedPoint:
 
     @classmethod
     def of(cls, vectors: np.ndarray, digits: Any = 2) -> Self:
-        units = np.maximum(np.abs(vectors).max(axis=1), 1e-290, dtype=float) / largest(digits)
+        units = np.maximum(np.abs(vectors).max(axis=1, initial=0), 1e-290, dtype=float) / largest(digits)
         return cls(np.rint(vectors / units[:, None]).astype(np.int32, order="C"), units, digits)
 
     def __getitem__(self, rows: np.ndarray) -> Self:

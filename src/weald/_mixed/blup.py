@@ -57,7 +57,7 @@ def _by_factor(
 ) -> tuple[np.ndarray, ...]:
     """Predictions of a group that is left out miss by the inverse of its block of P, times its part of Py."""
     count, sqrt_weights = len(values), fit.projection.sqrt_weights
-    invert_lower(inverse := cholesky(kinship, sqrt_weights, fit.gamma))
+    invert_lower(inverse := cholesky(kinship, fit.projection, fit.gamma))
     given = sqrt_weights[:, None] * np.column_stack([values, design])
     solved, diagonal = np.zeros_like(given), np.zeros(count)
     for stop in range(_BAND, count + _BAND, _BAND):
@@ -101,6 +101,8 @@ def _by_iteration(
     groups = samples if families is None else families
     folds = permutation(stream(0, "unseen folds"), int(groups.max()) + 1)[groups] % _FOLDS
     outside, left = folds != np.arange(_FOLDS)[:, None], values - design @ fixed
-    covariance = Covariance(_Folded(kinship, outside), Projection(sqrt_weights, design.T[:0]), fit.gamma)
+    covariance = Covariance(
+        _Folded(kinship, outside), Projection(sqrt_weights, sqrt_weights, design.T[:0]), fit.gamma
+    )
     solved = covariance.solve(outside * sqrt_weights * left, 3e-3, np.arange(_FOLDS))
     return fixed, alpha, left - kinship.matmat(fit.gamma * sqrt_weights * solved)[folds, samples]

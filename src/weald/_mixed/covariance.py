@@ -16,16 +16,24 @@ _DISTINCT = 0.01  # a direction with less of its length left than this repeats t
 
 @dataclass(frozen=True)
 class Projection:
-    """S. `covariates` are an orthonormal basis of the weighted ones."""
+    """S. `covariates` are an orthonormal basis of the weighted ones.
+
+    A column is multiplied by `sqrt_weights`, and the kinship by `sqrt_precisions`. The two differ only where
+    the samples differ in spread, which scales their genetic values too.
+    """
 
     sqrt_weights: np.ndarray
+    sqrt_precisions: np.ndarray
     covariates: np.ndarray
 
     @classmethod
-    def of(cls, design: np.ndarray, weights: np.ndarray | None = None) -> Self:
+    def of(
+        cls, design: np.ndarray, weights: np.ndarray | None = None, spread: np.ndarray | None = None
+    ) -> Self:
         """`design` is [samples, columns]."""
-        sqrt_weights = np.ones(len(design)) if weights is None else np.sqrt(weights)
-        return cls(sqrt_weights, np.linalg.qr(sqrt_weights[:, None] * design)[0].T.copy())
+        sqrt_precisions = np.ones(len(design)) if weights is None else np.sqrt(weights)
+        sqrt_weights = sqrt_precisions if spread is None else sqrt_precisions / spread
+        return cls(sqrt_weights, sqrt_precisions, np.linalg.qr(sqrt_weights[:, None] * design)[0].T.copy())
 
     @property
     def df(self) -> int:
@@ -38,13 +46,14 @@ class Projection:
         self, kinship: Kinship, vectors: np.ndarray, tested: Tested = None, rough: Any = False
     ) -> np.ndarray:
         """A times `vectors`, which are projected already."""
-        return self(self.sqrt_weights * kinship.matmat(self.sqrt_weights * vectors, tested, rough))
+        return self(self.sqrt_precisions * kinship.matmat(self.sqrt_precisions * vectors, tested, rough))
 
 
-def cholesky(kinship: Kinship, sqrt_weights: np.ndarray, gamma: float, tested: int = -1) -> np.ndarray:
+def cholesky(kinship: Kinship, projection: Projection, gamma: float, tested: int = -1) -> np.ndarray:
     """The lower factor of V before the covariates are projected out."""
-    factor = kinship.to_dense(np.float64 if len(sqrt_weights) <= _MOST_DOUBLE else np.float32, tested)
-    scales = (sqrt_weights * gamma**0.5).astype(factor.dtype)
+    roots = projection.sqrt_precisions
+    factor = kinship.to_dense(np.float64 if len(roots) <= _MOST_DOUBLE else np.float32, tested)
+    scales = (roots * gamma**0.5).astype(factor.dtype)
     factor *= scales
     factor *= scales[:, None]
     factor.flat[:: len(factor) + 1] += 1
@@ -64,10 +73,13 @@ class Eigenvectors:
         """Those that serve each half of the genome, and then the span of both."""
         whole = kinship.whole
         assert isinstance(whole, GenomicKinship)
-        halves = [projection(own[:, kinship.rows] * projection.sqrt_weights) for own in whole.eigenvectors]
+        halves = [projection(own[:, kinship.rows] * projection.sqrt_precisions) for own in whole.eigenvectors]
         halves = [_orthonormaliser(own, 1e-6) @ own for own in halves]
         both, edge = np.vstack(halves), len(halves[0])
-        within, turns = whole.within(kinship.filled(both * projection.sqrt_weights)), _orthonormaliser(both)
+        within, turns = (
+            whole.within(kinship.filled(both * projection.sqrt_precisions)),
+            _orthonormaliser(both),
+        )
         found = [cls(both[own], within[:, own, own]) for own in np.s_[:edge, edge:]]
         return [*found, cls(turns @ both, turns @ within @ turns.T)]
 

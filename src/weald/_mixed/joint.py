@@ -29,14 +29,13 @@ class JointModel:
         vars(self).pop("scorer", None)
         self.trait, self.fit = trait, fit_trait(trait, kinship)
         if kinship is not None and self.fit.gamma and self._may_factor and kinship.is_dense:
-            self._factor = cholesky(kinship, self.fit.projection.sqrt_weights, self.fit.gamma)
+            self._factor = cholesky(kinship, self.fit.projection, self.fit.gamma)
         self.is_slow = bool(self.fit.gamma) and self._factor is None
         self._score()
 
     def add_covariates(self, trait: Trait) -> None:
-        """As `refit`, for the same trait with more covariates, but keep its variances, means and residuals.
-        """
-        projection = Projection.of(trait.design, self.fit.projection.sqrt_weights**2)
+        """As `refit`, for the same trait with more covariates, but keep its variances and residuals."""
+        projection = Projection.of(trait.design, self.fit.projection.sqrt_precisions**2, trait.spread)
         self.trait, self.fit = trait, replace(self.fit, projection=projection, y=projection(self.fit.y))
         self._score()
 

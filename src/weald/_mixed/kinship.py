@@ -1,20 +1,17 @@
 """K, the kinship: from calls, from a matrix, or a blend of two. It can leave a segment of the genome out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from weald._genetics.kinship.matrix import KinshipVariants
 from weald._linalg.centring import centred_calls
-from weald._linalg.operator import GenotypeOperator
+from weald._mixed.genome import Genome
 from weald._mixed.segments import Segments
 from weald._random import random_signs
-from weald._runtime.resources import Resources
 
 MOST_DENSE = 12_288
 """Samples for which the matrix is formed. It then takes 600 MB."""
@@ -40,20 +37,23 @@ class Kinship(ABC):
         """One vector times the kinship for each tested segment."""
         return self.matmat(vector[None])
 
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        """`work` on each item, in such a way that all share each pass over the calls."""
-        return list(map(work, items))
+    def in_float64(self) -> Self:
+        """The same kinship, whose products take no float32 sums. They are slower."""
+        raise NotImplementedError
 
 
 class MatrixKinship(Kinship):
     is_dense = True
 
-    def __init__(self, matrix: np.ndarray, pool: ThreadPoolExecutor) -> None:
-        self.matrix, self.pool = matrix, pool
+    def __init__(self, matrix: np.ndarray, pool: ThreadPoolExecutor, dtype: Any = np.float32) -> None:
+        self.matrix, self.pool, self._dtype = matrix, pool, dtype
+
+    def in_float64(self) -> Self:
+        return type(self)(self.matrix, self.pool, np.float64)
 
     def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
         """In bands, so that the bits do not depend on the number of threads."""
-        single, starts = vectors.astype(np.float32).T, range(0, len(self.matrix), _BAND)
+        single, starts = vectors.astype(self._dtype).T, range(0, len(self.matrix), _BAND)
         bands = self.pool.map(lambda start: (self.matrix[start : start + _BAND] @ single).T, starts)
         return np.hstack(list(bands), dtype=float)
 
@@ -83,20 +83,10 @@ class Blend(Kinship):
 class GenomicKinship(Kinship):
     """GG', scaled so that its diagonal averages 1. With a `matrix`, only what is left out takes the calls."""
 
-    def __init__(
-        self,
-        variants: KinshipVariants,
-        segments: Segments,
-        matrix: np.ndarray | None,
-        resources: Resources,
-        stack: ExitStack,
-    ) -> None:
-        self.variants, self.segments, self.is_dense = variants, segments, matrix is not None
-        self.segment_of = segments.locate(variants.genotypes.variants)
-        self.operator = GenotypeOperator(
-            variants.genotypes, variants.moments, self.segment_of, resources, stack
-        )
-        pool = stack.enter_context(ThreadPoolExecutor(resources.threads))
+    def __init__(self, genome: Genome, matrix: np.ndarray | None, pool: ThreadPoolExecutor) -> None:
+        self.variants = variants = genome.variants
+        self.segments = segments = genome.segments
+        self.segment_of, self.operator, self.is_dense = genome.segment_of, genome.operator, matrix is not None
         self.formed = None if matrix is None else MatrixKinship(matrix, pool)
         shares = np.bincount(self.segment_of, variants.moments.squares, len(segments.left_out))
         self.scales = np.maximum(~segments.left_out @ shares, 0.05 * variants.scale)
@@ -112,6 +102,11 @@ class GenomicKinship(Kinship):
             if left_out.any():
                 product -= self.operator.gram(vectors, left_out)
         return product / self.scales[tested, None]
+
+    def in_float64(self) -> Self:
+        twin = copy(self)
+        twin.formed, twin.is_dense = None, False
+        return twin
 
     def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
         count = len(self.scales)
@@ -130,9 +125,6 @@ class GenomicKinship(Kinship):
                     matrix[stop - _BAND : stop, :stop] -= cells[:, stop - _BAND : stop].T @ cells[:, :stop]
             matrix *= self.variants.scale / self.scales[tested]
         return matrix
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        return self.operator.shared.map(work, items)
 
     @cached_property
     def half_of(self) -> np.ndarray:
@@ -170,6 +162,9 @@ class Subset(Kinship):
     def __init__(self, whole: Kinship, rows: np.ndarray, samples: int) -> None:
         self.whole, self.rows, self._samples = whole, rows, samples
         self.segments, self.is_dense = whole.segments, whole.is_dense
+
+    def in_float64(self) -> Self:
+        return type(self)(self.whole.in_float64(), self.rows, self._samples)
 
     def filled(self, vectors: np.ndarray) -> np.ndarray:
         """With zeros for the other samples."""

@@ -5,28 +5,36 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from weald._blas import one_blas_thread
-from weald._mixed.covariance import Eigenvectors
+from weald._mixed.cofactors import Cofactors
+from weald._mixed.covariance import Covariance, Eigenvectors
 from weald._mixed.fitting import Fit, Trait, fit_trait
+from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship, Subset
 from weald._mixed.precision import Scorer
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Exact, Iterative, is_exact
+from weald._mixed.solvers import Approximate, Exact, Iterative, is_exact
+from weald._mixed.spread import fitted_spread, leading_eigenvectors
 from weald._runtime.checkpoint import fingerprint
+
+_DEPRESSION_BAR = 2.0  # the z at which a trait is taken to follow heterozygosity
 
 
 @dataclass(frozen=True)
 class Sampled:
     """A trait of some ascending `rows` of the samples. Of several classes, it has a `number`.
 
-    Its `scope` is the variants that it serves: all, or those off or on the sex chromosomes.
+    Its `scope` is the variants that it serves: all, or those off or on the sex chromosomes. Variants may be
+    tested for interaction with some `environment` [columns, samples], which is among its covariates.
     """
 
     trait: Trait
     rows: np.ndarray
     number: int = 0
     scope: Literal["all", "autosomes", "sex"] = "all"
+    environment: np.ndarray | None = None
 
     def serves(self, is_sex_chromosome: bool) -> bool:
         return self.scope != ("autosomes" if is_sex_chromosome else "sex")
@@ -34,9 +42,22 @@ class Sampled:
 
 @dataclass(frozen=True)
 class TraitNull:
+    """The `fit` and its `solver` serve the tests. The `cofactors` and their `mapper` serve fine-mapping.
+
+    Those are always of a linear model. For cases and events, `log_effects` are the cofactors' effects as log
+    odds or log hazards, and `liability` is the whole variance on that scale. A trait that follows the
+    samples' `heterozygosity` keeps it, for the genotypic test.
+    """
+
     sampled: Sampled
     fit: Fit
     solver: Exact | Iterative
+    cofactors: Cofactors
+    cofactor_segments: np.ndarray
+    mapper: Exact | Approximate
+    log_effects: np.ndarray | None = None
+    liability: float | None = None
+    heterozygosity: np.ndarray | None = None
 
     def scorer(self, segment: int) -> Scorer:
         """With that segment left out of the kinship."""
@@ -45,39 +66,118 @@ class TraitNull:
 
 @dataclass(frozen=True)
 class NullModel:
+    """`sites` has the `chrom` and `pos` of the genome's variants, and each one's `share` of the kinship."""
+
     traits: Sequence[TraitNull]
     segments: Segments
+    sites: pa.Table
+    independent_tests: float
+    has_kinship: bool
 
 
-def fit_null(traits: Sequence[Sampled], kinship: Kinship | None, samples: int) -> NullModel:
-    """`kinship` is of all the `samples`. The traits share its passes, and none affects another."""
+def fit_null(traits: Sequence[Sampled], genome: Genome, kinship: Kinship | None) -> NullModel:
+    """The `genome` and the `kinship` have the same samples.
+
+    The traits share passes, and none affects another.
+    """
+    together, moments = genome.operator.shared.map, genome.variants.moments
+    sites = genome.genotypes.variants.select(["chrom", "pos"])
+    sites = sites.append_column("share", pa.array(moments.squares / (moments.squares.sum() or 1)))
     with one_blas_thread():
-        if kinship is None:
-            unrelated = [TraitNull(each, fit_trait(each.trait, None), Exact(None)) for each in traits]
-            return NullModel(unrelated, Segments.whole(""))
-        subsets = [Subset(kinship, each.rows, samples) for each in traits]
-        fits = kinship.map(lambda at: _fitted(traits[at].trait, subsets[at]), range(len(traits)))
-        known: dict[str, list[Eigenvectors]] = {}
-        eigenvectors = {}
-        for at, (fit, subset) in enumerate(zip(fits, subsets, strict=True)):
-            if fit.gamma and not is_exact(kinship, len(subset.rows)):
-                key = fingerprint(subset.rows, fit.projection.sqrt_weights, fit.projection.covariates)
-                known[key] = eigenvectors[at] = known.get(key) or Eigenvectors.of_halves(
-                    subset, fit.projection
-                )
+        tests, _ = genome.independent_tests, genome.heterozygosity  # once, before the traits need them
+        subsets = [Subset(kinship, each.rows, len(genome.genotypes)) if kinship else None for each in traits]
+        fitted = list(
+            zip(
+                together(lambda at: _fitted(traits[at], genome, subsets[at]), range(len(traits))),
+                subsets,
+                strict=True,
+            )
+        )
+        eigenvectors: dict[str, list[Eigenvectors]] = {}
+        for null, subset in fitted:
+            for fit in (null.fit, null.cofactors.fit):
+                if (
+                    subset
+                    and fit.gamma
+                    and not is_exact(subset, len(fit.y))
+                    and _key(fit, subset) not in eigenvectors
+                ):
+                    eigenvectors[_key(fit, subset)] = Eigenvectors.of_halves(subset, fit.projection)
+        nulls = together(lambda pair: _solved(pair[0], pair[1], eigenvectors), fitted)
+    return NullModel(
+        nulls, kinship.segments if kinship else Segments.whole(""), sites, tests, kinship is not None
+    )
 
-        def solved(at: int) -> TraitNull:
-            if at not in eigenvectors:
-                return TraitNull(traits[at], fits[at], Exact(subsets[at] if fits[at].gamma else None))
-            solver = Iterative.of(fits[at], subsets[at], eigenvectors[at], traits[at].scope == "sex")
-            return TraitNull(traits[at], fits[at], solver)
 
-        return NullModel(kinship.map(solved, range(len(traits))), kinship.segments)
+def _key(fit: Fit, kinship: Subset) -> str:
+    return fingerprint(kinship.rows, fit.projection.sqrt_precisions, fit.projection.covariates)
 
 
-def _fitted(trait: Trait, kinship: Kinship) -> Fit:
-    """The heritability of cases is on the observed scale, from a linear model."""
-    fit = fit_trait(trait, kinship)
-    if trait.mu is None:
-        return fit
-    return replace(fit, heritability=fit_trait(Trait(trait.values, trait.design), kinship).heritability)
+def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNull:
+    """The trait on the whole kinship, as yet without its solvers."""
+    trait, linear, rows = sampled.trait, sampled.trait.linearised(), sampled.rows
+    fit = fit_trait(linear, kinship)
+    leading = leading_eigenvectors(kinship, fit.projection) if kinship else fit.projection.covariates[:0]
+    cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
+    heterozygosity = _if_followed(genome.heterozygosity, rows, cofactors.fit)
+    features = np.vstack(
+        [*([] if heterozygosity is None else [heterozygosity]), linear.design.T[1:], leading]
+    )
+    covariance = Covariance(kinship, fit.projection, cofactors.fit.gamma) if kinship else None
+    forced = None if (own := sampled.environment) is None else np.vstack([own, own[:1] ** 2])
+    if (spread := fitted_spread(cofactors.fit.residuals, features, covariance, forced)) is not None:
+        fit = fit_trait(linear := replace(linear, spread=spread), kinship)
+        cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
+    cofactors = replace(cofactors, fit=replace(cofactors.fit, spectrum=None))
+    null = TraitNull(
+        sampled,
+        fit,
+        Exact(None),
+        cofactors,
+        genome.segment_of[cofactors.variants],
+        Exact(None),
+        heterozygosity=heterozygosity,
+    )
+    if trait.is_linear:
+        return replace(null, sampled=replace(sampled, trait=linear), fit=replace(fit, spectrum=None))
+    # The heritability of cases is on the observed scale, as from a linear model of 0 and 1.
+    is_plain = trait.times is not None or (trait.design.shape[1] == 1 and spread is None)
+    observed = fit if is_plain else fit_trait(Trait(trait.values, trait.design), kinship)
+    fit = joint = replace(fit_trait(trait, kinship), heritability=observed.heritability)
+    design = np.column_stack([trait.design, cofactors.columns.T])
+    if len(cofactors.columns):
+        joint = fit_trait(replace(trait, design=design), kinship, is_penalised=True)
+    assert joint.effects is not None
+    noise = np.pi**2 / (3 if trait.times is None else 6)  # that of a logistic, or of an extreme value
+    liability = float(np.var(design @ joint.effects)) + joint.gamma + noise
+    return replace(null, fit=fit, log_effects=joint.effects[trait.design.shape[1] :], liability=liability)
+
+
+def _if_followed(heterozygosity: np.ndarray | None, rows: np.ndarray, fit: Fit) -> np.ndarray | None:
+    if heterozygosity is None:
+        return None
+    own = fit.projection(heterozygosity[rows] * fit.projection.sqrt_weights)
+    is_followed = abs(own @ fit.residuals) > _DEPRESSION_BAR * np.linalg.norm(own) * fit.residuals.std()
+    return heterozygosity[rows] if is_followed and np.linalg.norm(own) > 1e-6 else None
+
+
+def _solved(
+    null: TraitNull, kinship: Subset | None, eigenvectors: dict[str, list[Eigenvectors]]
+) -> TraitNull:
+    fit, cofactors = null.fit, null.cofactors
+    if kinship is None:
+        return null
+    if is_exact(kinship, len(fit.y)):
+        solver, mapper = (Exact(kinship if own.gamma else None) for own in (fit, cofactors.fit))
+        return replace(null, solver=solver, mapper=mapper)
+    if fit.gamma:
+        counts = ~cofactors.is_mark
+        segments = None if null.sampled.scope == "sex" else null.cofactor_segments[counts]
+        own = eigenvectors[_key(fit, kinship)]
+        null = replace(null, solver=Iterative.of(fit, kinship, own, cofactors.columns[counts], segments))
+    if isinstance(null.solver, Iterative) and null.sampled.trait.is_linear and not len(cofactors.columns):
+        return replace(null, mapper=null.solver.approximate)
+    if cofactors.fit.gamma:
+        own = eigenvectors[_key(cofactors.fit, kinship)]
+        return replace(null, mapper=Approximate.of(cofactors.fit, kinship, own))
+    return null

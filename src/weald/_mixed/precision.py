@@ -1,6 +1,7 @@
 """P, in three forms. Each gives the two `sides` of some weighted columns X: one times the other is X'PX."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,34 +36,68 @@ class Factored:
         white = white - np.dot(white @ self.covariates.T, self.covariates)
         return solve_lower(self.factor, white, transposed=True).astype(float)
 
+    def gram(self, columns: np.ndarray) -> np.ndarray:
+        white = self.sides(columns)[0]
+        return (white @ white.T).astype(float)
+
     def times(self, vectors: np.ndarray) -> np.ndarray:
         return self.coloured(self.sides(vectors)[0])
 
 
 @dataclass(frozen=True)
 class LowRank:
-    """P is taken to be `ratio` * S, plus B' `excess` B along a few projected `vectors` B.
+    """P is taken to be the matrix `along` a few orthonormal `vectors`, and `ratio` * S elsewhere.
 
     With no vectors and a ratio of 1, that is exact for unrelated samples and an upper bound for others.
-    `dominance_ratio` is for the part of a variant's genotypes that its ALT count does not explain.
+    `dominance_ratio` is for the part of a variant's genotypes that its ALT count does not explain. Each of
+    the `corrections` c adds cc' times its sign.
     """
 
     projection: Projection
     vectors: np.ndarray
-    excess: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    along: np.ndarray
     ratio: float = 1.0
     dominance_ratio: float = 1.0
+    corrections: np.ndarray | None = None
+    signs: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def unrelated(cls, projection: Projection) -> Self:
-        return cls(projection, projection.covariates[:0])
+        return cls(projection, projection.covariates[:0], np.empty((0, 0)))
+
+    def anchored(self, columns: np.ndarray, images: np.ndarray) -> Self:
+        """Made exact along some projected `columns`, given their `images` under the true P (a BFGS
+        update).
+        """
+        if not len(columns):
+            return self
+        parts = []
+        for own in (images, self.times(columns)):
+            values, turns = np.linalg.eigh((columns @ own.T + own @ columns.T) / 2)
+            parts.append((turns / np.sqrt(np.maximum(values, 1e-4 * values[-1]))).T @ own)
+        return replace(self, corrections=np.vstack(parts), signs=np.repeat([1.0, -1.0], len(columns)))
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """B and M such that P is `ratio` * I + B'MB."""
+        covariates, corrections = self.projection.covariates, self.corrections
+        basis = np.vstack([covariates, self.vectors, *([] if corrections is None else [corrections])])
+        edge = len(covariates) + len(self.vectors)
+        middle = np.diag(np.append(np.full(edge, -self.ratio), self.signs))
+        middle[len(covariates) : edge, len(covariates) : edge] += self.along
+        return basis, middle
+
+    def gram(self, columns: np.ndarray) -> np.ndarray:
+        basis, middle = self._terms
+        loads = (columns @ basis.astype(columns.dtype).T).astype(float)
+        return self.ratio * (columns @ columns.T).astype(float) + loads @ middle @ loads.T
 
     def sides(self, columns: np.ndarray) -> Sides:
-        projected = self.projection(columns)
-        return projected, self.ratio * projected + projected @ self.vectors.T @ self.excess @ self.vectors
+        return self.projection(columns), self.times(columns)
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
-        return self.sides(vectors)[1]
+        basis, middle = self._terms
+        return self.ratio * vectors + np.dot(vectors @ basis.T @ middle, basis)
 
 
 @dataclass(frozen=True)

@@ -34,30 +34,47 @@ class Spectrum:
     parts: np.ndarray
     squares: np.ndarray
     is_scale_known: bool
-    is_exact: bool
+    eigenvectors: np.ndarray | None = None
 
     @classmethod
     def of(
-        cls, kinship: Kinship, projection: Projection, y: np.ndarray, is_scale_known: bool = False
+        cls,
+        kinship: Kinship,
+        projection: Projection,
+        y: np.ndarray,
+        is_scale_known: bool = False,
+        earlier: Self | None = None,
     ) -> Self:
-        """`y` is projected already."""
+        """`y` is projected already. An `earlier` spectrum of the same A lends its values."""
         if not kinship.is_dense or len(y) > MOST_DECOMPOSED:
-            return cls._by_lanczos(kinship, projection, y, is_scale_known)
-        matrix = kinship.to_dense(float) * np.outer(projection.sqrt_weights, projection.sqrt_weights)
-        values, vectors = np.linalg.eigh(projection(projection(matrix).T))
+            return cls._by_lanczos(kinship, projection, y, is_scale_known, earlier)
+        if earlier is not None and earlier.eigenvectors is not None:
+            values, vectors = earlier.trait_values, earlier.eigenvectors
+        else:
+            matrix = kinship.to_dense(float) * np.outer(
+                projection.sqrt_precisions, projection.sqrt_precisions
+            )
+            values, vectors = np.linalg.eigh(projection(projection(matrix).T))
         # The covariates' directions are among the zeros, and do not count.
         counts, along = np.append(np.ones(len(y)), -len(projection.covariates)), y @ vectors
-        return cls(np.append(values, 0), counts, values, (vectors * along).T, along**2, is_scale_known, True)
+        return cls(
+            np.append(values, 0), counts, values, (vectors * along).T, along**2, is_scale_known, vectors
+        )
 
     @classmethod
     def _by_lanczos(
-        cls, kinship: Kinship, projection: Projection, y: np.ndarray, is_scale_known: bool
+        cls,
+        kinship: Kinship,
+        projection: Projection,
+        y: np.ndarray,
+        is_scale_known: bool,
+        earlier: Self | None,
     ) -> Self:
-        probes = _PROBES if kinship.is_dense else _PROBES_WITHOUT_MATRIX
+        probes = 0 if earlier else _PROBES if kinship.is_dense else _PROBES_WITHOUT_MATRIX
         current = np.vstack([y, projection(random_signs(probes, len(y)))])
         sizes = np.vecdot(current, current)
         current, previous = current / np.sqrt(sizes)[:, None], np.zeros_like(current)
-        sizes[1:] = projection.df / probes
+        sizes[1:] = projection.df / max(probes, 1)
         bands, basis = np.zeros((probes + 1, _MOST_STEPS + 1, _MOST_STEPS + 1)), []
         found: Self | None = None
         for step in range(_MOST_STEPS):
@@ -72,8 +89,9 @@ class Spectrum:
                 values, vectors = np.linalg.eigh(bands[:, : step + 1, : step + 1])
                 weights = sizes[:, None] * vectors[:, 0] ** 2
                 parts = (vectors[0] * vectors[0, 0]).T @ np.array(basis) * sizes[0] ** 0.5
-                spectrum = values[1:].ravel(), weights[1:].ravel(), values[0], parts, weights[0]
-                before, found = found, cls(*spectrum, is_scale_known, False)
+                own = earlier.values if earlier else values[1:].ravel()
+                counts = earlier.counts if earlier else weights[1:].ravel()
+                before, found = found, cls(own, counts, values[0], parts, weights[0], is_scale_known)
                 if before is not None and found._agrees_with(before):
                     break
         assert found is not None
@@ -100,7 +118,7 @@ class Spectrum:
         return fit + np.log1p(gamma * np.maximum(self.values, 0)) @ self.counts
 
     def residuals(self, gamma: float) -> np.ndarray:
-        """Py or, unless the spectrum `is_exact`, a start towards it."""
+        """Py or, without the `eigenvectors`, a start towards it."""
         return (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.parts
 
     def standard_error(self, h2: float) -> float:

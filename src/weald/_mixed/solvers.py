@@ -1,7 +1,8 @@
 """A trait's P and Py with a segment of the genome left out. Its samples and the segments choose the solver.
 
 The exact one factors V for each segment. The iterative one solves for Py, and approximates P: along A's
-leading eigenvectors as it is there, and elsewhere by a variance ratio, as BOLT-LMM does.
+leading eigenvectors and the trait's cofactors as it is there, and elsewhere by a variance ratio, as in
+BOLT-LMM.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from weald._random import permutation, random_signs, stream
 MOST_EXACT = 2000
 _PROBES, _VARIANTS_A_PROBE = 12, 6
 _RATIO_TOLERANCE = 0.03  # its square bounds the error of x'Px, as a share of x'x
+_ANCHOR_TOLERANCE = 0.01
 
 
 def is_exact(kinship: Kinship, samples: int) -> bool:
@@ -32,43 +34,87 @@ class Exact:
 
     kinship: Kinship | None
 
-    def scorer(self, fit: Fit, segment: int) -> Scorer:
+    def precision(self, fit: Fit, segment: int) -> Factored | LowRank:
         if self.kinship is None:
-            return Scorer.of(LowRank.unrelated(fit.projection), fit.y)
-        factor = cholesky(self.kinship, fit.projection.sqrt_weights, fit.gamma, segment)
-        return Scorer.of(Factored.of(factor.astype(np.float32, copy=False), fit.projection), fit.y)
+            return LowRank.unrelated(fit.projection)
+        factor = cholesky(self.kinship, fit.projection, fit.gamma, segment)
+        return Factored.of(factor.astype(np.float32, copy=False), fit.projection)
+
+    def scorer(self, fit: Fit, segment: int) -> Scorer:
+        return Scorer.of(self.precision(fit, segment), fit.y)
 
 
 @dataclass(frozen=True)
-class Iterative:
-    """`residuals` has a row for each segment, and `half_of` names the `halves` that serve each.
+class Approximate:
+    """P alone. `half_of` names the `halves` that serve each segment.
 
     `ratios` are those for ALT counts, and for what else a variant's genotypes hold.
     """
 
-    residuals: np.ndarray
     halves: list[Eigenvectors]
     half_of: np.ndarray
     ratios: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, kinship: Subset, eigenvectors: list[Eigenvectors], is_whole: bool) -> Self:
-        """With `is_whole`, only variants outside the kinship's segments will be tested."""
+    def of(cls, fit: Fit, kinship: Subset, eigenvectors: list[Eigenvectors]) -> Self:
         *halves, both = eigenvectors
-        whole, covariance = kinship.whole, Covariance(kinship, fit.projection, fit.gamma, both)
-        assert isinstance(whole, GenomicKinship)
-        residuals = np.tile(fit.residuals, (len(whole.scales), 1))
-        if not is_whole:  # each differs little from the whole kinship's, and so starts from that
-            roots = fit.projection.sqrt_weights
-            images = fit.projection(roots * kinship.for_each_segment(roots * fit.residuals))
-            misses, segments = fit.y - residuals - fit.gamma * images, np.arange(len(residuals))
-            residuals = covariance.improve(residuals, misses, fit.y, TOLERANCE, segments)
-        return cls(residuals, halves, whole.half_of, _ratios(covariance, kinship, halves))
+        assert isinstance(kinship.whole, GenomicKinship)
+        return cls(
+            halves,
+            kinship.whole.half_of,
+            _ratios(Covariance(kinship, fit.projection, fit.gamma, both), kinship, halves),
+        )
+
+    def precision(self, fit: Fit, segment: int) -> LowRank:
+        own, (ratio, dominance_ratio) = self.halves[self.half_of[segment]], self.ratios.tolist()
+        return LowRank(fit.projection, own.vectors, _along(own, fit.gamma, segment), ratio, dominance_ratio)
+
+
+@dataclass(frozen=True)
+class Iterative:
+    """`residuals` has a row for each segment.
+
+    `anchors` [2, columns, samples] are some weighted columns X, and PX in the `anchor_segments`.
+    """
+
+    approximate: Approximate
+    residuals: np.ndarray
+    anchors: np.ndarray
+    anchor_segments: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        kinship: Subset,
+        eigenvectors: list[Eigenvectors],
+        columns: np.ndarray,
+        segments: np.ndarray | None,
+    ) -> Self:
+        """P is exact along these `columns`, in their `segments`. With None, no segment will be left out."""
+        covariance, projection = (
+            Covariance(kinship, fit.projection, fit.gamma, eigenvectors[-1]),
+            fit.projection,
+        )
+        residuals = np.tile(fit.residuals, (len(kinship.segments.left_out), 1))
+        if segments is None:
+            columns, segments = columns[:0], np.empty(0, int)
+        else:  # each differs little from the whole kinship's, and so starts from that
+            roots = projection.sqrt_precisions
+            misses = (
+                fit.y
+                - residuals
+                - fit.gamma * projection(roots * kinship.for_each_segment(roots * fit.residuals))
+            )
+            residuals = covariance.improve(residuals, misses, fit.y, TOLERANCE, np.arange(len(residuals)))
+        columns = projection(columns * projection.sqrt_weights)
+        anchors = np.array([columns, covariance.solve(columns, _ANCHOR_TOLERANCE, segments, rough=True)])
+        return cls(Approximate.of(fit, kinship, eigenvectors), residuals, anchors, segments)
 
     def scorer(self, fit: Fit, segment: int) -> Scorer:
-        own, (ratio, dominance_ratio) = self.halves[self.half_of[segment]], self.ratios.tolist()
-        excess = _along(own, fit.gamma, segment) - ratio * np.eye(len(own.vectors))
-        precision = LowRank(fit.projection, own.vectors, excess, ratio, dominance_ratio)
+        precision = self.approximate.precision(fit, segment).anchored(
+            *self.anchors[:, self.anchor_segments == segment]
+        )
         return Scorer(precision, self.residuals[segment], float(fit.y @ self.residuals[segment]))
 
 

@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import pack, unpack
-from weald._genotypes.source import MISSING_CALL, MISSING_CODE
+from weald._genotypes.packing import unpack
+from weald._genotypes.source import MISSING_CALL
 from weald._jit import kernel_no_alloc
 from weald._kernels.arrays import Floats, Int32s
 from weald._kernels.vectors import count_ones, lowest_one
+from weald._linalg.centring import rounded_calls
 from weald._pairs.arrays import Ranked
 
 FEWEST = 5
@@ -25,20 +26,9 @@ MOST_READERS = 4
 _PIECE_CALLS = 1 << 23
 
 
-def rounded(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
-    """Two-bit calls. Dosages and polyploid calls go to the nearest of none, half and all of the copies."""
-    calls = genotypes.select(variants=variants).calls(0, len(variants))
-    if not genotypes.scale:
-        return calls
-    highest = genotypes.ploidy * genotypes.scale
-    nearest = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
-    nearest[MISSING_CODE] = MISSING_CODE
-    return pack(nearest[calls])
-
-
 def codes_of(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
     """The rounded calls as bytes [variants, samples], with 3 for a missing one."""
-    return np.minimum(unpack(rounded(genotypes, variants), len(genotypes)), MISSING_CALL)
+    return np.minimum(unpack(rounded_calls(genotypes, variants), len(genotypes)), MISSING_CALL)
 
 
 def pieces_of(variants: np.ndarray, samples: int) -> Iterator[np.ndarray]:
@@ -59,7 +49,7 @@ def ranked(genotypes: Genotypes, variants: np.ndarray) -> tuple[Ranked, np.ndarr
     )
     start = 0
     for piece in pieces_of(variants, samples):
-        calls, own = rounded(genotypes, piece), slice(start, start + len(piece))
+        calls, own = rounded_calls(genotypes, piece), slice(start, start + len(piece))
         words[own].view(np.uint8)[:, : calls.shape[1]] = calls
         _rank(words[own], samples, counts[own])
         start += len(piece)

@@ -6,7 +6,8 @@ from weald._genotypes.cohort import Genotypes
 from weald._jit import kernel_no_alloc
 from weald._kernels.arrays import Bytes, Floats, Int64s
 from weald._kernels.vectors import pointer
-from weald._pairs.calls import FEWEST, codes_of, pieces_of, rounded
+from weald._linalg.centring import rounded_calls
+from weald._pairs.calls import FEWEST, codes_of, pieces_of
 from weald._pairs.score import score_of
 
 
@@ -24,7 +25,7 @@ def tables_of(genotypes: Genotypes, pairs: np.ndarray, values: np.ndarray) -> np
     for piece in pieces_of(np.arange(len(pairs)), 2 * len(genotypes)):
         variants, rows = np.unique(pairs[piece].ravel(), return_inverse=True)
         sums = np.zeros((len(piece), 4, 4, 4))
-        _add_up(rounded(genotypes, variants), rows.reshape(-1, 2), values, sums.reshape(len(piece), -1))
+        _add_up(rounded_calls(genotypes, variants), rows.reshape(-1, 2), values, sums.reshape(len(piece), -1))
         found[piece] = sums[:, :3, :3, :3].transpose(0, 3, 1, 2)
     return found
 

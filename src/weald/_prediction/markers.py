@@ -1,5 +1,6 @@
 """The markers that GBLUP and the kernel model learn from: calls, or which calls are missing."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Self
@@ -13,6 +14,7 @@ from weald._genotypes.packing import pack, unpack
 from weald._genotypes.random_access import MemoryReader
 from weald._genotypes.source import MISSING_CODE, Chunk
 from weald._linalg.centring import Moments, read_in_pieces
+from weald._mixed.genome import Genome
 from weald._mixed.kinship import MOST_DENSE, GenomicKinship
 from weald._mixed.segments import Segments
 from weald._models.markers import Effects
@@ -64,7 +66,8 @@ class Markers:
         """Formed, unless the samples are too many. It serves until the `stack` closes."""
         is_dense = len(self.variants.genotypes) <= MOST_DENSE
         matrix = kinship_matrix(self.variants, resources) if is_dense else None
-        return GenomicKinship(self.variants, Segments.whole(""), matrix, resources, stack)
+        genome = Genome(self.variants, Segments.whole(""), resources, stack)
+        return GenomicKinship(genome, matrix, stack.enter_context(ThreadPoolExecutor(resources.threads)))
 
     def effects(self, kinship: GenomicKinship, alpha: np.ndarray) -> Effects:
         """The markers' effects that predict as their `kinship` times `alpha` [samples, outputs] does."""

@@ -1,7 +1,8 @@
 """The forest's own test among relatives: corrected importance for what the mixed model leaves of the trait.
 
-Those residuals have lost the families' and most additive effects, and keep dominance and interactions. So the
-test adds what tests of one variant miss. Its trees are shallow, since it looks only for strong effects.
+Those residuals have lost the families' effects, the signals and most additive effects. They keep
+interactions. So the test adds what tests of one variant miss. Its trees are shallow, since it looks only for
+strong effects.
 """
 
 import math
@@ -14,7 +15,6 @@ from weald._forest.spec import ForestSpec, Settings, Target
 from weald._forest.trees import Forest
 from weald._inputs.cohort import Cohort
 from weald._log import log
-from weald._mixed.null_model import TraitNull
 from weald._ranking.growing import Grower
 from weald._ranking.importance import Impurity
 from weald._runtime.checkpoint import fingerprint
@@ -27,13 +27,16 @@ _FIRST_STREAM = 1 << 40  # clear of those of the other forests
 
 class ResidualForest:
     def __init__(
-        self, cohort: Cohort, nulls: Sequence[TraitNull], settings: Settings, grower: Grower
+        self,
+        cohort: Cohort,
+        residuals: np.ndarray,
+        risks: Sequence[np.ndarray | None],
+        settings: Settings,
+        grower: Grower,
     ) -> None:
+        """Each class has a row of `residuals`, and the `risks` that its covariates give."""
         assert cohort.genotypes is not None
-        fits = [null.fit for null in nulls]
-        self._residuals = np.array(
-            [fit.residuals * (1 if fit.mu is None else fit.projection.sqrt_weights) for fit in fits]
-        )
+        self._residuals = residuals
         outputs, samples = self._residuals.shape
         self.settings = replace(
             settings,
@@ -47,7 +50,7 @@ class ResidualForest:
         section = grower.checkpoint.section(f"{fingerprint(self._residuals)} {self.settings}: ")
         self._grower = replace(grower, checkpoint=section)
         # A case's residual varies with its risk, so samples trade places only with others of like risk.
-        risks = [None if (mu := null.sampled.trait.mu) is None else mu.astype(np.float32) for null in nulls]
+        risks = [None if risk is None else risk.astype(np.float32) for risk in risks]
         self._shuffles = [Shuffles(samples, settings.seed, cohort.families, risk) for risk in risks]
         self._strata = [Shuffles(samples, 0, None, risk).permutation_strata for risk in risks]
 
@@ -63,8 +66,8 @@ class ResidualForest:
         return (
             f"p_forest is from a further forest of {self.settings.trees:,} trees (depth "
             f"{self.settings.max_depth}, node size {self.settings.min_node_size:,}) on the mixed model's "
-            "residuals, in which each variant competed with a permuted copy. Its negative scores gave the "
-            "null."
+            "residuals, given the signals, in which each variant competed with a permuted copy. Its "
+            "negative scores gave the null."
         )
 
     def null_least_p(self, refits: int, tests: np.ndarray) -> np.ndarray:

@@ -9,12 +9,19 @@ import pyarrow as pa
 
 from weald._report import prediction
 from weald._report.formatting import clipped, first_genes, number
-from weald._report.measures import Scored, best, floats, has_variants, largest_classes, lead_rows
+from weald._report.measures import (
+    Scored,
+    best,
+    has_variants,
+    largest_classes,
+    lead_rows,
+    significant_loci,
+)
 from weald._report.words import unit
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
-MOST_ROWS, MOST_SIGNIFICANT_ROWS = 200, 1000
+MOST_ROWS, MOST_SIGNALS = 200, 1000
 _WHOLE: Callable[[Any], str] = "{:,}".format
 _TEXT: Callable[[Any], str] = lambda text: clipped(text, 120)  # noqa: E731
 _COLUMNS = {
@@ -23,8 +30,10 @@ _COLUMNS = {
     "variant": ("Variant", _TEXT),
     "chrom": ("Chr", _TEXT),
     "pos": ("Position", _WHOLE),
-    "span": ("Span (kb)", number),
+    "status": ("Status", _TEXT),
     "variants": ("Variants", _WHOLE),
+    "span": ("Span (kb)", number),
+    "pip": ("PIP", "{:.2f}".format),
     "maf": ("MAF", "{:.3f}".format),
     "alleles": ("REF/ALT", _TEXT),
     "beta": ("ALT effect", number),
@@ -32,6 +41,8 @@ _COLUMNS = {
     "variance_explained": ("Variance", "{:.1%}".format),
     "importance": ("Importance", number),
     "p": ("p", lambda p: number(p, 2)),
+    "beta_joint": ("Joint effect", number),
+    "p_joint": ("Joint p", lambda p: number(p, 2)),
     "q": ("q", lambda q: number(q, 2)),
     "p_genome": ("Family-wise p", lambda p: number(p, 2)),
     "genes": ("Genes", _TEXT),
@@ -62,34 +73,38 @@ class Listing:
     marked: Sequence[bool]
 
 
-def ranked(findings: Findings) -> Listing | None:
-    """The loci, all that are significant among them. Where there are none, the best variants or columns."""
-    if findings.loci is not None and len(findings.loci) and has_variants(findings):
-        loci, total = findings.loci, len(findings.loci)
-        is_significant = (floats(loci, "q") <= LEVEL) | (floats(loci, "p_genome") <= LEVEL)
-        count = min(max(MOST_ROWS // 2, np.count_nonzero(is_significant)), MOST_SIGNIFICANT_ROWS)
-        ranks = np.sort(np.argsort(~is_significant, kind="stable")[:count])
-        rows = _with_leads(loci.take(ranks), findings.ranking)
-        title, caption = "Loci", "Each row is a set of linked variants, with the figures of its lead. "
-    elif findings.forest is not None:
-        rows, total = best(findings.ranking, MOST_ROWS).to_pylist(), len(findings.ranking)
-        title, caption, ranks = f"{unit(findings).capitalize()}s", "", np.arange(len(rows))
-    else:
+def signals(findings: Findings) -> Listing | None:
+    if not (total := len(loci := significant_loci(findings))):
         return None
-    if total > len(rows):
-        caption += f"These are the best {len(rows):,} of {total:,}. "
-    marked = [row.get("q") is not None and row["q"] <= LEVEL for row in rows]
-    test = "q"
-    if rows[0].get("q") is None and "p_genome" in rows[0]:
-        marked, test = [row["p_genome"] <= LEVEL for row in rows], "family-wise p"
-    caption += f"Shaded rows have {test} ≤ {LEVEL}." * any(marked)
-    return _listing(
-        "ranked",
-        title,
-        caption,
-        [{"rank": int(at) + 1, **row} for at, row in zip(ranks, rows, strict=True)],
-        marked,
+    rows = _with_leads(loci.slice(0, MOST_SIGNALS), findings.ranking)
+    caption = (
+        f"Each row is an independent signal. Its {findings.coverage:.0%} credible set has so many variants, "
+        "and PIP is the probability that its lead is the cause. Effect and p are the lead's own, and the "
+        "joint ones are given the other signals."
     )
+    caption += f" These are the first {len(rows):,} of {total:,}." * (total > len(rows))
+    rows = [{"rank": at, **row, "q": None} for at, row in enumerate(rows, 1)]
+    return _listing("signals", "Signals", caption, rows, [row["status"] == "resolved" for row in rows])
+
+
+def ranked(findings: Findings) -> Listing | None:
+    """The forest's loci that are not significant. Where there are no loci, the best variants or columns."""
+    if findings.forest is None:
+        return None
+    if findings.loci is not None and len(findings.loci) and has_variants(findings):
+        loci = findings.loci.slice(first := len(significant_loci(findings)))
+        rows, total = _with_leads(loci.slice(0, MOST_ROWS // 2), findings.ranking), len(loci)
+        rows, marked = [row | {"status": None, "pip": None} for row in rows], [False] * len(rows)
+        title = "The forest's other loci" if first else "Loci"
+        caption = "Each row is a set of linked variants, with the figures of its lead. "
+        caption += "None is significant beside the signals and the kinship. " * (findings.sets is not None)
+    else:
+        rows, total = best(findings.ranking, MOST_ROWS).to_pylist(), len(findings.ranking)
+        marked = [row.get("q") is not None and row["q"] <= LEVEL for row in rows]
+        title, caption = f"{unit(findings).capitalize()}s", f"Shaded rows have q ≤ {LEVEL}. " * any(marked)
+    caption += f"These are the best {len(rows):,} of {total:,}." * (total > len(rows))
+    rows = [{"rank": at, **row} for at, row in enumerate(rows, 1)]
+    return _listing("ranked", title, caption, rows, marked) if rows else None
 
 
 def classes(findings: Findings, scored: Scored) -> Listing | None:

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._report.prediction import unseen
-from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 from weald._tasks import auc, predicted_only
 
@@ -36,8 +35,14 @@ def measure_name(findings: Findings) -> str:
 
 
 def significant_loci(findings: Findings) -> pa.Table:
-    loci = findings.ranking.slice(0, 0) if findings.loci is None else findings.loci
-    return loci.filter((floats(loci, "q") <= LEVEL) | (floats(loci, "p_genome") <= LEVEL))
+    """The signals, and the loci of a fit whose forest's test is significant."""
+    if findings.loci is None:
+        return findings.ranking.slice(0, 0)
+    return findings.loci.filter(pc.not_equal(findings.loci["status"], "ranked"))
+
+
+def by_importance(loci: pa.Table) -> pa.Table:
+    return loci.sort_by([("importance", "descending")])
 
 
 def lead_rows(loci: pa.Table, variants: pa.Table) -> list[int]:

@@ -51,20 +51,22 @@ def _tests(findings: Findings) -> list[str]:
     columns, sentences = findings.ranking.column_names, []
     if findings.mixed is not None:
         has_kinship, classes = findings.mixed.has_kinship, findings.task.classes
-        model = f"{'logistic' if classes else 'linear'} {'mixed model' if has_kinship else 'regression'}"
+        is_linear = findings.task.name == "regression"
+        model = "linear" if is_linear else "logistic" if classes else "Cox"
+        model += " mixed model" if has_kinship else " regression"
         adjusted = f", adjusted for {names}" if (names := adjusted_for(findings)) else ""
         sentences.append(
             f"Each variant was tested in a {model}{adjusted}, for an additive effect and for any difference "
             "between its genotypes. A missing call counted as the variant's mean."
         )
         if has_kinship:
-            fitted = "penalised quasi-likelihood" if classes else "restricted maximum likelihood (REML)"
+            fitted = "restricted maximum likelihood (REML)" if is_linear else "penalised quasi-likelihood"
             sentences.append(f"The genetic variance was estimated once, on the whole kinship, by {fitted}.")
         sentences += ["Each class was tested against the rest, with Bonferroni's correction."] * (classes > 2)
-        sentences += ["These score tests had a saddlepoint correction, and large effects Firth's."] * (
-            classes > 0
+        sentences.append(
+            "Where few samples decided a test, its tail came from a saddlepoint approximation."
+            + " Large effects had Firth's correction." * (not is_linear)
         )
-        sentences += ["These score tests had a saddlepoint correction."] * (findings.follow_up is not None)
     if findings.mixed:
         sentences.append(
             "p is the least of the "
@@ -82,13 +84,20 @@ def _tests(findings: Findings) -> list[str]:
 def _loci(findings: Findings) -> list[str]:
     if findings.loci is None:
         return []
-    order, (kb, r2) = "importance" if findings.forest else "significance", findings.locus_limits
-    sentences = [
-        f"In order of {order}, each variant that was in no locus yet led a new one, and took the variants "
-        f"within {kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its lead."
-    ]
-    if findings.mixed and findings.forest:
-        sentences.append("A lead that was not significant took no variant that was.")
+    sentences, (kb, r2) = [], findings.locus_limits
+    if findings.sets is not None:
+        sentences.append(
+            "Signals were resolved region by region as a sum of single effects (SuSiE; Wang and others, "
+            f"2020), beside the whole kinship, with {findings.coverage:.0%} credible sets. A signal was kept "
+            "if it was significant given the others, at 0.05 over the number of independent variants in the "
+            "genome."
+        )
+    if findings.forest is not None:
+        sentences.append(
+            "In order of importance, each variant that was in no locus yet led a new one, and took the "
+            f"variants within {kb:,g} kb whose r² with it was above {r2:g}. A locus has the figures of its "
+            "lead."
+        )
     if count := findings.permutations:
         sentences.append(
             f"A locus's family-wise p-value compares its least p with the least in each of "

@@ -55,6 +55,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
             sizes=sizes + ([] if forest is None else [counted(forest.settings.trees, "tree")]),
             summary=words.summary(findings, scored),
             notes=findings.notes,
+            signals=listings.signals(findings),
             ranked=listings.ranked(findings),
             pairs=top_loci.listing(findings),
             classes=None if scored is None else listings.classes(findings, scored),

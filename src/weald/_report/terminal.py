@@ -1,38 +1,56 @@
-"""The few lines that end a study: how well the forest predicts, what is significant, and what ranks first."""
+"""The few lines that end a study: its signals, how well it predicts, and what ranks first."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from weald._report import prediction
-from weald._report.formatting import aligned, printable
-from weald._report.measures import best, floats
+from weald._report.formatting import aligned, counted, printable
+from weald._report.measures import best, floats, significant_loci
 from weald._report.pairs.words import among_top_loci
 from weald._report.words import evidence
-from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
-SHOWN = 5
+SHOWN, MOST_SIGNALS = 5, 10
 WIDEST_CELL = 40
 
 
 def terminal_summary(found: Findings) -> list[str]:
     lines = evidence(found) + among_top_loci(found.interactions)
     if found.forest is not None:
-        first = [_accuracy(found.summary()), *_never_out_of_bag(found.forest.out_of_bag)]
-        lines = [*first, *prediction.sentences(found), *lines]
-    table = best(found.ranking, SHOWN) if found.loci is None else found.loci.slice(0, SHOWN)
-    if found.loci is not None and found.mixed:  # no locus that may be chance takes a significant one's place
-        shown = np.argsort(~(floats(found.loci, "q") <= LEVEL), kind="stable")[:SHOWN]
-        table = found.loci.take(np.sort(shown))
+        lines += [
+            _accuracy(found.summary()),
+            *_never_out_of_bag(found.forest.out_of_bag),
+            *prediction.sentences(found),
+        ]
+    title, table = _top(found)
     if not len(table):
         return [
             *lines,
             "No variant has an importance above zero." if found.forest else "No variant could be tested.",
         ]
-    lines.append(f"Top {'columns' if found.loci is None else 'loci'} for {printable(found.trait)}:")
-    return lines + aligned([_cells(row) for row in table.to_pylist()])
+    return [
+        *lines,
+        f"{title} for {printable(found.trait)}:",
+        *aligned([_cells(row) for row in table.to_pylist()]),
+    ]
+
+
+def _top(found: Findings) -> tuple[str, pa.Table]:
+    if found.loci is None:
+        return "Top columns", best(found.ranking, SHOWN)
+    if count := len(signals := significant_loci(found)):
+        title = "Signals" if count <= MOST_SIGNALS else f"The first {MOST_SIGNALS} signals"
+        return title, signals.drop_columns(["q"]).slice(0, MOST_SIGNALS)
+    if found.forest is not None:
+        return "Top loci", found.loci.drop_columns(
+            [name for name in ("pip", "p_joint") if name in found.loci.column_names]
+        ).slice(0, SHOWN)
+    p = floats(found.ranking, "p")
+    lowest = np.argsort(p, kind="stable")[: min(SHOWN, np.count_nonzero(~np.isnan(p)))]
+    return "Top variants", found.ranking.drop_columns(["pip"]).take(lowest)
 
 
 def _never_out_of_bag(predictions: np.ndarray) -> list[str]:
@@ -67,7 +85,17 @@ def _cells(row: Mapping[str, Any]) -> dict[str, str]:
         cells = {"column": _text(row["feature"])}
     else:
         cells = {"variant": _text(row["variant"]), "position": f"{_text(row['chrom'])}:{row['pos']}"}
-    for name, digits in (("importance", 4), ("beta", 3), ("q", 2), ("p_genome", 2)):
+    if "pip" in row:
+        is_resolved = row["status"] == "resolved"
+        cells["credible set"] = counted(row["variants"], "variant") if is_resolved else row["status"]
+    for name, digits in (
+        ("pip", 2),
+        ("importance", 4),
+        ("beta", 3),
+        ("p_joint", 2),
+        ("q", 2),
+        ("p_genome", 2),
+    ):
         if name in row:
             cells[name] = "NA" if row[name] is None else f"{row[name]:.{digits}g}"
     return cells | ({"genes": _text(row["genes"] or "")} if "genes" in row else {})

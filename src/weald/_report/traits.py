@@ -23,7 +23,7 @@ _HEADS = {
     "samples": ("Samples", "{:,}"),
     "heritability": ("Heritability", "{:.2f}"),
     "lambda_gc": ("Lambda", "{:.2f}"),
-    "significant_loci": ("Significant loci", "{:,}"),
+    "significant_loci": ("Signals", "{:,}"),
     "oob_r2": ("R², unseen", "{:.3f}"),
     "oob_auc": ("AUC, unseen", "{:.3f}"),
     "oob_concordance": ("Concordance, unseen", "{:.3f}"),

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from weald._association.loci import SIGNALS
 from weald._report import prediction
 from weald._report.formatting import adjustments, clipped, counted, first_genes, listed, number
-from weald._report.measures import Scored, best, floats, has_variants
+from weald._report.measures import Scored, best, by_importance, floats, has_variants
 from weald._report.pairs.words import among_top_loci
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
@@ -30,20 +31,15 @@ def summary(findings: Findings, scored: Scored | None) -> list[str]:
 
 
 def evidence(findings: Findings) -> list[str]:
-    sentences, q = [], floats(findings.ranking, "q")
+    sentences, q = _signals(findings), floats(findings.ranking, "q")
     if tested := np.count_nonzero(~np.isnan(q)):
-        found, rate = int((q <= LEVEL).sum()), f"a false discovery rate of {LEVEL:.0%}"
-        if found and findings.mixed and findings.loci is not None:
-            loci = counted(int((floats(findings.loci, "q") <= LEVEL).sum()), "locus is", "loci are")
-            sentences.append(
-                f"{loci} significant at {rate}, as {'are' if found > 1 else 'is'} {found:,} of the "
-                f"{tested:,} variants."
-            )
-        else:
-            subject = f"{found:,}" if found else "None"
-            sentences.append(
-                f"{subject} of the {tested:,} {unit(findings)}s {'pass' if found > 1 else 'passes'} {rate}."
-            )
+        found = int((q <= LEVEL).sum())
+        subject, alone = f"{found:,}" if found else "None", "Tested one by one, " * bool(sentences and found)
+        sentences.append(
+            f"{alone}{subject} of the {tested:,} {unit(findings)}s {'pass' if found > 1 else 'passes'} a "
+            "false discovery rate of "
+            f"{LEVEL:.0%}{', which counts those that are only linked to a cause' * bool(alone)}."
+        )
     if findings.loci is not None and findings.permutations:
         shuffles = counted(findings.permutations, "shuffled trait")
         found = int((floats(findings.loci, "p_genome") <= LEVEL).sum())
@@ -57,6 +53,37 @@ def evidence(findings: Findings) -> list[str]:
     return sentences
 
 
+def _signals(findings: Findings) -> list[str]:
+    if findings.loci is None or findings.sets is None:
+        return []
+    status = findings.loci["status"].to_pylist()
+    resolved, count = status.count("resolved"), sum(map(status.count, SIGNALS))
+    said = f"There {'are' if count > 1 else 'is'} {counted(count, 'independent signal')}"
+    if (share := np.nansum(floats(findings.loci, "variance_explained"))) > 0:
+        scale = "the trait's variance" if findings.task.name == "regression" else "the variance in liability"
+        said += f", which explain{'s' * (count == 1)} {share:.{int(share < 0.1)}%} of {scale}"
+    sentences = [f"{said}." if count else "No signal is significant across the genome."]
+    if resolved:
+        some = f"{resolved:,} of them {'have' if resolved > 1 else 'has'}"
+        subject = some if resolved < count else "It has" if count == 1 else "Each has"
+        sentences.append(f"{subject} a {findings.coverage:.0%} credible set.")
+    if forest := status.count("forest"):
+        sentences.append(f"The forest finds {counted(forest, 'locus', 'loci')} that no signal explains.")
+    return sentences
+
+
+def credible_set(findings: Findings, locus: dict[str, Any]) -> str:
+    if locus["status"] == "forest":
+        return "It is significant in the forest's test alone, as part of an interaction would be."
+    if locus["status"] != "resolved":
+        return "The data do not narrow it down to a credible set."
+    named = f"Its {findings.coverage:.0%} credible set"
+    if locus["variants"] == 1:
+        return f"{named} is that variant alone."
+    span = f" in {number((locus['end'] - locus['start']) / 1000)} kb" * bool(locus["pos"])
+    return f"{named} has {locus['variants']:,} variants{span}. The lead's probability is {locus['pip']:.2f}."
+
+
 def effect(findings: Findings, variant: dict[str, Any]) -> str:
     if variant.get("beta") is None:
         return ""
@@ -67,7 +94,7 @@ def effect(findings: Findings, variant: dict[str, Any]) -> str:
     odds, low, high = (
         number(float(x), 3) for x in np.exp(np.clip(beta + error * np.array([0, -1.96, 1.96]), -99, 99))
     )
-    what = "the hazard by about" if labels is None else f"the odds of {clipped(labels[1])!r} by"
+    what = "the hazard by" if labels is None else f"the odds of {clipped(labels[1])!r} by"
     change = f"multiplies {what} {odds}"
     return f"Each {allele} allele {change} (95% interval {low} to {high})."
 
@@ -82,11 +109,11 @@ def _place(lead: dict[str, Any]) -> str:
 
 
 def _strongest(findings: Findings) -> list[str]:
-    if findings.mixed is None or findings.loci is None or not (floats(findings.loci, "q") <= LEVEL).any():
+    if findings.loci is None or not len(findings.loci) or findings.loci["status"][0].as_py() not in SIGNALS:
         return []
-    (lead,) = findings.loci.slice(int(np.nanargmin(floats(findings.loci, "p"))), 1).to_pylist()
-    found = f"The most significant locus is led by {_place(lead)}, with p = {number(lead['p'], 2)}."
-    return [f"{found} {effect(findings, lead)}".strip()]
+    (lead,) = findings.loci.slice(0, 1).to_pylist()
+    found = f"The strongest signal is led by {_place(lead)}, with p = {number(lead['p'], 2)}."
+    return [" ".join(filter(None, [found, credible_set(findings, lead), effect(findings, lead)]))]
 
 
 def _most_important(findings: Findings) -> list[str]:
@@ -99,9 +126,10 @@ def _most_important(findings: Findings) -> list[str]:
         return [f"The most important {'columns are' if len(names) > 1 else 'column is'} {listed(names)}."]
     if findings.loci is None or not len(findings.loci):
         return [f"The most important variant is {_place(best(findings.ranking, 1).to_pylist()[0])}."]
-    if _strongest(findings) and np.nanargmin(floats(findings.loci, "p")) == 0:
+    (top,) = by_importance(findings.loci).slice(0, 1).to_pylist()
+    if _strongest(findings) and top == findings.loci.slice(0, 1).to_pylist()[0]:
         return ["It is also the most important locus in the forest."]
-    return [f"The most important locus is led by {_place(findings.loci.slice(0, 1).to_pylist()[0])}."]
+    return [f"The most important locus in the forest is led by {_place(top)}."]
 
 
 def _heritability(findings: Findings) -> list[str]:

@@ -31,6 +31,19 @@ class FollowUp:
         at_risk = np.bincount(place, risks)[::-1].cumsum()[::-1]
         return times, place, np.bincount(place, self.events) / at_risk
 
+    def expected(self, risks: np.ndarray) -> np.ndarray:
+        """Each sample's expected events by its own time, in a Cox model with these relative `risks`.
+
+        Events at one time are taken to have happened in any order, as Efron does.
+        """
+        place = np.unique(self.times, return_inverse=True)[1]
+        at_risk, count = np.bincount(place, risks)[::-1].cumsum()[::-1], place.max() + 1
+        own = np.sort(place[self.events])
+        gone = (np.arange(len(own)) - np.searchsorted(own, own)) / np.bincount(own)[own]
+        steps = 1 / (at_risk[own] - gone * np.bincount(place, risks * self.events)[own])
+        hazard, spared = np.bincount(own, steps, count).cumsum(), np.bincount(own, gone * steps, count)
+        return risks * (hazard[place] - self.events * spared[place])
+
     def scores(self) -> np.ndarray:
         """Log-rank scores: events observed less events expected by that time.
 

@@ -1,23 +1,15 @@
-"""The study behind `weald assoc`: fit the null model, test every variant, and gather the findings."""
+"""The study behind `weald assoc`: fit the null model, test every variant, and resolve the signals."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from itertools import accumulate, pairwise
-
-import numpy as np
+from collections.abc import Callable
 
 from weald._association.plan import TestPlan
-from weald._association.relatives import Relatives
-from weald._association.scan import Shuffling, scan
-from weald._association.traits import Tested, sampled_traits
-from weald._genotypes.cohort import Genotypes
-from weald._inputs.design import Design
-from weald._mixed.kinship import Kinship
-from weald._mixed.null_model import fit_null
-from weald._runtime.resources import Resources
+from weald._association.scan import Shuffling
+from weald._association.testing import tested_traits
+from weald._study.checks import described
 from weald._study.each_trait import EachTrait, TraitRun
 from weald._study.findings import Findings
-from weald._study.loci import findings_of
+from weald._study.loci import Tables
+from weald._study.nulls import batches
 
 
 def associate(
@@ -27,48 +19,15 @@ def associate(
     shuffling: Shuffling,
     write: Callable[[TraitRun, Findings], None],
 ) -> None:
-    """Traits that can share a kinship are tested together."""
-    read, resources = each.genotypes(), each.resources
-    relatives, batches = (
-        Relatives(read.background, testing, resources),
-        dict[bytes, list[tuple[TraitRun, Design]]](),
-    )
-    for run in each.runs():
-        with each.working_on(run), run.resources.timed("adjust"):
-            design = Design.of(run.cohort, pcs, resources)
-            relatives.describe(run.notes)
-            batches.setdefault(relatives.shared_rows(run.rows).tobytes(), []).append((run, design))
-    for batch in batches.values():
-        rows = relatives.shared_rows(batch[0][0].rows)
-        with ExitStack() as stack:
-            with resources.timed("kinship"):
-                kinship = relatives.kinship(rows, stack)
-            found = test_together(each, batch, read.genotypes, rows, kinship, shuffling, resources)
-            del kinship
-        for (run, design), tested in zip(batch, found, strict=True):
+    for batch in batches(each, testing, pcs):
+        genotypes = each.genotypes().genotypes[batch.rows]
+        found = tested_traits(
+            batch.null, batch.traits, genotypes, shuffling, testing.coverage, each.resources
+        )
+        for (run, design), tested in zip(batch.runs, found, strict=True):
             with each.working_on(run):
-                write(run, findings_of(run, design, testing, pcs, tested))
-
-
-def test_together(
-    each: EachTrait,
-    batch: Sequence[tuple[TraitRun, Design]],
-    genotypes: Genotypes,
-    rows: np.ndarray,
-    kinship: Kinship | None,
-    shuffling: Shuffling,
-    resources: Resources,
-) -> list[Tested]:
-    """The `kinship` is that of these `rows` of the `genotypes`, which hold every trait's samples."""
-    traits, found = [], []
-    for run, design in batch:
-        with each.working_on(run):
-            traits.append(sampled_traits(run.cohort, design, np.searchsorted(rows, run.rows), run.notes))
-    with resources.timed("test"):
-        null = fit_null([trait for own in traits for trait in own], kinship, len(rows))
-        scanned = scan(null, genotypes[rows], shuffling, resources)
-    for (run, _), (start, stop) in zip(batch, pairwise(accumulate(map(len, traits), initial=0)), strict=True):
-        with each.working_on(run):
-            own = null.traits[start:stop], scanned[start:stop]
-            found.append(Tested.of(run.cohort, *own, kinship is not None, run.notes))
-    return found
+                assert run.cohort.genotypes is not None
+                with run.resources.timed("loci"):
+                    tables = Tables.of(run.cohort.genotypes, tested, None, testing, run.genes, run.resources)
+                write(run, tables.added_to(described(each, run, design, testing, pcs, tested.mixed), testing))
+        del batch, found  # before the next is fitted

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from weald._inputs.study import StudyInputs
 from weald._log import log
 from weald._runtime.checkpoint import fingerprint, saved_if_stopped
 from weald._runtime.resources import Limits, Resources
+from weald._study.warnings import Ancestry, sketch_ancestry
 from weald._version import __version__
 
 _FREE = (*(each.name for each in fields(Limits)), "resume")  # these change no result
@@ -87,6 +89,12 @@ class EachTrait:
     def genotypes(self) -> Filtered:
         with self.resources.timed("read"), saved_if_stopped(self.prefixes[0], self.resume):
             return self._inputs.genotypes
+
+    @cached_property
+    def ancestry(self) -> Ancestry | None:
+        """Of all the samples that pass the filters."""
+        whole = self.genotypes().background
+        return sketch_ancestry(whole, whole.stats(self.resources.engine).maf)
 
     def runs(self) -> Iterator[TraitRun]:
         """Those that are left to do, each with its cohort."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from weald._association.tables import LocusView
 from weald._association.traits import MixedFindings
+from weald._association.views import LocusView
 from weald._genetics.loci import R2, WINDOW
 from weald._inputs.notes import Notes
 from weald._prediction.cross_validation import CrossValidation
 from weald._ranking.ranking import ForestFindings
+from weald._stats.significance import inflation
 from weald._stats.survival import FollowUp
 from weald._study.pairs.tested import Pairs
 from weald._tasks import Task
@@ -72,7 +74,7 @@ class Findings(Studied):
     """What was found, and how. A part that does not apply is left at its default.
 
     `ranking` has one row a feature, in the input's order, with the columns of `importance.tsv` or, without a
-    forest, of `assoc.tsv`. `loci` is the loci file's table.
+    forest, of `assoc.tsv`. `loci` and `sets` are those files' tables, and the `views` are of the first loci.
     `components` are the first principal components, one row a sample, whether adjusted for or not.
     `interactions` are the pairs among the top loci.
     """
@@ -83,6 +85,8 @@ class Findings(Studied):
     mixed: MixedFindings | None = None
     views: Sequence[LocusView] = ()
     loci: pa.Table | None = None
+    sets: pa.Table | None = None
+    coverage: float = 0.95
     permutations: int = 0
     components: np.ndarray | None = None
     prediction: PredictionFindings = PredictionFindings()
@@ -109,10 +113,14 @@ class Findings(Studied):
             found |= {f"cv_{name}": x for name, x in validation.figures.items()}
         if self.mixed is not None:
             value, error = astuple(self.mixed.heritability) if self.mixed.heritability else (None, None)
-            found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.mixed.inflation}
+            found |= {"heritability": value, "heritability_se": error, "lambda_gc": self.inflation}
         if self.interactions is not None:
             found["interactions"] = self.interactions.summary()
         return found
+
+    @cached_property
+    def inflation(self) -> float | None:
+        return inflation(self.ranking["p_additive"].to_numpy())
 
     @property
     def is_adjusted(self) -> bool:

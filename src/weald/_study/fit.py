@@ -11,10 +11,13 @@ import numpy as np
 from weald._association.plan import TestPlan
 from weald._association.relatives import Relatives
 from weald._association.scan import Shuffling
+from weald._association.testing import tested_traits
 from weald._association.traits import Tested
 from weald._genotypes.source import UNKNOWN_ALLELE
 from weald._mixed.kinship import Subset
+from weald._mixed.steady import steady_residuals
 from weald._models.data import ModelData
+from weald._pairs.testing.main_effects import genotype_columns
 from weald._prediction.cross_validation import draw_folds
 from weald._prediction.plan import PredictionPlan
 from weald._prediction.predictor import fit_predictor
@@ -23,11 +26,12 @@ from weald._ranking.plan import ForestPlan
 from weald._ranking.residual_forest import ResidualForest
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._study import warnings
-from weald._study.assoc import test_together
+from weald._study.checks import described
 from weald._study.each_trait import EachTrait, TraitRun
 from weald._study.findings import Findings
 from weald._study.judging import judged
-from weald._study.loci import findings_of
+from weald._study.loci import Tables
+from weald._study.nulls import Batch
 from weald._study.pairs.tested import Pairs
 from weald._study.pairs.top_loci import interactions_among
 
@@ -58,8 +62,17 @@ class FitStudy:
         folds = draw_folds(cohort, asked, plan) if asked.is_validated else None
         fit = fit_rows(cohort, plan, resources, checkpoint)
         tested, pairs = self._tests(run, relatives, fit) if self.is_tested else (None, None)
-        findings = findings_of(
-            run, fit.targets.design, self.testing, plan.pcs, tested, fit.ranking, asked.informative_missing
+        with resources.timed("loci"):
+            tables = Tables.of(
+                cohort.genotypes, tested, fit.ranking.importance, self.testing, run.genes, resources
+            )
+        mixed, design = tested.mixed if tested else None, fit.targets.design
+        findings = described(self.each, run, design, self.testing, plan.pcs, mixed, asked.informative_missing)
+        findings = replace(tables.added_to(findings, self.testing), forest=fit.ranking.findings())
+        notes.warn(
+            fit.ranking.instability(
+                tables.leads[np.argsort(-fit.ranking.importance[tables.leads], kind="stable")]
+            )
         )
         if asked.model == "forest" and not plan.by_samples and not plan.balance:
             notes.advice += warnings.worth_an_ensemble(tested.mixed.heritability if tested else None)
@@ -83,17 +96,25 @@ class FitStudy:
         with ExitStack() as stack:
             with resources.timed("kinship"):
                 relatives.describe(run.notes)
-                kinship = relatives.kinship(rows, stack)
-            (tested,) = test_together(
-                self.each, [(run, design)], genotypes, rows, kinship, shuffling, resources
+                genome, kinship = relatives.among(rows, stack)
+            batch = Batch.of(self.each, [(run, design)], rows, genome, kinship)
+            coverage, samples = self.testing.coverage, np.searchsorted(rows, run.rows)
+            (tested,) = tested_traits(
+                batch.null, batch.traits, genotypes[rows], shuffling, coverage, resources
             )
             with resources.timed("test"):
-                own = kinship and Subset(kinship, np.searchsorted(rows, run.rows), len(rows))
+                own = Subset(kinship, samples, len(rows)) if kinship else None
+                nulls = [null for null in batch.null.traits if null.sampled.serves(False)]
+                assert run.cohort.genotypes is not None
+                leads = [signal.lead for signal in tested.signals]
+                columns = genotype_columns(run.cohort.genotypes, np.array(leads, int))
+                residuals = np.array([steady_residuals(null, columns, own) for null in nulls])
                 pairs = interactions_among(
-                    run.cohort, design, fit.ranking.importance, own, self.testing, resources
+                    run.cohort, design, fit.ranking.importance, leads, own, self.testing, resources
                 )
-            del kinship, own
-        forest, null_p = ResidualForest(run.cohort, tested.nulls, fit.ranking.settings, fit.grower), None
+            risks = [null.sampled.trait.mu for null in nulls]
+            del batch, genome, kinship, nulls, own
+        forest, null_p = ResidualForest(run.cohort, residuals, risks, fit.ranking.settings, fit.grower), None
         with resources.timed("test"):
             p = forest.p_values()
         run.notes.methods.append(forest.method(p))

@@ -50,6 +50,9 @@ class Ancestry:
     components: np.ndarray
     shared: np.ndarray
 
+    def __getitem__(self, rows: np.ndarray) -> "Ancestry":
+        return Ancestry(self.components[rows], self.shared[rows])
+
 
 def sketch_ancestry(genotypes: Genotypes, maf: np.ndarray) -> Ancestry | None:
     """None where there are too few samples or common variants to tell."""
@@ -226,20 +229,12 @@ def related(genotypes: Genotypes, families: np.ndarray | None) -> str | None:
     )
 
 
-def skewed(values: np.ndarray) -> str | None:
-    """For a measurement.
-
-    Ties can keep a trait skewed whatever is done, and then there is no advice to give.
-    """
+def is_skewed(values: np.ndarray) -> bool:
+    """For a measurement. Ties can keep one skewed whatever is done, and that does not count."""
     (skew, excess), (skew_after, excess_after) = (
         _shape(each) for each in (values, quantile_normalized(values))
     )
-    if (abs(skew) > _MOST_SKEW > abs(skew_after)) or (excess > _MOST_EXCESS_KURTOSIS > excess_after):
-        return (
-            f"The trait is skewed or has outliers (skewness {skew:.1f}, excess kurtosis {excess:.1f}), so a "
-            "rare genotype in one extreme sample can look significant. Add --quantile-normalize."
-        )
-    return None
+    return (abs(skew) > _MOST_SKEW > abs(skew_after)) or (excess > _MOST_EXCESS_KURTOSIS > excess_after)
 
 
 def _shape(values: np.ndarray) -> tuple[float, float]:

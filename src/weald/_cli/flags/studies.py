@@ -106,6 +106,12 @@ locus_flags = flag_group(
     ),
     click.option("--genes", metavar="FILE", help="Name the genes at each locus, from GFF3, GTF or BED."),
 )
+coverage_flag = click.option(
+    "--coverage",
+    type=float,
+    metavar="X",
+    help="The chance that a credible set holds its cause. Default: 0.95.",
+)
 figures_flag = click.option(
     "--figures", type=choice("svg", "pdf", "png"), help="Also write each figure into PREFIX.figures/."
 )

@@ -20,8 +20,8 @@ def qq(findings: Findings) -> Plot | None:
     axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=1.2, linestyle="--")
     scatter(axes, expected, observed, COLOURS[0])
     caption = "Without any association the points keep to the dashed line, or below it. "
-    if findings.mixed is not None and findings.mixed.inflation is not None:
-        axes.text(0.04, 0.94, f"λ = {findings.mixed.inflation:.2f}", transform=axes.transAxes, size=10)
+    if findings.mixed is not None and findings.inflation is not None:
+        axes.text(0.04, 0.94, f"λ = {findings.inflation:.2f}", transform=axes.transAxes, size=10)
         caption += "λ is the median test statistic over its null value. "
     if findings.mixed is not None and findings.mixed.has_kinship:
         caption += "With kinship allowed for, many small effects and long linkage still raise it above 1."

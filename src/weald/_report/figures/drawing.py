@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-GREY = "#9aa3ab"
+GREY, LEAD = "#9aa3ab", "#5b2a86"
 LOG_P = "\N{MINUS SIGN}log₁₀ p"
 WIDE, HALF = 9.6, 4.6  # inches
 _POINTS = 72  # in an inch

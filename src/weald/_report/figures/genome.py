@@ -11,6 +11,7 @@ from weald._genotypes.joining import file_order
 from weald._report.figures.drawing import (
     COLOURS,
     GREY,
+    LEAD,
     LOG_P,
     WIDE,
     Plot,
@@ -20,7 +21,7 @@ from weald._report.figures.drawing import (
     visible,
 )
 from weald._report.formatting import clipped, number, printable
-from weald._report.measures import floats, lead_rows, measure_name, significant_loci
+from weald._report.measures import by_importance, floats, lead_rows, measure_name, significant_loci
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
@@ -91,7 +92,7 @@ def manhattan(findings: Findings, layout: Layout) -> Plot | None:
     if np.isnan(p).all():
         return None
     loci = significant_loci(findings)
-    named = loci.take(np.argsort(floats(loci, "p"), kind="stable")[:MOST_NAMED])
+    named = loci.slice(0, MOST_NAMED)
     heights = -np.log10(p).astype(np.float32)
     plot = _plot("manhattan", "Significance along the genome", findings, layout, heights, LOG_P, named)
     axes, strict = plot.figure.axes[0], -np.log10(LEVEL / np.count_nonzero(~np.isnan(p)))
@@ -100,12 +101,17 @@ def manhattan(findings: Findings, layout: Layout) -> Plot | None:
         axes.axhline(
             heights[q <= LEVEL].min(), color=COLOURS[1], linewidth=0.8, linestyle=":", label=f"q = {LEVEL}"
         )
+    leads = lead_rows(loci, findings.ranking)
+    if len(loci):
+        axes.plot(
+            layout.along[leads], heights[leads], "D", color=LEAD, markersize=5, clip_on=False, label="signal"
+        )
     axes.set_ylim(0, 1.04 * max(strict, np.nanmax(heights)))
-    plot.figure.legend(loc="lower right", ncols=3, borderaxespad=0.2)
+    plot.figure.legend(loc="lower right", ncols=4, borderaxespad=0.2)
     which = (
-        "Every significant locus is"
+        "Every signal is"
         if len(named) == len(loci)
-        else f"Of {len(loci):,} significant loci, the {len(named)} with the lowest p are"
+        else f"Of {len(loci):,} signals, the first {len(named)} are"
     )
     return _with_hover(plot, findings, layout, heights, f" {which} labelled at its lead." * bool(len(loci)))
 
@@ -114,7 +120,9 @@ def importances(findings: Findings, layout: Layout) -> Plot | None:
     if findings.forest is None:
         return None
     heights, name = np.nan_to_num(floats(findings.ranking, "importance")), "importance"
-    first = findings.ranking.slice(0, 0) if findings.loci is None else findings.loci.slice(0, 10)
+    first = (
+        findings.ranking.slice(0, 0) if findings.loci is None else by_importance(findings.loci).slice(0, 10)
+    )
     own = floats(first, "importance")
     named = first.filter(own >= own.max(initial=0) / 10)
     if np.isnan(floats(findings.ranking, "p")).all():

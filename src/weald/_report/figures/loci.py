@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from weald._association.tables import LocusView
+from weald._association.views import LocusView
 from weald._report.figures.drawing import (
     COLOURS,
+    GREY,
+    LEAD,
     LOG_P,
     WIDE,
     Plot,
@@ -20,25 +22,27 @@ from weald._report.figures.drawing import (
 )
 from weald._report.formatting import number, printable
 from weald._report.measures import floats
-from weald._report.words import effect
+from weald._report.words import credible_set, effect
 from weald._study.findings import Findings
 
 _R2_EDGES = (0.2, 0.4, 0.6, 0.8)
 _R2_COLOURS = ("#b8c0c7", "#56b4e9", "#009e73", "#e69f00", "#d55e00")
 _GENE_ROWS, _GENE_ROW_HEIGHT = 4, 0.22
-_REGION_WIDTH = 5.5
+_REGION_WIDTH, _PIP_HEIGHT = 5.5, 0.8
 
 
 def locus(findings: Findings, view: LocusView, rank: int) -> Plot:
     assert findings.loci is not None
     lead = findings.ranking.slice(view.lead, 1).to_pylist()[0]
-    below = _GENE_ROWS * _GENE_ROW_HEIGHT if view.genes else 0
+    below = _GENE_ROWS * _GENE_ROW_HEIGHT * bool(view.genes) + _PIP_HEIGHT * view.is_mapped
     figure, name = Figure((WIDE, 2.9 + below)), printable(lead["variant"], 32)
-    caption = f"q = {number(lead['q'], 2)}. {effect(findings, lead)}"
+    (row,) = findings.loci.slice(rank - 1, 1).to_pylist()
+    caption = f"p = {number(lead['p'], 2)}. {credible_set(findings, row)} {effect(findings, lead)}"
     if view.is_mapped:
         _region(figure, findings, view, lead, below)
         caption += (
-            " Left: the variants nearby, coloured by their r² with the lead, which is the diamond. Right:"
+            " Left: the variants nearby, coloured by their r² with the lead, which is the diamond. Below "
+            "them is each one's probability of being a cause (PIP), in colour for this credible set. Right:"
         )
     left = _REGION_WIDTH + 1.7 if view.is_mapped else 0.8
     axes = add_axes(figure, name, "", (left, 0.7, left + 2.25, 2.6 + below))
@@ -49,15 +53,13 @@ def locus(findings: Findings, view: LocusView, rank: int) -> Plot:
 
 
 def _region(figure: Figure, findings: Findings, view: LocusView, lead: dict[str, Any], below: float) -> None:
-    near = findings.ranking.select(["pos", "p"]).take(view.variants)
+    near = findings.ranking.select(["pos", "p", "pip"]).take(view.variants)
     x, y, across = (
         near["pos"].to_numpy() / 1e6,
         -np.log10(floats(near, "p")),
         f"Position on {printable(lead['chrom'], 24)} (Mb)",
     )
-    axes = add_axes(
-        figure, "" if below else across, LOG_P, (0.8, 0.55 + below, 0.8 + _REGION_WIDTH, 2.6 + below)
-    )
+    axes = add_axes(figure, "", LOG_P, (0.8, 0.55 + below, 0.8 + _REGION_WIDTH, 2.6 + below))
     bands, edges = np.digitize(view.r2, _R2_EDGES), (0, *_R2_EDGES, 1)
     for band, colour in enumerate(_R2_COLOURS):
         own = np.flatnonzero((bands == band) & ~np.isnan(y))
@@ -71,15 +73,23 @@ def _region(figure: Figure, findings: Findings, view: LocusView, lead: dict[str,
             label=f"{'r² ' * (not band)}{edges[band]}\N{EN DASH}{edges[band + 1]}",
         )
     if lead["p"] is not None:
-        axes.plot(
-            lead["pos"] / 1e6, -np.log10(lead["p"]), "D", color="#5b2a86", markersize=6.5, clip_on=False
-        )
+        axes.plot(lead["pos"] / 1e6, -np.log10(lead["p"]), "D", color=LEAD, markersize=6.5, clip_on=False)
     axes.set_ylim(bottom=0)
     key_above(axes)
-    if below:
-        axes.tick_params(labelbottom=False)
+    axes.set_xticks([])
+    bottom, pips, limits = 0.55 + below - _PIP_HEIGHT, floats(near, "pip"), axes.get_xlim()
+    axes = add_axes(
+        figure, "" if view.genes else across, "PIP", (0.8, bottom, 0.8 + _REGION_WIDTH, 0.42 + below)
+    )
+    is_member = np.isin(view.variants, view.members)
+    for shown, colour in ((~is_member & (pips > 0.01), GREY), (is_member, LEAD)):
+        axes.vlines(x[shown], 0, pips[shown], colour, linewidth=0.8)
+        dots(axes, x[shown], pips[shown], colour, 4, clip_on=False)
+    axes.set(xlim=limits, ylim=(0, 1), yticks=[0, 1])
+    if view.genes:
+        axes.set_xticks([])
         _genes(
-            add_axes(figure, across, "", (0.8, 0.55, 0.8 + _REGION_WIDTH, 0.5 + below)),
+            add_axes(figure, across, "", (0.8, 0.55, 0.8 + _REGION_WIDTH, bottom - 0.05)),
             axes,
             view,
             lead["pos"],

@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 
 from weald._association.plan import TestPlan
 from weald._association.relatives import Relatives, require_memory
-from weald._association.traits import traits_of, with_sex
+from weald._association.scan import Shuffling
+from weald._association.testing import tested_traits
+from weald._association.traits import MixedFindings, traits_of, with_sex
 from weald._blas import one_blas_thread
 from weald._errors import InputError, a_few
 from weald._genetics.coverage import few_regions
@@ -22,6 +24,7 @@ from weald._inputs.notes import Notes
 from weald._log import log
 from weald._mixed.joint import NOTHING_LEFT, JointModel
 from weald._mixed.kinship import Kinship
+from weald._mixed.null_model import Sampled, fit_null
 from weald._pairs.calls import FEWEST, genotype_sums
 from weald._pairs.cells import scores_of
 from weald._pairs.choosing import Chosen, can_interact, pruned
@@ -31,7 +34,7 @@ from weald._pairs.scan.levels import Levels
 from weald._pairs.score import score_at
 from weald._pairs.testing.conditioning import test_in_turn
 from weald._pairs.testing.interaction import BYTES_A_THREAD, MOST_SLOW, Tests
-from weald._pairs.testing.main_effects import residuals_of, take_out_strong
+from weald._pairs.testing.main_effects import residuals_of, with_variants
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
@@ -91,17 +94,22 @@ class PairStudy:
         with one_blas_thread(), ExitStack() as stack:
             with resources.timed("kinship"):
                 relatives.describe(self._notes, is_whole=True)
-                kinship = relatives.kinship(cohort.background.rows, stack)
+                genome, kinship = relatives.among(cohort.background.rows, stack)
             self._require_memory(kinship)
             with resources.timed("model"):
-                model = JointModel(sexed or trait, kinship, True)
-                heritability = model.fit.heritability
-                strong = take_out_strong(model, genotypes, resources.threads)
+                null = fit_null([Sampled(sexed or trait, np.arange(len(genotypes)))], genome, kinship)
+                traits = [
+                    (1, MixedFindings(kinship is not None, heritability := null.traits[0].fit.heritability))
+                ]
+                (tested,) = tested_traits(null, traits, genotypes, Shuffling(), testing.coverage, resources)
+                strong, fitted = [signal.lead for signal in tested.signals], null.traits[0]
+                inbreeding = [] if fitted.heterozygosity is None else [fitted.heterozygosity]
+                adjusted = with_variants(fitted.sampled.trait.with_columns(inbreeding), genotypes, strong)
+                del null, fitted, tested, genome
+                model = JointModel(adjusted, kinship, True)
             names = genotypes.names.take(np.array(strong, np.int64)).to_pylist()
             if names:
-                self._notes.add_method(
-                    f"Variants with a strong effect of their own became covariates: {a_few(names, 12)}."
-                )
+                self._notes.add_method(f"The leads of the signals became covariates: {a_few(names, 12)}.")
             leads = self._leads(model, chosen)
             with resources.timed("test"):
                 tests = self._test(model, leads, chosen.pairs)
@@ -234,7 +242,7 @@ class PairStudy:
                 warnings.follows_ancestry(design.residuals(cohort), ancestry, self._pcs, False, regions),
                 warnings.related(whole, None) if self._testing.is_unrelated and not regions else None,
             )
-        if not cohort.task.classes and warnings.skewed(cohort.values):
+        if not cohort.task.classes and warnings.is_skewed(cohort.values):
             self._notes.warn(
                 "The trait is skewed or has outliers. The tests allow for that, but effects that multiply "
                 "show as an interaction on this scale. See whether a pair remains with --quantile-normalize."

@@ -28,14 +28,15 @@ def interactions_among(
     cohort: Cohort,
     design: Design,
     importance: np.ndarray,
+    signals: list[int],
     kinship: Kinship | None,
     plan: TestPlan,
     resources: Resources,
 ) -> Pairs | None:
-    """Test each pair of the top loci's leads, with all of those as covariates. None where none can be.
+    """Test each pair of the top loci's leads, with those and the `signals` as covariates.
 
-    The forest chose them from the whole genome, in part for their interactions. So `p_genome` allows for all
-    pairs of variants.
+    None where none can be. The forest chose them from the whole genome, in part for their interactions. So
+    `p_genome` allows for all pairs of variants.
     """
     genotypes = cohort.genotypes
     assert genotypes is not None
@@ -54,7 +55,7 @@ def interactions_among(
         with_sex(trait, cohort) or trait,
         in_genome_order(genotypes, np.array(list(combinations(top, 2)))),
     )
-    adjusted, tested = with_variants(trait, genotypes, top), variants * (variants - 1) // 2
+    adjusted, tested = with_variants(trait, genotypes, [*top, *signals]), variants * (variants - 1) // 2
     if 2 * adjusted.design.shape[1] > samples:
         return None
     with one_blas_thread():

@@ -1,0 +1,50 @@
+"""A closer look at the top loci, for their plots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald._genetics.genes import Genes
+from weald._genetics.loci import Linkage
+from weald._genotypes.cohort import Genotypes
+from weald._genotypes.regions import plain_contig
+
+MOST_VIEWS = 24
+_LEAST_NEIGHBOURS, _WIDEST_VIEW = 30, 20_000_000
+
+
+@dataclass(frozen=True)
+class LocusView:
+    """Variants are given by their rows in the table of all. `members` are the credible set, if there is one.
+
+    `r2` is that of each of the nearby `variants` with the `lead`. `calls` are the samples' ALT counts at the
+    lead. Each of `genes` is a name, a first position and a last.
+    """
+
+    lead: int
+    members: np.ndarray
+    variants: np.ndarray
+    r2: np.ndarray
+    calls: np.ndarray
+    ploidy: int
+    is_mapped: bool
+    genes: Sequence[tuple[str, int, int]] = ()
+
+
+def view_of(
+    genotypes: Genotypes, linkage: Linkage, lead: int, members: np.ndarray, window: int, genes: Genes | None
+) -> LocusView:
+    """It reaches at least a `window` from the lead, and takes in the `members`."""
+    site = genotypes.variants.slice(lead, 1).to_pylist()[0]
+    furthest = np.abs(genotypes.variants["pos"].take(members).to_numpy() - site["pos"]).max(initial=0)
+    reach = max(window, 1000, int(1.2 * furthest))
+    while len((found := linkage.around(lead, reach))[0]) < _LEAST_NEIGHBOURS and 2 * reach <= _WIDEST_VIEW:
+        reach *= 2
+    near = []
+    if genes is not None and (contig := plain_contig(site["chrom"])) in genes.names:
+        firsts, lasts = genes.spans[contig].T
+        inside = np.flatnonzero((firsts <= site["pos"] + reach) & (lasts >= site["pos"] - reach))
+        near = [(genes.names[contig][at], int(firsts[at]), int(lasts[at])) for at in inside]
+    calls = genotypes.select(variants=[lead]).to_numpy()[:, 0]
+    return LocusView(lead, members, *found, calls, genotypes.ploidy, site["pos"] > 0, near)

@@ -1,0 +1,151 @@
+"""A trait's large effects, found among the genome's variants and taken out before its variances are
+estimated.
+
+Left in, they would raise the genetic variance, and the kinship would absorb them. They would also be noise to
+the signals on other chromosomes. Which variant stands for an effect matters little: fine-mapping puts a
+region's own cofactors back (Segura and others 2012; Cui and others 2024).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtri
+
+from weald._linalg.coding import Coding
+from weald._mixed.covariance import Covariance, cholesky
+from weald._mixed.fitting import Fit, refitted
+from weald._mixed.genome import Genome
+from weald._mixed.kinship import Subset
+from weald._mixed.precision import Factored, LowRank, Precision, Solved
+from weald._stats.stepwise import stepwise
+
+MOST_FACTORED = 2000
+_ROUNDS, _MOST, _SAMPLES_A_COFACTOR = 4, 40, 30
+_FALSE_COFACTORS = 0.3  # expected for a trait without any
+_LEAST_SHARE = 0.004  # of the trait's variance
+_RANKED, _CANDIDATES, _CANDIDATES_TO_SOLVE, _SAME = 256, 48, 12, 0.7
+_FEWEST_CARRIERS, _DOMINANT = 10, 9.0  # the second is a chi-squared
+_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Cofactors:
+    """Each of the `columns` [columns, samples] has its variant's number in the genome, and its `effects`.
+
+    A column is centred ALT counts or, where it `is_mark`, marks of heterozygotes. `fit` is that of the trait
+    without them.
+    """
+
+    variants: np.ndarray
+    is_mark: np.ndarray
+    columns: np.ndarray
+    effects: np.ndarray
+    fit: Fit
+
+    @classmethod
+    def none(cls, fit: Fit) -> Self:
+        return cls(
+            np.empty(0, int), np.empty(0, bool), np.empty((0, len(fit.y)), np.float32), np.empty(0), fit
+        )
+
+    @classmethod
+    def of(
+        cls, fit: Fit, kinship: Subset | None, genome: Genome, rows: np.ndarray, leading: np.ndarray
+    ) -> Self:
+        """The trait's samples are those `rows` of the genome's. `leading` are A's leading eigenvectors."""
+        found, search = cls.none(fit), _Search(fit, genome, rows, leading, kinship is not None)
+        for _ in range(_ROUNDS):
+            is_factored = (
+                kinship is None or not found.fit.gamma or (kinship.is_dense and len(rows) <= MOST_FACTORED)
+            )
+            new = search.candidates(found, _CANDIDATES if is_factored else _CANDIDATES_TO_SOLVE)
+            if not len(new[0]):
+                break
+            precision: Precision = LowRank.unrelated(fit.projection)
+            if kinship is not None and (gamma := found.fit.gamma):
+                precision = Solved(Covariance(kinship, fit.projection, gamma), _TOLERANCE)
+                if is_factored:
+                    precision = Factored.of(cholesky(kinship, fit.projection, gamma), fit.projection)
+            more = found._chosen(*new, precision, search.bar)
+            if set(more.variants) == set(found.variants):
+                break
+            left = fit.y - fit.projection(fit.projection.sqrt_weights * (more.effects @ more.columns))
+            found = replace(more, fit=refitted(fit, left, kinship))
+        return found
+
+    def _chosen(
+        self, variants: np.ndarray, is_mark: np.ndarray, columns: np.ndarray, precision: Precision, bar: float
+    ) -> Self:
+        """Those of its own columns and the new ones that are significant together."""
+        fit, own = self.fit, len(self.variants)
+        variants, is_mark = np.append(self.variants, variants), np.append(self.is_mark, is_mark)
+        weighted = (columns := np.vstack([self.columns, columns])) * fit.projection.sqrt_weights
+        left, right = precision.sides(weighted)
+        gram = np.asarray(left @ right.T, float)
+        gram, scores = (gram + gram.T) / 2, weighted @ fit.residuals
+        rss = fit.y @ fit.residuals + self.effects @ (2 * scores[:own] + gram[:own, :own] @ self.effects)
+        scores += gram[:, :own] @ self.effects
+        groups = [np.flatnonzero(variants == variant) for variant in dict.fromkeys(variants.tolist())]
+        most = min(_MOST, len(fit.y) // _SAMPLES_A_COFACTOR)
+        kept = stepwise(scores, gram, rss, fit.projection.df, groups, bar, most)
+        effects = np.linalg.lstsq(gram[np.ix_(kept, kept)], scores[kept], rcond=1e-6)[0]
+        return type(self)(variants[kept], is_mark[kept], columns[kept], effects, fit)
+
+
+class _Search:
+    """Ranks the genome's variants by a rough test, whose variance ratio comes from their own median."""
+
+    def __init__(
+        self, fit: Fit, genome: Genome, rows: np.ndarray, leading: np.ndarray, has_kinship: bool
+    ) -> None:
+        self._genome, self._rows, self._has_kinship = genome, rows, has_kinship
+        self.bar = float(chdtri(1, min(_FALSE_COFACTORS / genome.independent_tests, 1e-4)))
+        whole = genome.variants.moments.squares * np.sum(fit.projection.sqrt_weights**2)
+        loads = self._scores(fit, np.vstack([fit.projection.covariates, leading]), 1)
+        self._variances = np.maximum(whole - np.sum(loads**2, axis=0), 0.05 * whole)
+        self._least = _LEAST_SHARE * (fit.y @ fit.y) / whole
+
+    def _scores(self, fit: Fit, vectors: np.ndarray, digits: int) -> np.ndarray:
+        filled = np.zeros((len(vectors), len(self._genome.genotypes)))
+        filled[:, self._rows] = vectors * fit.projection.sqrt_weights
+        return self._genome.operator.rmatmat(filled, digits)
+
+    def candidates(self, found: Cofactors, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first three fields of `Cofactors`, for variants that are not closely linked."""
+        fit, genotypes = found.fit, self._genome.genotypes
+        (scores,), sigma2 = (
+            self._scores(fit, fit.residuals[None], 2),
+            fit.y @ fit.residuals / fit.projection.df,
+        )
+        squares, ratio = scores**2 / self._variances / max(sigma2, 1e-300), 1.0
+        if self._has_kinship and fit.gamma:
+            ratio = float(np.clip(np.median(squares) / chdtri(1, 0.5), 1e-3, 1))
+        is_large = (scores / (ratio * self._variances)) ** 2 > self._least
+        squares = squares / ratio * is_large * (sigma2 > 1e-9 * (fit.y @ fit.y))
+        squares[found.variants] = 0
+        top = np.argsort(-squares, kind="stable")[: min(_RANKED, np.count_nonzero(squares > 0.6 * self.bar))]
+        coding = Coding.of(genotypes)
+        counts, *marks = coding.columns(
+            genotypes.select(variants=top).calls(0, len(top)), len(genotypes), self._rows
+        )
+        kept = _unlinked(counts, found.columns, most)
+        top, counts, heterozygous = top[kept], counts[kept], np.sum(marks, axis=0)[kept]
+        slopes = np.vecdot(heterozygous, counts) / np.maximum(np.vecdot(counts, counts), 1e-9)
+        rest = (heterozygous - slopes[:, None] * counts) * fit.projection.sqrt_weights
+        sizes = np.vecdot(rest, rest)
+        is_dominant = (sizes > 1) & ((rest @ fit.residuals) ** 2 > _DOMINANT * sizes * fit.residuals.var())
+        is_mark = np.arange(len(top) + is_dominant.sum()) >= len(top)
+        return np.append(top, top[is_dominant]), is_mark, np.vstack([counts, heterozygous[is_dominant]])
+
+
+def _unlinked(columns: np.ndarray, taken: np.ndarray, most: int) -> list[int]:
+    """From the first on, those with enough carriers that repeat no earlier one, and none that is `taken`."""
+    both = np.vstack([taken, columns])
+    products = both @ both.T
+    is_same = products**2 > _SAME * np.outer(products.diagonal(), products.diagonal())
+    kept = list(range(len(taken)))
+    for at, own in enumerate(columns, len(taken)):
+        if len(kept) < len(taken) + most and not is_same[at, kept].any():
+            kept += [at] * bool(np.count_nonzero(np.abs(own - np.median(own)) > 0.5) >= _FEWEST_CARRIERS)
+    return [at - len(taken) for at in kept[len(taken) :]]

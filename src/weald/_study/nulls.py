@@ -1,0 +1,78 @@
+"""The null models of a run's traits, fitted together in batches."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald._association.plan import TestPlan
+from weald._association.relatives import Relatives
+from weald._association.traits import MixedFindings, sampled_traits
+from weald._inputs.design import Design
+from weald._mixed.genome import Genome
+from weald._mixed.kinship import Kinship
+from weald._mixed.null_model import NullModel, fit_null
+from weald._study.each_trait import EachTrait, TraitRun
+
+BYTES_A_SAMPLE = 5000
+"""What a trait's model takes while it is fitted, for each sample."""
+_MOST_TOGETHER = 64
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Traits that share a `kinship`, which is that of some `rows` of the run's samples.
+
+    Each of the `traits` has so many of the `null` model's, in order.
+    """
+
+    runs: Sequence[tuple[TraitRun, Design]]
+    traits: Sequence[tuple[int, MixedFindings]]
+    null: NullModel
+    rows: np.ndarray
+    genome: Genome
+    kinship: Kinship | None
+
+    @classmethod
+    def of(
+        cls,
+        each: EachTrait,
+        runs: Sequence[tuple[TraitRun, Design]],
+        rows: np.ndarray,
+        genome: Genome,
+        kinship: Kinship | None,
+    ) -> "Batch":
+        sampled, traits, start = [], [], 0
+        for run, design in runs:
+            with each.working_on(run):
+                sampled.append(sampled_traits(run.cohort, design, np.searchsorted(rows, run.rows), run.notes))
+        with each.resources.timed("null"):
+            null = fit_null([trait for own in sampled for trait in own], genome, kinship)
+        for (run, _), own in zip(runs, sampled, strict=True):
+            with each.working_on(run):
+                nulls, start = null.traits[start : start + len(own)], start + len(own)
+                traits.append((len(own), MixedFindings.of(nulls, kinship is not None, run.notes)))
+        return cls(runs, traits, null, rows, genome, kinship)
+
+
+def batches(each: EachTrait, testing: TestPlan, pcs: int) -> Iterator[Batch]:
+    """A batch serves until the next is asked for."""
+    resources, groups = each.resources, dict[bytes, list[tuple[TraitRun, Design]]]()
+    relatives = Relatives(each.genotypes().background, testing, resources)
+    for run in each.runs():
+        with each.working_on(run), run.resources.timed("adjust"):
+            design = Design.of(run.cohort, pcs, resources)
+            relatives.describe(run.notes)
+            groups.setdefault(relatives.shared_rows(run.rows).tobytes(), []).append((run, design))
+    for group in groups.values():
+        rows = relatives.shared_rows(group[0][0].rows)
+        with ExitStack() as stack:
+            with resources.timed("kinship"):
+                genome, kinship = relatives.among(rows, stack)
+            room = min(max(resources.spare_memory() // (2 * BYTES_A_SAMPLE * len(rows)), 1), _MOST_TOGETHER)
+            size = -(-len(group) // -(-len(group) // room))
+            while group:
+                yield Batch.of(each, group[:size], rows, genome, kinship)
+                del group[:size]
+            del genome, kinship
