@@ -32,7 +32,7 @@ KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": F
 KEYWORDS |= fields_of(ForestPlan, PredictionPlan, FitColumns, ExtraFiles)
 _FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
 _FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
-_SUFFIXES = ("importance.tsv", "loci.tsv", "oob.tsv", "model", "cv.tsv", *SUMSTATS_SUFFIXES, *SHARED_SUFFIXES)
+_SUFFIXES = ("importance.tsv", "loci.tsv", "sets.tsv", "oob.tsv", "model", "cv.tsv")
 
 
 @dataclass(repr=False, eq=False)
@@ -95,7 +95,8 @@ def run_fit(
     inputs: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
 ) -> Any:
     """`inputs` is a list of paths, or data in memory. `command` is for the log and the report."""
-    suffixes = [*_SUFFIXES, *["effects.tsv"] * (keywords.given.get("model") == "gblup")]
+    effects = ["effects.tsv"] * (keywords.given.get("model") == "gblup")
+    suffixes = [*_SUFFIXES, *effects, *SUMSTATS_SUFFIXES, *SHARED_SUFFIXES]
     with open_command(command, inputs, keywords, out, suffixes) as (resources, lines):
         if isinstance(inputs, list) and not inputs:
             raise InputError("There is no input. Give one or more genotype files, or a table.")
