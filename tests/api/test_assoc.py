@@ -4,7 +4,6 @@ import csv
 import gzip
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -187,7 +186,10 @@ def test_plink_and_tabix_take_the_outputs(run, study, plink2, tmp_path):
     if not (shutil.which("plink1.9") and shutil.which("tabix")):
         pytest.skip("needs plink1.9 and tabix")
     out, bfile = run("assoc", "--sumstats"), study[0].with_suffix("")
-    table, ssf, lead = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz", read_tsv(f"{out}.loci.tsv")[0]
+    table, ssf = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz"
+    lead = read_tsv(table)[250]
+
+    plinks = f"{out}.plink.tsv"
 
     def plink1(*flags):
         subprocess.run(
@@ -210,20 +212,10 @@ def test_plink_and_tabix_take_the_outputs(run, study, plink2, tmp_path):
     )
     clump = (tmp_path / "p.clumped").read_text().splitlines()[1].split()
     assert (clump[2], clump[-1]) == ("v250", "v251(1)")
-    renamed = tmp_path / "renamed"  # PLINK has no flag to name the column of effects
-    renamed.write_text(Path(table).read_text().replace("beta", "BETA", 1))
-    fields = {"se": "se", "snp": "variant", "chr": "chrom", "bp": "pos", "a1": "alt", "a2": "ref"}
-    plink1(
-        "--meta-analysis",
-        renamed,
-        renamed,
-        "+",
-        "qt",
-        *(word for key, name in fields.items() for word in (f"--meta-analysis-{key}-field", name)),
-    )
+    plink1("--meta-analysis", plinks, plinks, "+", "qt")
     joined = next(line.split() for line in (tmp_path / "p.meta").read_text().splitlines() if " v250 " in line)
     assert float(joined[8]) == pytest.approx(float(lead["beta"]), abs=1e-3)
-    scores = read_tsv(f"{plink2('--bfile', bfile, '--score', table, 1, 5, 8, 'header')}.sscore")
+    scores = read_tsv(f"{plink2('--bfile', bfile, '--score', plinks, 2, 4, 7, 'header')}.sscore")
     assert (
         np.corrcoef(
             [float(row["SCORE1_AVG"]) for row in scores], [float(row["y"]) for row in read_csv(study[1])]

@@ -28,6 +28,7 @@ _ONLY_WITH = {
     "means.tsv": ("replicates", "environment"),
     "cv.tsv": ("cv", "cv_by"),
     "ssf.tsv.gz": ("sumstats",),
+    "plink.tsv": ("sumstats",),
     "figures/": ("figures",),
 }
 """Outputs that are written only if one of these keywords is given, by the start of their suffix."""

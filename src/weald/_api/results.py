@@ -112,7 +112,7 @@ class StudyResult(Reported[Findings]):
         if self.sets is not None:
             write_tsv(place("sets.tsv"), self.sets)
         if self._extra.sumstats:
-            write_sumstats(place("ssf.tsv.gz"), self._findings.ranking)
+            write_sumstats(place, self._findings, self._run.inputs if self._run else ())
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         from weald._report.page import write_report  # with Matplotlib, which only writing needs

@@ -22,7 +22,7 @@ from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInp
 SHARED_KEYWORDS = fields_of(TraitInput, TraitCoding, TextOptions, GenotypeInput, TestPlan, Limits)
 SHARED_KEYWORDS["resume"] = False
 SHARED_SUFFIXES = ("summary.json", "html", "log", "means.tsv", "figures/")
-SUMSTATS_SUFFIXES = ("ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi", "ssf.tsv.gz-meta.yaml")
+SUMSTATS_SUFFIXES = ("ssf.tsv.gz", "ssf.tsv.gz.tbi", "ssf.tsv.gz.csi", "ssf.tsv.gz-meta.yaml", "plink.tsv")
 
 
 def study_inputs(inputs: Any, keywords: Keywords, is_tested: bool, resources: Resources) -> StudyInputs:

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from weald._association.scores import SegmentScorer
 from weald._association.tests import TESTS, Tester
 from weald._blas import one_blas_thread
-from weald._genetics.sex import on_contigs
+from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
 from weald._linalg.centring import engine_for
 from weald._linalg.coding import Coding
@@ -58,7 +58,7 @@ class Scanned:
 
 def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources: Resources) -> list[Scanned]:
     """A trait's rows for the variants that it does not serve are 0."""
-    kinds = 2 * null.segments.locate(genotypes.variants) + on_contigs(genotypes, "X|Y|Z|W")
+    kinds = 2 * null.segments.locate(genotypes.variants) + sex_linked(genotypes)
     pieces = [
         (kind // 2, bool(kind % 2), variants)
         for kind in np.unique(kinds).tolist()

@@ -12,7 +12,7 @@ import numpy as np
 from weald._association.scan import Scanned
 from weald._association.signals.finding import Signals
 from weald._association.signals.resolving import Signal
-from weald._genetics.sex import on_contigs, sexes_of
+from weald._genotypes.chromosomes import sex_linked, sexes_of
 from weald._inputs.cohort import Cohort
 from weald._inputs.design import Design
 from weald._inputs.notes import Notes
@@ -38,9 +38,9 @@ def traits_of(cohort: Cohort, design: Design) -> list[Trait]:
 def with_sex(trait: Trait, cohort: Cohort) -> Trait | None:
     """None where no variant is on a sex chromosome, or sex adds nothing or is the trait itself."""
     assert cohort.genotypes is not None
-    if not on_contigs(cohort.genotypes, "X|Y|Z|W").any():
+    if not sex_linked(cohort.genotypes).any():
         return None
-    wider = trait.with_columns(1.0 * (sexes_of(cohort.whole_genome) == np.array([[1], [2]])))
+    wider = trait.with_columns(1.0 * (sexes_of(cohort.genotypes) == np.array([[1], [2]])))
     columns = [own.design.shape[1] for own in (trait, wider, wider.with_columns([trait.values]))]
     return wider if columns[0] < columns[1] < columns[2] else None
 

@@ -2,9 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,7 @@ from weald._genotypes.statistics import Stats, variant_stats
 from weald.imru import Engine
 
 _CACHES = ("samples", "variants", "names", "_picker", "_stats")
+_Found = TypeVar("_Found")
 
 
 class Genotypes:
@@ -37,6 +38,7 @@ class Genotypes:
         )
         self._chosen_samples: np.ndarray | None = None
         self._chosen_variants: np.ndarray | None = None
+        self._shared: dict[object, Any] = {}
         self.notes: Counter[str] = sum((reader.notes for reader in readers), Counter())
 
     @classmethod
@@ -222,6 +224,21 @@ class Genotypes:
             self._stats = variant_stats(self, engine)
         return self._stats
 
+    @property
+    def _rows_in_files(self) -> np.ndarray:
+        """The numbers of these samples among all that were read."""
+        return np.arange(self._rows.samples) if self._chosen_samples is None else self._chosen_samples
+
+    def _once_for_all_views(self, work: Callable[["Genotypes"], _Found]) -> _Found:
+        """What `work` gives for all the samples and variants that were read. Views share the result."""
+        if work not in self._shared:
+            whole = self
+            if self._chosen_samples is not None or self._chosen_variants is not None:
+                whole = copy.copy(self)
+                whole._chosen_samples = whole._chosen_variants = None
+            self._shared[work] = work(whole)
+        return self._shared[work]
+
     @cached_property
     def _picker(self) -> SamplePicker:
         assert self._chosen_samples is not None
@@ -251,6 +268,7 @@ class Genotypes:
 
     def __getstate__(self) -> dict[str, Any]:
         state, chosen = vars(copy.copy(self)), self._chosen_variants
+        state["_shared"] = {}
         if chosen is not None and len(chosen) > self._rows.count // 64 and (np.diff(chosen) > 0).all():
             mask = np.zeros(self._rows.count, bool)
             mask[chosen] = True

@@ -1,43 +1,35 @@
 """The exact test of Hardy-Weinberg equilibrium (Wigginton, Cutler and Abecasis 2005)."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from weald._errors import InputError
+from weald._genotypes.chromosomes import chromosomes_of, lying_on
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.regions import contigs_of, plain_contig
+from weald._genotypes.contig_names import Kind
 from weald._genotypes.statistics import genotype_counts
 from weald._jit import kernel
 from weald.imru import Engine
 
 _TIE = 1 + 2.0**-35  # two tables count as equally likely if only rounding parts them
 _NEGLIGIBLE = 2.0**-70
-_FEMALE = 2
 
 
 def equilibrium_p(genotypes: Genotypes, engine: Engine | None = None) -> np.ndarray:
     """Each variant's p-value, or NaN where some samples may be haploid and so cannot be tested.
 
-    That is on Y, W, Z and MT, and on X unless some samples are known to be female. Then only they count.
+    That is on Y and MT, and on X unless some samples are known to have two copies. Then only they count.
     """
     if genotypes.ploidy > 2:
         raise InputError(f"--hwe is a test for diploids, and the ploidy is {genotypes.ploidy}. Leave it out.")
-    females = np.array(genotypes.samples.sexes or [0] * len(genotypes)) == _FEMALE
-    # PLINK numbers the human X, Y and MT. In a species without sexes those numbers are autosomes.
-    on_x = _on(genotypes, {"X", "23"} if females.any() else {"X"})
-    untested = _on(genotypes, {"Y", "W", "Z", "MT"} | ({"24", "26"} if females.any() else set()))
+    decided = chromosomes_of(genotypes)
+    have_two = decided.sexes == decided.diploid_sex
+    in_all, on_x = lying_on(genotypes, Kind.AUTOSOME, Kind.PAR), lying_on(genotypes, Kind.X)
     p = np.full(genotypes.shape[1], np.nan)
-    for variants, samples in ((~on_x & ~untested, None), (on_x & females.any(), females)):
+    for variants, samples in ((in_all, None), (on_x & have_two.any(), have_two)):
         if variants.any():
             counts = genotype_counts(genotypes.select(samples=samples, variants=variants), engine)
             p[variants] = exact_p(counts)
     return p
-
-
-def _on(genotypes: Genotypes, contigs: set[str]) -> np.ndarray:
-    names = [name for name in contigs_of(genotypes.variants) if plain_contig(name) in contigs]
-    return pc.is_in(genotypes.variants["chrom"], pa.array(names, pa.string())).to_numpy()
 
 
 @kernel

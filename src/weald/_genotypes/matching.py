@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.contig_names import UNPLACED, common_names
 from weald._genotypes.packing import HIGHEST_CODE, ceiling, pack, rescaling, row_bytes, swap_alleles
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import EMPTY_ALTS, MISSING_CODE, NO_CONTIG, UNKNOWN_ALLELE
@@ -21,10 +22,7 @@ _ABSENT = -1
 _READ_BYTES = 1 << 20
 _TRUSTED_ON_OTHERS = 0.1  # this share of a model found by both alleles shows that the build is the same
 _TRUSTED_ALONE = 0.9  # on another build, a site's one base fits half of the variants by chance
-_UNPLACED = (NO_CONTIG, "UN", "UNK", "UNKNOWN", "U", "NA")
 _BASES = ["A", "C", "G", "T"]
-# PLINK numbers the human contigs that have no number.
-_PLINK_NAMES = {"23": "X", "24": "Y", "25": "X", "26": "MT", "XY": "X", "PAR1": "X", "PAR2": "X"}
 
 
 @dataclass(frozen=True)
@@ -277,7 +275,7 @@ class _Search:
         # Where both sides use the same IDs, a marker under another ID may be another marker. It is so if
         # the model has that ID as well, or if the contig only gathers what has no place.
         known = pc.is_in(found["id"], wanted["id"].combine_chunks(), skip_nulls=True).to_numpy()
-        unplaced = [name for name in contigs_of(found) if plain_contig(name) in _UNPLACED and known.any()]
+        unplaced = [name for name in contigs_of(found) if plain_contig(name) in UNPLACED and known.any()]
         self._needs_own_id = known | pc.is_in(found["chrom"], pa.array(unplaced, pa.string())).to_numpy()
         self._taken = np.zeros(len(found), bool)
         self.rows = np.full(len(wanted), _ABSENT)
@@ -361,7 +359,8 @@ class _Search:
 def _places(variants: pa.Table, other_contigs: set[str]) -> pa.ChunkedArray:
     contigs = contigs_of(variants)
     plain = [plain_contig(name) for name in contigs]
-    shared = [name if name in other_contigs else _PLINK_NAMES.get(name, name) for name in plain]
+    common = common_names(plain, other_contigs)
+    shared = [name if name in other_contigs else common.get(name, name) for name in plain]
     chrom = pa.array(shared, pa.string()).take(pc.index_in(variants["chrom"], pa.array(contigs, pa.string())))
     return _joined(chrom, variants["pos"].cast(pa.string()))
 

@@ -44,11 +44,6 @@ def with_plain_contigs(variants: pa.Table) -> pa.Table:
     return variants.set_column(variants.column_names.index("chrom"), "chrom", plain_digits(variants["chrom"]))
 
 
-def may_be_haploid(contig: str) -> bool:
-    """Whether this is a sex chromosome or the mitochondrion, by its name or by PLINK's number."""
-    return plain_contig(contig) in ("X", "Y", "Z", "W", "MT", "23", "24", "26")
-
-
 class Regions:
     """A comma-separated list of regions."""
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from weald._forest.spec import Features
 from weald._genetics.linkage import places
-from weald._genetics.pca.components import autosomal
+from weald._genotypes.chromosomes import autosomal
 from weald._genotypes.cohort import Genotypes
 from weald._runtime.checkpoint import fingerprint
 from weald._stats.survival import FollowUp

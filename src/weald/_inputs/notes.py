@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from weald._genotypes.chromosomes import Chromosomes
 from weald._log import log
 
 
@@ -16,7 +17,8 @@ class Notes:
     `inputs` are file names by their role. `filtered` counts what was dropped or changed, each with a phrase
     that reads well after the number. `warnings` and `methods` are whole sentences. `settings` and `details`
     are entries for the summary, and `command` is the shell command that repeats the study. `advice` names
-    what is worth trying next. `means` has the line means of a trial sheet.
+    what is worth trying next. `means` has the line means of a trial sheet, and `chromosomes` the kinds of
+    the contigs and the sexes of the samples.
     """
 
     inputs: Mapping[str, str] = field(default_factory=dict)
@@ -28,6 +30,7 @@ class Notes:
     command: str = ""
     advice: list[str] = field(default_factory=list)
     means: pa.Table | None = None
+    chromosomes: Chromosomes | None = None
 
     def add_method(self, sentence: str) -> None:
         """Note a sentence for the methods, and log it too."""

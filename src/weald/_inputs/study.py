@@ -9,6 +9,7 @@ import numpy as np
 from weald._errors import InputError, a_few
 from weald._frames.table_file import TableFile
 from weald._frames.text.head import plain_name
+from weald._genotypes.chromosomes import chromosomes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.formats.registry import KnownNames
@@ -136,6 +137,7 @@ class StudyInputs:
             self._last = rows.tobytes(), read.genotypes.select(samples=rows)
         background, genotypes = Background(read.background, rows), self._last[1]
         self._describe(genotypes, notes, f"missing calls {missing_calls}")
+        notes.chromosomes = chromosomes_of(genotypes)
         if trial is not None:
             trial.note(rows, genotypes.samples, notes)
             weights = trial.weights(rows) * (1 if cohort.weights is None else cohort.weights)

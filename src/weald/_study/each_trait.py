@@ -22,7 +22,8 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._genetics.genes import Genes, read_genes
 from weald._genetics.linkage import places
-from weald._genetics.sex import on_contigs
+from weald._genotypes.chromosomes import lying_on
+from weald._genotypes.contig_names import Kind
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import sample_names
 from weald._inputs.cohort import Cohort
@@ -147,9 +148,9 @@ class EachTrait:
                 run.summary = earlier
                 return
         run.cohort = self._testing.applied_to(cohort, run.notes)
-        if on_contigs(self._inputs.genotypes.genotypes, "X").any():
+        if lying_on(self._inputs.genotypes.genotypes, Kind.X).any():
             run.notes.add_method(
-                "On chrX a haploid call, such as a male's, counts as 0 or 2 copies of the ALT allele."
+                "On the sex chromosomes a haploid call counts as 0 or 2 copies of the ALT allele."
             )
 
 

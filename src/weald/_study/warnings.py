@@ -14,8 +14,8 @@ from weald._blas import one_blas_thread
 from weald._errors import InputError
 from weald._genetics.kinship.matrix import KinshipVariants, kinship_matrix
 from weald._genetics.linkage import evenly
-from weald._genetics.pca.components import autosomal, principal_components
-from weald._genetics.sex import sexes_of
+from weald._genetics.pca.components import principal_components
+from weald._genotypes.chromosomes import autosomal, sexes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
 from weald._mixed.fitting import Heritability

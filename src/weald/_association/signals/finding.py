@@ -13,7 +13,7 @@ from weald._association.signals.regions import Contig, regions_of
 from weald._association.signals.resolving import Signal, resolve
 from weald._blas import one_blas_thread
 from weald._genetics.linkage import CONTIG_SHIFT, places
-from weald._genetics.sex import on_contigs
+from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.regions import plain_contig
 from weald._linalg.coding import Coding
@@ -76,7 +76,7 @@ class SignalFinder:
     def __init__(self, null: NullModel, genotypes: Genotypes, coverage: float) -> None:
         self._null, self._genotypes, self._coverage = null, genotypes, coverage
         self._contigs, self._kinship_contigs = by_contig(genotypes.variants), by_contig(null.sites)
-        self._positions, self._is_sex = genotypes.variants["pos"].to_numpy(), on_contigs(genotypes, "X|Y|Z|W")
+        self._positions, self._is_sex = genotypes.variants["pos"].to_numpy(), sex_linked(genotypes)
         self._sites, self._shares = null.sites["pos"].to_numpy(), null.sites["share"].to_numpy()
         self._segment_of = null.segments.locate(genotypes.variants)
 

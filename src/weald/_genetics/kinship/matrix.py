@@ -15,7 +15,7 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genetics.kinship import counting
 from weald._genetics.linkage import evenly
-from weald._genetics.pca.components import autosomal
+from weald._genotypes.chromosomes import autosomal
 from weald._genotypes.cohort import Genotypes
 from weald._kernels.counting import CANDIDATES, PARTS
 from weald._kernels.expanding import expand

@@ -12,7 +12,6 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from weald._blas import one_blas_thread
 from weald._errors import InputError
@@ -22,6 +21,7 @@ from weald._genetics.pca.loadings import Loadings
 from weald._genetics.pca.room import choose_room
 from weald._genetics.pca.stripes import MIN_MAF, STRIPE, Mapper, StripeRange, add
 from weald._genetics.pca.tall import TallMatrix
+from weald._genotypes.chromosomes import autosomal
 from weald._genotypes.cohort import Genotypes
 from weald._random import draw, stream
 from weald.imru import Continue, Done, Engine, Job
@@ -30,7 +30,6 @@ PRUNE_R2 = 0.2
 MOST_COMPONENTS = 100
 MOST_VARIANTS = 200_000
 MOST_ROUNDS = 12
-NOT_AUTOSOMES = r"(?i)^(chr)?(X|Y|XY|Z|W|M|MT|PAR[12])$"
 _EXTRA_COLUMNS = 6
 _TOLERANCE = 1e-3  # of a component's residual, against its eigenvalue
 _NOISE = 1e-5  # what single precision can resolve, against the first eigenvalue
@@ -137,14 +136,6 @@ class _Lanczos:
         )
         explained = values / (reduced["squares"] * self._unit)
         return Components(product / lengths, values / len(variants), explained, loadings)
-
-
-def autosomal(genotypes: Genotypes) -> np.ndarray:
-    """Mark the variants that are off the sex chromosomes and mitochondria, or all if none is."""
-    contigs = pc.dictionary_encode(genotypes.variants["chrom"].combine_chunks())
-    other = pc.match_substring_regex(contigs.dictionary, NOT_AUTOSOMES).to_numpy(zero_copy_only=False)
-    marks = ~other[contigs.indices.to_numpy()]
-    return marks if marks.any() else ~marks
 
 
 def principal_components(

@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 from weald._errors import a_few
+from weald._genotypes.contig_names import may_be_haploid
 from weald._genotypes.formats.quality import quality_of, quality_text
 from weald._genotypes.formats.vcf import rows
 from weald._genotypes.formats.vcf.batches import RecordError
 from weald._genotypes.formats.vcf.header import COLUMNS, QUOTES, Header, htslib_reading
-from weald._genotypes.regions import may_be_haploid
 from weald._genotypes.source import (
     HALF_CALLS,
     MISSING_CODE,

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from weald._genotypes.contig_names import may_be_haploid
 from weald._genotypes.formats.quality import quality_of, quality_text
 from weald._genotypes.formats.strings import strings
 from weald._genotypes.formats.vcf import binary as vcf_binary
@@ -19,7 +20,6 @@ from weald._genotypes.formats.vcf.header import QUOTES, Header
 from weald._genotypes.formats.vcf.htslib import read_records
 from weald._genotypes.formats.vcf.rows import NO_CALLS, Rows
 from weald._genotypes.formats.vcf.vectors import LANES
-from weald._genotypes.regions import may_be_haploid
 from weald._genotypes.source import HALF_CALLS, MIXED_PLOIDY, NO_ALT, PLACEHOLDERS, QUALITY, ROUNDED, VARIANTS
 
 _CELLS = 1 << 22  # calls in a chunk, give or take a record
