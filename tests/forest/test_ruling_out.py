@@ -6,7 +6,6 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from weald._forest.grow.members import COARSE_STEPS
 from weald._forest.split import screening
 from weald._forest.split.block_search import SEARCH
 from weald._forest.split.ceiling import EXACT_SIZE, FEW_MEMBERS
@@ -14,7 +13,7 @@ from weald._forest.split.offsets import most_offsets, room_to_write, write_offse
 from weald._forest.split.screening import may_match, set_bar
 from weald._jit import njit
 from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES
-from weald._kernels.sample_lists import GROUP, PER_LINE, WEIGHT_BITS
+from weald._kernels.sample_lists import LEAD, PER_LINE, WEIGHT_BITS
 from weald._kernels.signed_lists import ROUND
 from weald._kernels.vectors import pointer
 
@@ -64,12 +63,11 @@ def test_blocks_well_short_of_the_best_are_stopped():
 
 
 def regression_node(rng, count, heaviest):
-    """Weights, and a trait in whole steps, each rounded up or down."""
+    """Weights, and a trait in steps of a 64th of its deviation."""
     weights = rng.integers(1, heaviest + 1, count)
     trait = rng.standard_t(rng.choice([1, 30]), count) if rng.random() < 0.7 else np.arange(count) % 2.0
     trait -= np.average(trait, weights=weights)
-    steps = COARSE_STEPS * trait / np.sqrt(np.average(trait**2, weights=weights))
-    return weights, np.floor(steps + rng.choice([0, 0.999, rng.random()])).astype(np.int32)
+    return weights, np.rint(64 * trait / np.sqrt(np.average(trait**2, weights=weights))).astype(np.int32)
 
 
 def written(weights, levels):
@@ -77,17 +75,13 @@ def written(weights, levels):
     count, size = len(weights), int(weights.sum())
     rows, searches = (np.arange(count) << WEIGHT_BITS | weights).astype(np.uint32), np.zeros(1, SEARCH)
     searches["size"], needs = size, np.array([most_offsets(size, 1, True)])
-    entries, room = np.zeros(needs[0] + np.uint16), room_to_write(size, True, np.uint16)
+    entries, room = np.zeros(needs[0] + LEAD, np.uint16), room_to_write(size, True, np.uint16)
     write_offsets(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *room)
     search, slots = searches[0], np.arange(ROUND)
     assert search["length"] <= needs[0]
-    worth, amounts, at = (1 - 2 * (slots % 2)) << np.maximum(slots // 2 - 1, 0), np.zeros(count + 1), 0
-    while at < search["length"]:
-        at += 1 + GROUP * int(entries[at])  # past the sample list
-        rounds = entries[at + 1 :][: ROUND * int(entries[at])].reshape(-1, ROUND)
-        np.add.at(amounts, rounds // PER_LINE, np.broadcast_to(worth, rounds.shape))
-        at += 1 + rounds.size
-    return amounts[:-1], search
+    samples = entries[search["length"] - ROUND * int(search["rounds"]) : search["length"]] // PER_LINE
+    worth = np.tile((1 - 2 * (slots % 2)) << np.maximum(slots // 2 - 1, 0), search["rounds"])
+    return np.bincount(samples, worth, count + 1)[:-1], search
 
 
 def regression_scores(sides, weights, levels):
@@ -112,7 +106,7 @@ def test_a_signed_list_gives_each_sample_its_amount(seed):
 def _regression_passes(search, weights, halves, wide, best):
     screening.set_regression_bar(search, best)
     if search.size > BYTE_WEIGHT:
-        return screening.heavy_may_match(search, pointer(wide, CANDIDATES), pointer(wide, 0), False)
+        return screening.heavy_regression_may_match(search, pointer(wide, 0), pointer(wide, CANDIDATES))
     return screening.regression_may_match(search, pointer(weights, 0), pointer(halves, 0))
 
 

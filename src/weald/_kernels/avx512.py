@@ -1,4 +1,4 @@
-"""What AVX-512 adds to `vectors.py`. Kernels ask `AVX512` first, and give the same results without it.
+"""What AVX-512 adds to `vectors.py`. Kernels ask `has_avx512()` first, and give the same results without it.
 
 A mask is an integer with a bit for each of a vector's sixteen lanes.
 """
@@ -10,9 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 
-from weald._kernels.vectors import INTS, LANES, LINE, PART, address, operation
+from weald._kernels.vectors import INTS, LANES, address, operation
 
-AVX512 = PART == LINE
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _ZEROS = ir.Constant(INTS.lowered, None)
 

@@ -181,17 +181,6 @@ def opaque(_: Any, vector: Any) -> Any:
 
 
 @operation
-def byte_signs(_: Any, vector: Any) -> Any:
-    """Words in which each byte is all ones if its top bit was set, and else 0."""
-
-    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
-        each = ir.VectorType(_I8, 8 * vector.lowered.count)
-        return b.bitcast(b.ashr(b.bitcast(a[0], each), spread(b, _I8(7), each)), vector.lowered)
-
-    return vector(vector), lower
-
-
-@operation
 def ints(_: Any, value: Any) -> Any:
     return INTS(types.int32), lambda c, b, s, a: spread(b, a[0], INTS.lowered)
 

@@ -9,7 +9,7 @@ from weald._forest.batch import TreeBatch, stage_ends
 from weald._forest.grow.bags import bags, tree_keys
 from weald._forest.grow.dividing import divide
 from weald._forest.grow.leaves import MeanLeaves, VotingLeaves
-from weald._forest.grow.members import COARSE_STEPS, FINE_STEPS, plant
+from weald._forest.grow.members import plant
 from weald._forest.spec import ForestSpec
 from weald._forest.split.splits import Splits, side_starts
 from weald._forest.trees import LEAF, SET_BYTES, Forest
@@ -42,10 +42,9 @@ class Frontier:
 
     nodes: Nodes
 
-    def __init__(self, spec: ForestSpec, first: int, count: int, has_blocks: bool) -> None:
+    def __init__(self, spec: ForestSpec, first: int, count: int) -> None:
         self.spec = spec
-        self.steps = COARSE_STEPS if has_blocks else FINE_STEPS
-        self._leaves = VotingLeaves(spec) if spec.target.classes else MeanLeaves(spec, self.steps)
+        self._leaves = VotingLeaves(spec) if spec.target.classes else MeanLeaves(spec)
         self._samples, self.count = len(spec.target.values), count
         ends = stage_ends(spec.settings.trees)
         self._stages, self._stage_of = np.unique(
@@ -96,9 +95,7 @@ class Frontier:
         )
         self._bounds = bounds
         self._levels.append(_Level(trees, np.full(count, LEAF, np.int32), np.zeros(count, np.int16), values))
-        self.quantised = self._leaves.quantise(
-            self.members, nodes.bounds, nodes.keys, values[slots], nodes.spreads
-        )
+        self.quantised = self._leaves.quantise(self.members, nodes.bounds, values[slots], nodes.spreads)
 
     def split(self, splits: Splits) -> None:
         """Apply the best split of each open node, and move down a level."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from weald._forest.arrays import Bounds, Keys, Quantised, Weights
-from weald._forest.grow.members import measure, quantise, tally_leaves, vote
+from weald._forest.grow.members import STEPS_PER_DEVIATION, measure, quantise, tally_leaves, vote
 from weald._forest.spec import ForestSpec
 from weald._kernels.arrays import Floats, Int32s, Int64s, Members
 
@@ -28,9 +28,7 @@ class VotingLeaves:
         vote(weights, keys, values, sizes, mixed)
         return [values, sizes, mixed]
 
-    def quantise(
-        self, members: Members, bounds: Bounds, keys: Keys, values: Floats, spreads: Floats
-    ) -> Quantised:
+    def quantise(self, members: Members, bounds: Bounds, values: Floats, spreads: Floats) -> Quantised:
         return np.empty(0, np.int32)
 
     def gains(self, scores: Floats, sizes: Int32s, spreads: Floats) -> Floats:
@@ -48,8 +46,7 @@ class MeanLeaves:
 
     classes, tally_width = 1, 2
 
-    def __init__(self, spec: ForestSpec, steps: int) -> None:
-        self._steps = steps
+    def __init__(self, spec: ForestSpec) -> None:
         self.labels = np.zeros(len(spec.target.values), np.int64)
         # Measurements are scaled below 1 by a power of two: exactly, and so that squares cannot overflow.
         self._exponent = math.frexp(np.abs(spec.target.values).max())[1]
@@ -62,16 +59,14 @@ class MeanLeaves:
         measure(members, bounds, sizes, self._trait, means, deviations)
         return [means, sizes, deviations]
 
-    def quantise(
-        self, members: Members, bounds: Bounds, keys: Keys, values: Floats, spreads: Floats
-    ) -> Quantised:
+    def quantise(self, members: Members, bounds: Bounds, values: Floats, spreads: Floats) -> Quantised:
         if not len(self._quantised):
             self._quantised = np.empty(len(members), np.int32)
-        quantise(members, bounds, keys, self._trait, values, spreads, self._steps, self._quantised)
+        quantise(members, bounds, self._trait, values, spreads, self._quantised)
         return self._quantised
 
     def gains(self, scores: Floats, sizes: Int32s, spreads: Floats) -> Floats:
-        step = spreads / self._steps
+        step = spreads / STEPS_PER_DEVIATION
         return np.ldexp(scores * step * step / sizes, 2 * self._exponent)
 
     def close(self, values: Floats, where: tuple[Members, Bounds, Int64s], tally: Int64s) -> Floats:

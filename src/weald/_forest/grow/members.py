@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 
 from weald._forest.arrays import Bounds, Keys, Quantised, Weights
-from weald._forest.keys import ROUNDING, VOTE
+from weald._forest.keys import VOTE
 from weald._jit import inline, kernel_no_alloc
 from weald._kernels.arrays import Floats, Int32s, Int64s, Members, Pointer
-from weald._kernels.draws import LOW_HALF, below, draw
+from weald._kernels.draws import below
 from weald._kernels.sample_lists import MAX_WEIGHT, WEIGHT_BITS
 from weald._kernels.vectors import int64, pointer
 
 MAX_SAMPLES = 2 ** (32 - WEIGHT_BITS) - 1
-# Steps in a deviation of the trait. In a block each binary digit costs time, and in a column it does not.
-COARSE_STEPS, FINE_STEPS = 6, 64
+STEPS_PER_DEVIATION = 64
 
 
 @kernel_no_alloc
@@ -92,29 +91,15 @@ def measure(
 
 @kernel_no_alloc
 def quantise(
-    members: Members,
-    bounds: Bounds,
-    keys: Keys,
-    trait: Floats,
-    means: Floats,
-    deviations: Floats,
-    steps: int,
-    quantised: Quantised,
+    members: Members, bounds: Bounds, trait: Floats, means: Floats, deviations: Floats, quantised: Quantised
 ) -> None:
-    """Give each member in the bag a whole number: its distance from the node's mean, in `steps` a deviation.
-
-    Coarse steps are rounded up or down at random, so that they are right on average. Rounding to the nearest
-    would lose small differences, such as those that adjust the residuals of controls for covariates.
-    """
+    """Give each member in the bag a whole number: its distance from the node's mean, in small steps."""
     y = pointer(trait, 0)
     for node in range(len(bounds)):
         own, out = pointer(members, bounds[node, 0]), pointer(quantised, bounds[node, 0])
-        mean, scale = means[node], steps / deviations[node]
-        drawn = int64(draw(keys[node], ROUNDING)) if steps < FINE_STEPS else 2**31
+        mean, scale = means[node], STEPS_PER_DEVIATION / deviations[node]
         for i in range(bounds[node, 1] - bounds[node, 0]):
-            sample = int64(own[i]) >> WEIGHT_BITS
-            fraction = (sample * (drawn >> 32) + drawn & LOW_HALF) * 2.0**-32
-            out[i] = np.int32(np.floor((y[sample] - mean) * scale + fraction))
+            out[i] = np.int32(np.floor((y[int64(own[i]) >> WEIGHT_BITS] - mean) * scale + 0.5))
 
 
 @kernel_no_alloc

@@ -102,17 +102,13 @@ def regression_may_match(search: NodeSearch, weights: ByteCounts, sums: ByteCoun
 
 
 @inline
-def heavy_may_match(search: NodeSearch, sums: Counts, weights: Counts, is_class: bool) -> bool:
-    """For nodes too heavy for 16 bits: the exact gaps, with the division turned into a product.
-
-    With `is_class`, the counts are those of two classes, which make up the weight between them.
-    """
+def heavy_regression_may_match(search: NodeSearch, weights: Counts, sums: Counts) -> bool:
+    """For nodes too heavy for 16 bits: the exact gaps, with the division turned into a product."""
     n, whole, top = floats(search.size), floats(search.total), floats(0)
     best = floats(float_of(search.rank >> 32) * SAFETY)
     for at in range(0, CANDIDATES, LANES):
-        x, t = floats(load_ints(sums, at)), floats(load_ints(weights, at))
-        t = x + t if is_class else t
-        gap = x * n - t * whole
+        t = floats(load_ints(weights, at))
+        gap = floats(load_ints(sums, at)) * n - t * whole
         lead = gap * gap - t * (n - t) * best
         top = where_below(top, lead, lead, top)
     return largest(top) > 0
