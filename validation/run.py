@@ -13,6 +13,7 @@ import known
 import mixed
 import nulls
 import pairs
+import signals
 from verdicts import Suite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,6 +25,9 @@ CHECKS = {
     "relatives": mixed.relatives,
     "gemma": mixed.agreement,
     "large-nulls": mixed.large_nulls,
+    "signals": signals.eight_causes,
+    "rows": signals.counts_of_rows,
+    "susier": signals.beside_susier,
     "false-pairs": pairs.false_pairs,
     "planted-pairs": pairs.planted_pairs,
     "soybean-pairs": pairs.pairs_among_relatives,
@@ -41,6 +45,10 @@ def main() -> None:
     parser.add_argument("--trees", type=int, default=200, help="in a simulated trait's forest")
     parser.add_argument("--heritable-traits", type=int, default=40, help="for each cohort of relatives")
     parser.add_argument("--soybean-step", type=int, default=3, help="use every so many of its lines")
+    parser.add_argument(
+        "--cohorts", nargs="+", help="for the signals, some of rice, pine, soybean and people"
+    )
+    parser.add_argument("--rscript", default="Rscript", help="one that has susieR, SKAT, survival and coxme")
     parser.add_argument("--samples", type=int, default=450)
     parser.add_argument("--variants", type=int, default=4_096)
     parser.add_argument("--cohort", type=Path, help="the standard cohort's prefix; default: simulate it")

@@ -21,6 +21,8 @@ class Suite:
     trees: int
     heritable_traits: int
     soybean_step: int
+    cohorts: list[str] | None
+    rscript: str
     samples: int
     variants: int
     failed: list[str] = field(default_factory=list)

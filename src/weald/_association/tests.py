@@ -113,7 +113,7 @@ class Tester:
 def _fewest(found: Scores) -> np.ndarray:
     """How few samples each column may rest on. Covariates that explain much of a variant leave fewer."""
     sizes = found.sizes
-    carriers, rarest = sizes.sum(axis=1) - sizes.max(axis=1), np.where(sizes, sizes, np.inf).min(axis=1)
+    carriers, rarest = sizes.sum(axis=1) - sizes.max(axis=1), np.where(sizes, sizes, sizes.max()).min(axis=1)
     kept = np.clip(found.null_variances[:, 0, 0] / np.maximum(found.squares, 1e-30), 0, 1)
     fewest = np.column_stack([carriers * kept**2, *[rarest * kept] * (found.scores.shape[1] - 1)])
     return np.maximum(fewest, 1)

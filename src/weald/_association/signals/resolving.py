@@ -12,7 +12,7 @@ from weald._stats.significance import LEAST_P
 from weald._stats.stepwise import conditional, explained_by
 
 LEAST_PURITY = 0.5
-_MOST_IN_A_SET = 1000
+_MOST_IN_A_SET, _LIKELY = 1000, 0.1
 _TWO_TAGS = 0.5  # the r² from which two effects in one direction are as well one cause that was not typed
 _FOR_DOMINANCE = 0.15  # of the level
 _SECOND_CAUSE = 0.06  # over 10 plus the distance in variants, which sums to about a third
@@ -70,7 +70,9 @@ def resolve(model: RegionModel, contig: Contig, coverage: float) -> tuple[list[S
         linkage = np.abs(counts[own[:_MOST_IN_A_SET]] @ counts[own].T).clip(0, 1).astype(float)
         purity, r2 = float(linkage.min()), linkage[0] ** 2
         is_resolved = inside > coverage and purity >= LEAST_PURITY and len(own) <= _MOST_IN_A_SET
-        own, r2 = (own, r2) if is_resolved else (own[r2 >= LEAST_PURITY**2], r2[r2 >= LEAST_PURITY**2])
+        if not is_resolved:  # its span is that of its likely places
+            is_near = (r2 >= LEAST_PURITY**2) | (effects[at].alpha[own] >= _LIKELY)
+            own, r2 = own[is_near], r2[is_near]
         signals.append(
             Signal(contig.variants[members[own]], pips[own], r2, purity, is_resolved, *joint.of(at))
         )
@@ -126,9 +128,11 @@ def _without_second_tags(effects: list[susie.SingleEffect], counts: np.ndarray) 
     for effect in sorted(effects, key=lambda own: -np.abs(own.means).sum()):
         for at, other in enumerate(kept):
             r = float(counts[effect.alpha.argmax()] @ counts[other.alpha.argmax()])
-            sizes = np.array([own.means[own.alpha.argmax()] / own.alpha.max() for own in (effect, other)])
+            sizes = np.array(
+                [own.means[: len(counts)] @ counts @ counts[own.alpha.argmax()] for own in (effect, other)]
+            )
             if r**2 >= 0.999 or (r**2 >= _TWO_TAGS and r * sizes.prod() > 0):
-                share = abs(sizes[0]) / np.abs(sizes).sum()
+                share = abs(sizes[0]) / max(np.abs(sizes).sum(), 1e-300)
                 alpha = share * effect.alpha + (1 - share) * other.alpha
                 dominance, inside = max(other.dominance, effect.dominance), max(other.inside, effect.inside)
                 kept[at] = replace(
