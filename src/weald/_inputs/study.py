@@ -1,5 +1,6 @@
 """Genotypes, trait, covariates and families, read, filtered, and joined on the samples that have them all."""
 
+from collections import defaultdict
 from dataclasses import astuple, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,12 +10,14 @@ import numpy as np
 from weald._errors import InputError, a_few
 from weald._frames.table_file import TableFile
 from weald._frames.text.head import plain_name
+from weald._genetics.identical import Sketch
 from weald._genotypes.chromosomes import chromosomes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples
 from weald._inputs.cohort import Background, Cohort
+from weald._inputs.duplicates import entered_once
 from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, size_of
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
@@ -37,10 +40,11 @@ from weald._traits.reading import (
     trait_name,
     trait_of,
 )
-from weald._traits.sheet import Repeats, open_sheet
+from weald._traits.sheet import Repeats, join, open_sheet
 from weald._traits.source import SheetSource
 
 _FILLED = "were filled: at random for a forest, and otherwise with the variant's mean"
+_MOST_COLUMNS = 50
 JOIN_BYTES = 450  # for each sample, while a file is joined to the genotypes
 
 
@@ -130,8 +134,13 @@ class StudyInputs:
                 covar.source(), names, traits.covar_categorical, samples, text, self._repeats
             )
             before, rows = len(rows), having_covariates(rows, covariates, samples, covar, "left out")
-            table = without_redundant(covariates.table.take(np.searchsorted(covariates.rows, rows)))
             notes.filtered.append((before - len(rows), "samples lacked a covariate"))
+        values = trait.values[np.searchsorted(trait.rows, rows)]
+        if "time" in amounts:
+            values = amounts["time"].at(rows) * np.where(values > 0, 1, -1)
+        rows = entered_once(rows, values, self._sketch, self._measurements_differ, samples, notes)
+        if covar is not None:
+            table = without_redundant(covariates.table.take(np.searchsorted(covariates.rows, rows)))
         cohort = cohort_of_trait(trait, rows, amounts, notes)
         if self._last is None or self._last[0] != rows.tobytes():  # a view keeps its counts of alleles
             self._last = rows.tobytes(), read.genotypes.select(samples=rows)
@@ -164,6 +173,23 @@ class StudyInputs:
         if trait.unmatched:
             notes.filtered.append((trait.unmatched, "rows of the trait file were of no sample in use"))
         return trait, trial
+
+    @cached_property
+    def _sketch(self) -> Sketch:
+        return Sketch.of(self.genotypes.background)
+
+    def _measurements_differ(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Whether these pairs of samples differ in any column of numbers in the trait file."""
+        samples, text = self.genotypes.genotypes.samples, self._text
+        with muted():
+            file = open_sheet(self._pheno.source(), [], samples, **text.for_table())
+            numbers = {file.names[at] for at in file.layout.numeric}
+            names = [name for name in data_columns(file, text.id_column, samples) if name in numbers]
+            sheet = join(file, names[:_MOST_COLUMNS], samples, text.id_column, "keep")
+        records = defaultdict(list)
+        for row, *cells in zip(sheet.rows.tolist(), *sheet.columns.values(), strict=True):
+            records[row].append(cells)
+        return np.array([records[a] != records[b] for a, b in zip(first, second, strict=True)], bool)
 
     def _amounts(self) -> dict[str, Amounts]:
         found, samples = {}, self.genotypes.genotypes.samples
