@@ -66,7 +66,7 @@ class Nulls:
 
 
 def _rates(studies: Iterator[Study], kinship: Callable[[int], str]) -> tuple[int, int, int]:
-    """The runs, those with a significant unlinked pair, and those with a significant linked one."""
+    """The runs, those with a significant pair, and those with a linked one whose p is as low."""
     runs = unlinked = linked = 0
     for runs, (genotypes, values) in enumerate(studies, 1):
         summary = weald.pairs(
@@ -95,12 +95,10 @@ def false_pairs(suite: Suite) -> None:
         rates["heritable, on soybean"] = _rates(studies, lambda _: "auto")
     else:
         print(f"skipped soybean: it needs {soy}")
-    heads = ["trait", "runs", "with a significant unlinked pair", "with a significant linked pair"]
+    heads = ["trait", "runs", "with a significant pair", "with a linked pair whose p is as low"]
     table(heads, ([name, *counts] for name, counts in rates.items()))
     for name, (runs, unlinked, _) in rates.items():
-        suite.claim(
-            f"{name}: a false unlinked pair in at most about 5% of runs", unlinked <= chance_range(runs)[1]
-        )
+        suite.claim(f"{name}: a false pair in at most about 5% of runs", unlinked <= chance_range(runs)[1])
 
 
 def pairs_among_relatives(suite: Suite, runs: int = 10, strength: float = 120) -> None:
@@ -141,7 +139,7 @@ def planted_pairs(suite: Suite) -> None:
         leads = f"{row['variant_a']}, {row['variant_b']}"
         rows.append([", ".join(planted), best + 1, leads, round(max(r2), 3), f"{row['p']:.0e}"])
     table(["planted", "row", "its variants", "the lower r² with the planted", "p"], rows)
-    print(f"Other significant rows: {sum(row['p_genome'] <= LEVEL for row in found[3:])}")
+    print(f"Other significant rows: {sum((row['p_genome'] or 1) <= LEVEL for row in found[3:])}")
     suite.claim("the three planted pairs are the top three rows", all(row[3] > 0.9 for row in rows))
 
 

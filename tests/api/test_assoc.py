@@ -52,26 +52,23 @@ def run(study, cli, tmp_path):
 def test_the_files_of_assoc(run):
     out = run("assoc", "--permutations", 19)
     variants, loci, summary = read_tsv(f"{out}.assoc.tsv"), read_tsv(f"{out}.loci.tsv"), read_summary(out)
-    assert list(variants[0]) == ["variant", "chrom", "pos", "ref", "alt", *EFFECTS, "p", "q"]
+    assert list(variants[0]) == ["variant", "chrom", "pos", "ref", "alt", *EFFECTS, "p", "q", "pip"]
     assert [row["variant"] for row in variants] == [f"v{at}" for at in range(1200)]
-    assert [(row["variant"], row["variants"], row["p_genome"]) for row in loci[:2]] == [
-        ("v250", "2", "0.05"),
-        ("v650", "1", "0.05"),
+    assert [(row["variant"], row["status"], row["p_genome"]) for row in loci] == [
+        ("v650", "resolved", "0.05"),
+        ("v250", "resolved", "0.05"),
     ]
-    assert (
-        float(loci[0]["beta"]) == pytest.approx(0.8, abs=0.15)
-        and 0.12 < float(loci[0]["variance_explained"]) < 0.3
-    )
-    assert [float(row["p"]) for row in loci] == sorted(float(row["p"]) for row in loci)
-    assert summary["significant_loci"] == sum(float(row["q"]) <= 0.05 for row in loci)
+    assert list(loci[0])[-7:] == ["status", "pip", "purity", "beta_joint", "se_joint", "p_joint", "dominance"]
+    assert float(loci[0]["dominance"]) == pytest.approx(0.9, abs=0.15)
+    assert float(loci[1]["beta"]) == pytest.approx(0.8, abs=0.15)
+    assert 0.12 < float(loci[1]["variance_explained"]) < 0.3 and summary["significant_loci"] == 2
+    sets = read_tsv(f"{out}.sets.tsv")
+    assert list(sets[0]) == ["locus", "variant", "chrom", "pos", "ref", "alt", "pip", "r2_lead"]
+    assert [(row["locus"], row["variant"]) for row in sets] == [("v650", "v650"), ("v250", "v250")]
     assert (summary["kinship"], summary["locus_kb"], summary["maf"]) == ("auto", 500, None)
     assert 0.1 < summary["heritability"] < 0.8 and 0.8 < summary["lambda_gc"] < 1.4
     page = out.with_suffix(".html").read_text()
-    assert (
-        f"{summary['significant_loci']} loci are significant" in page
-        and "λ = " in page
-        and 'id="locus2"' in page
-    )
+    assert "There are 2 independent signals" in page and "λ = " in page and 'id="locus2"' in page
 
 
 def test_fit_keeps_its_importances_and_joins_three_tests(study):
@@ -83,7 +80,7 @@ def test_fit_keeps_its_importances_and_joins_three_tests(study):
     assert (
         mixed.importance.column_names
         == alone.importance.column_names
-        == [*old, *EFFECTS, "p_forest", "locus", "r2_lead"]
+        == [*old, *EFFECTS, "p_forest", "locus", "r2_lead", "pip"]
     )
     rows = {row["variant"]: row for row in mixed.importance.to_pylist()}
     kinds = (weald.read_genotypes(study[0]).codes(np.arange(len(rows)))[:, :, None] == [0, 1, 2]).any(axis=1)
@@ -92,11 +89,11 @@ def test_fit_keeps_its_importances_and_joins_three_tests(study):
         row = rows[f"v{at}"]
         least = min(row[name] for name in ("p_additive", "p_genotypic", "p_forest"))
         assert row["p"] == min(1, genotypes * least)
-    assert rows["v650"]["p_forest"] < 1e-4 < rows["v650"]["p_additive"]
+    assert rows["v650"]["p_genotypic"] < 1e-4 < rows["v650"]["p_additive"]
     assert rows["v251"]["locus"] == rows["v250"]["locus"] in ("v250", "v251")
     assert sorted(rows[name]["r2_lead"] for name in ("v250", "v251")) == [pytest.approx(0.9, abs=0.05), 1]
-    significant = {row["variant"] for row in mixed.loci.to_pylist() if row["q"] <= 0.05}
-    assert {row["locus"] for row in rows.values() if row["q"] <= 0.05} == significant
+    assert mixed.loci["status"].to_pylist()[:3] == ["resolved", "resolved", "ranked"]
+    assert "v251" not in mixed.loci["variant"].to_pylist()
     assert any("are related" in text for text in alone.summary["warnings"])
     assert not any("are related" in text for text in mixed.summary["warnings"])
 
@@ -142,12 +139,8 @@ def test_conditioning_ends_a_signal_and_the_model_still_predicts_with_it(run, st
     )
 
 
-def test_the_limits_of_a_locus(run):
-    sizes = [
-        read_tsv(f"{run('assoc', *flags)}.loci.tsv")[0]["variants"]
-        for flags in (["--locus-kb", 50], ["--locus-r2", 0.99])
-    ]
-    assert sizes == ["1", "1"]
+def test_the_coverage_of_a_set(run):
+    assert read_tsv(f"{run('assoc', '--coverage', 0.999)}.loci.tsv")[1]["variants"] == "2"
 
 
 @pytest.mark.parametrize(
@@ -157,6 +150,7 @@ def test_the_limits_of_a_locus(run):
         (["--kinship", "absent.rel"], "no such matrix"),
         (["--locus-r2", 2], "--locus-r2 is from 0 to 1"),
         (["--locus-kb", -1], "--locus-kb"),
+        (["--coverage", 95], "--coverage is a probability"),
         (["--memory", "20M"], "kinship of 450 samples needs about"),
     ],
 )
@@ -187,7 +181,7 @@ def test_plink_and_tabix_take_the_outputs(run, study, plink2, tmp_path):
     if not (shutil.which("plink1.9") and shutil.which("tabix")):
         pytest.skip("needs plink1.9 and tabix")
     out, bfile = run("assoc", "--sumstats"), study[0].with_suffix("")
-    table, ssf, lead = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz", read_tsv(f"{out}.loci.tsv")[0]
+    table, ssf, lead = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz", read_tsv(f"{out}.loci.tsv")[1]
 
     def plink1(*flags):
         subprocess.run(

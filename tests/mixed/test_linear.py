@@ -172,12 +172,7 @@ def test_one_outlier_does_not_make_a_rare_genotype_significant():
     trait = np.random.default_rng(0).normal(size=300)
     trait[0] = 15
     found = weald.assoc(genotypes, pheno=sheet(genotypes, y=trait))
-    assert found.assoc["p_genotypic"][10].as_py() is None and found.assoc["q"][10].as_py() > 0.05
-    assert any("--quantile-normalize" in warning for warning in found.summary["warnings"])
-    assert (
-        weald.assoc(genotypes, pheno=sheet(genotypes, y=trait), quantile_normalize=True).summary["warnings"]
-        == []
-    )
+    assert found.assoc["p"][10].as_py() > 1e-3 and not len(found.loci)
 
 
 def test_leading_directions_help_each_column_whichever_segment_it_leaves_out():

@@ -8,7 +8,7 @@ from scipy import stats
 from studies import read_tsv
 
 import weald
-from weald._stats.saddlepoint import Binomial, correct
+from weald._stats.saddlepoint import Binomial, Score
 
 
 @pytest.mark.parametrize(("carriers", "cases"), [(20, 4), (60, 8), (300, 22), (10, 5)])
@@ -16,7 +16,7 @@ def test_the_saddlepoint_lies_between_the_exact_tails_where_the_normal_one_is_fa
     risk, x = np.full(5000, 0.02), (np.arange(5000) < carriers) - carriers / 5000
     spread = np.sqrt(0.02 * 0.98 * (x @ x))
     score = (cases - 0.02 * carriers) / spread
-    p = 2 * stats.norm.sf(correct(x[None] / spread, Binomial(risk), np.array([score]))[0])
+    p = 2 * stats.norm.sf(Score.of(x[None], Binomial(risk)).normal(Binomial(risk), np.array([score]))[0])
     beyond, with_it = stats.hypergeom.sf([cases, cases - 1], 5000, 100, carriers)
     assert 2 * stats.norm.sf(score) < with_it / 100 and beyond < p < 3 * with_it
 
@@ -46,7 +46,7 @@ def test_a_large_effect_in_a_long_block_of_linkage_is_not_overstated(seed):
     codes[0] = causal
     genotypes, is_case = held(codes), rng.random(1200) < 1 / (1 + np.exp(2.5 - 2 * causal))
     found = weald.assoc(genotypes, pheno=sheet(genotypes, y=is_case * 1)).assoc
-    assert found["beta"][0].as_py() == pytest.approx(2, rel=0.3)
+    assert found["beta"][0].as_py() == pytest.approx(2, rel=0.15)
 
 
 def test_a_variant_that_only_cases_carry_has_a_finite_effect():

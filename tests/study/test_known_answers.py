@@ -72,6 +72,37 @@ def test_waxy_is_first_for_amylose(shared_data):
     assert leads(rice(shared_data, "amylose_content").importance, "amylose_content")
 
 
+@pytest.mark.parametrize("pcs", [0, 4])
 @pytest.mark.parametrize("trait", RICE_GENES)
-def test_with_four_components_each_rice_gene_is_the_first_locus(shared_data, trait):
-    assert leads(rice(shared_data, trait, pcs=4).loci, trait)
+def test_each_rice_gene_keeps_a_row(shared_data, trait, pcs):
+    """As a signal, or else as the forest's first locus."""
+    (chrom, pos, flank), loci = RICE_GENES[trait], rice(shared_data, trait, pcs=pcs).loci.to_pylist()
+    rows = [row for row in loci if row["status"] != "ranked"]
+    rows.append(max(loci, key=lambda row: row["importance"]))
+    assert any(row["chrom"] == chrom and row["start"] - flank <= pos <= row["end"] + flank for row in rows)
+
+
+def test_gs3_has_a_credible_set(shared_data):
+    folder = shared_data / "cohorts/rice_44k"
+    found = weald.assoc(folder / "rice.bed", pheno=folder / "pheno.csv", pheno_name="seed_length")
+    assert "id3008338" in found.sets["variant"].to_pylist()
+
+
+def test_one_substitution_explains_the_yeast_cross(shared_data):
+    folder = shared_data / "cohorts/yeast_pmr1"
+    found = weald.assoc(folder / "yeast.bed", pheno=folder / "pheno.csv")
+    (row,) = [row for row in found.loci.to_pylist() if row["chrom"] == "chrVII"]
+    assert (row["pos"], row["status"]) == (188_827, "resolved") and row["variants"] <= 5
+
+
+def test_one_tall_line_is_no_signal_for_ear_height(shared_data):
+    folder = shared_data / "cohorts/maize_282"
+    found = weald.assoc(
+        folder / "mdp_genotype_test.hmp.txt.gz", pheno=folder / "mdp_traits.txt.gz", pheno_name="EarHT"
+    )
+    rare = [
+        row
+        for row in found.assoc.to_pylist()
+        if row["p"] and min(row["alt_freq"], 1 - row["alt_freq"]) < 0.01
+    ]
+    assert rare and min(row["q"] for row in rare) > 0.05

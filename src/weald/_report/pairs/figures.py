@@ -40,11 +40,11 @@ def pair_map(pairs: Pairs, variants: pa.Table) -> Plot | None:
         axes.set_xticks(ticks, names)
         step = -(-len(ticks) // 30)
         axes.set_yticks(ticks[::step], names[::step])
-    is_significant, is_linked = pairs.is_significant, pairs.is_linked
+    is_significant, tags = pairs.is_significant, pairs.tag_a_cause
     for chosen, marker, colour, size, name in (
-        (~is_significant, "o", GREY, 3, "not significant"),
-        (is_significant & is_linked, "^", COLOURS[0], 8, f"family-wise p ≤ {LEVEL}, linked"),
-        (is_significant & ~is_linked, "o", COLOURS[1], 8, f"family-wise p ≤ {LEVEL}"),
+        (~is_significant & ~tags, "o", GREY, 3, "not significant"),
+        (tags, "^", COLOURS[0], 6, "linked, with a low p"),
+        (is_significant, "o", COLOURS[1], 8, f"family-wise p ≤ {LEVEL}"),
     ):
         if chosen.any():
             axes.plot(x[chosen], y[chosen], marker, color=colour, markersize=size, label=name)
@@ -77,7 +77,7 @@ def pair_cells(pairs: Pairs, trait: str, task: Task) -> Plot | None:
         left, top = 0.75 + at % _ACROSS * WIDE / _ACROSS, height - 0.35 - at // _ACROSS * _PANEL
         up, across = (printable(row[f"variant_{end}"], 30) for end in "ab")
         axes = add_axes(figure, across, up, (left, top - _SIDE, left + _SIDE, top))
-        verdict = ", linked" * row["linked"] + ", not significant" * (row["p_genome"] > LEVEL)
+        verdict = ", linked" if row["linked"] else ", not significant" * (row["p_genome"] > LEVEL)
         axes.set_title(f"{at + 1}. p = {number(row['p'], 2)}{verdict}", loc="left")
         _draw_cells(axes, row, bool(task.classes))
     what = (

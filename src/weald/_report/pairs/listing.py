@@ -48,7 +48,10 @@ def pairs_listing(pairs: Pairs, caption: str, least: int = LEAST_ROWS) -> Listin
         caption,
         [(head, write is not _TEXT) for head, write in shown.values()],
         [
-            [(write(row[name]), "" if write is _TEXT else row[name]) for name, (_, write) in shown.items()]
+            [
+                ("", "") if row[name] is None else (write(row[name]), "" if write is _TEXT else row[name])
+                for name, (_, write) in shown.items()
+            ]
             for row in rows
         ],
         marked,

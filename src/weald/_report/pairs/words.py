@@ -24,12 +24,12 @@ def summary(findings: PairFindings) -> list[str]:
         )
     sentences.append(f"Interaction is measured {_scale(findings.task)}.")
     terms = adjustments(findings) + ["kinship"] * findings.has_kinship
-    terms += [f"the own effects of {counted(len(findings.strong), 'strong variant')}"] * bool(findings.strong)
+    terms += [f"the own effects of {counted(len(findings.strong), 'signal')}"] * bool(findings.strong)
     return [*sentences, f"The tests allow for {listed(terms) or 'no covariates, ancestry or kinship'}."]
 
 
 def evidence(pairs: Pairs) -> list[str]:
-    found, linked = int(pairs.is_significant.sum()), int((pairs.is_significant & pairs.is_linked).sum())
+    found, linked = int(pairs.is_significant.sum()), int(pairs.tag_a_cause.sum())
     subject = (
         counted(found, "pair of loci interacts", "pairs of loci interact") if found else "No pair interacts"
     )
@@ -37,8 +37,8 @@ def evidence(pairs: Pairs) -> list[str]:
         f"{subject} at a family-wise p of {LEVEL}, among {counted(pairs.tested, 'pair')} of variants."
     ]
     caution = (
-        f"{linked:,} of those {'is' if linked == 1 else 'are'} linked. Two linked variants can seem to "
-        "interact because together they tag a third that was not typed."
+        f"{counted(linked, 'linked pair')} with a low p {'does' if linked == 1 else 'do'} not count: two "
+        "linked variants can together tag a cause that was not typed."
     )
     return sentences + [caution] * bool(linked)
 
@@ -48,8 +48,7 @@ def among_top_loci(pairs: Pairs | None) -> list[str]:
     if pairs is None or not (count := int(pairs.is_significant.sum())):
         return []
     names = [
-        f"{printable(row['variant_a'])} with {printable(row['variant_b'])} "
-        f"(p = {row['p']:.2g}{', linked' * row['linked']})"
+        f"{printable(row['variant_a'])} with {printable(row['variant_b'])} (p = {row['p']:.2g})"
         for row in pairs.table.slice(0, min(count, 3)).to_pylist()
     ]
     others = [f"{count - len(names)} more"] * (count > len(names))
@@ -70,7 +69,7 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
     for end in "ab":
         cells[f"variant_{end}"] = printable(row[f"variant_{end}"], _WIDEST_CELL)
         cells[f"position_{end}"] = f"{printable(row[f'chrom_{end}'], _WIDEST_CELL)}:{row[f'pos_{end}']}"
-    cells |= {name: f"{row[name]:.2g}" for name in ("p", "p_genome")}
+    cells |= {name: "NA" if row[name] is None else f"{row[name]:.2g}" for name in ("p", "p_genome")}
     return cells | {"linked": "yes" if row["linked"] else "no"}
 
 

@@ -36,6 +36,6 @@ class PairFindings(Studied):
             "variants_scanned": self.scanned,
             "pairs_tested": self.pairs.tested,
             "significant_pairs": int(is_significant.sum()),
-            "significant_unlinked_pairs": int((is_significant & ~self.pairs.is_linked).sum()),
+            "significant_unlinked_pairs": int(is_significant.sum()),
             "main_effects": list(self.strong),
         }

@@ -28,8 +28,16 @@ def pairs_table(
     plan: TestPlan,
     genes: Genes | None,
 ) -> Pairs:
-    """The pairs that could be tested, the lowest p first. The cells' means are of `values`."""
+    """The pairs that could be tested, the lowest p first. The cells' means are of `values`.
+
+    Two linked variants seem to interact wherever they tag a cause that was not typed. So such pairs come
+    last, and have no `p_genome`.
+    """
     order = tests.order()
+    linked = _are_linked(
+        genotypes, pairs[order], r2_of(tables_of(genotypes, pairs[order], 0 * values)[:, 0]), plan
+    )
+    order, linked = order[np.argsort(linked, kind="stable")], np.sort(linked)
     rows, p, unit = pairs[order], tests.p[order], float(np.abs(values).max())
     sizes, sums, _ = tables_of(genotypes, rows, values / unit).swapaxes(0, 1)
     means = np.divide(sums, sizes, out=np.full(sums.shape, np.nan), where=sizes > 0) * unit
@@ -39,10 +47,14 @@ def pairs_table(
     def of_ends(*names: str) -> dict[str, object]:
         return {f"{name}_{end}": own[name] for end, own in ends.items() for name in names}
 
-    columns = of_ends("variant", "chrom", "pos") | {"r2": r2, "p": p, "p_genome": np.minimum(p * tested, 1)}
+    columns = of_ends("variant", "chrom", "pos") | {
+        "r2": r2,
+        "p": p,
+        "p_genome": np.where(linked, np.nan, np.minimum(p * tested, 1)),
+    }
     for name, cells in (("n", sizes.astype(np.int64)), ("mean", means)):
         columns |= {f"{name}_{cell}": own for cell, own in zip(CELLS, cells.reshape(-1, 9).T, strict=True)}
-    columns["linked"] = _are_linked(genotypes, rows, r2, plan).astype(np.int64)
+    columns["linked"] = linked.astype(np.int64)
     columns |= {"chi2": tests.chi2[order], "df": tests.df[order]} | of_ends("ref", "alt")
     if genes is not None:
         for end, own in ends.items():

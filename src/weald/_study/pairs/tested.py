@@ -29,8 +29,9 @@ class Pairs:
         return self.table["p_genome"].to_numpy() <= LEVEL
 
     @property
-    def is_linked(self) -> np.ndarray:
-        return self.table["linked"].to_numpy() == 1
+    def tag_a_cause(self) -> np.ndarray:
+        """Those that are linked, and would otherwise be significant."""
+        return (self.table["linked"].to_numpy() == 1) & (self.table["p"].to_numpy() * self.tested <= LEVEL)
 
     def summary(self) -> list[dict[str, Any]]:
         return self.table.select(["variant_a", "variant_b", "p", "p_genome", "linked"]).to_pylist()
