@@ -14,6 +14,7 @@ import weald
 from weald._genotypes.chromosomes import autosomal, chromosomes_of
 from weald._genotypes.contig_names import Kind, common_names, kinds_by_name
 from weald._genotypes.equilibrium import equilibrium_p
+from weald._genotypes.filters import Filters, apply_filters
 from weald._genotypes.source import VARIANTS, Samples
 
 SAMPLES = 200
@@ -113,6 +114,25 @@ def test_unknown_and_wrong_sexes_are_put_right_and_views_share_the_decision(capl
     ] * 80
     assert (chromosomes_of(genotypes).sexes == 2 - MALE).all()
     assert caplog.text.count("contradict the stated sex of 6 samples") == 1
+
+
+@pytest.mark.parametrize(("name", "single"), [("Y", MALE), (24, MALE), ("W", ~MALE)])
+def test_a_chromosome_that_one_sex_lacks_is_not_missing_in_it(name, single):
+    others = {{"Y": "X", 24: 23, "W": "Z"}[name]: (single, NOBODY), name: (ALL, ~single)}
+    genotypes = cohort(22, others, 2 - MALE)
+    codes = genotypes.codes(range(genotypes.shape[1]))
+    codes[-1, :30] = codes[:40, 1] = MISSING
+    damaged = weald.Genotypes.from_codes(codes, samples=genotypes.samples, variants=genotypes.variants)
+    assert apply_filters(damaged, Filters(mind=0.02, geno=0.05))[0].shape == (SAMPLES - 1, len(codes) - 1)
+
+
+@pytest.mark.parametrize("last", [26, 31, 39])
+def test_hwe_tests_every_autosome_of_sheep_horses_and_chickens(last):
+    genotypes = cohort(last, {}, np.where(np.arange(SAMPLES) < 12, 2, 1))
+    codes = genotypes.codes(range(genotypes.shape[1]))
+    codes[::30, 3:] = 1
+    failed = weald.Genotypes.from_codes(codes, samples=genotypes.samples, variants=genotypes.variants)
+    assert apply_filters(failed, Filters(hwe=1e-8))[0].shape[1] == 29 * last
 
 
 def test_names():

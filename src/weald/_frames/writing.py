@@ -18,7 +18,7 @@ from weald._frames.text.head import META
 _FORMULA = r"'*(?:\s*[=+@-]|[\t\r])"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _SIGNS, _ALLELE = "^[+-]+$", "(?i)^[+-]*[ACGTN]*$"  # these compute nothing, and PLINK needs them as they are
-_ALLELE_COLUMN = re.compile(r"(ref|alt)(_[ab])?|\w+_allele")
+_ALLELE_COLUMN = re.compile(r"(ref|alt)(_[ab])?|\w+_allele|A[12]")
 ESCAPED_FORMULA = f"^'({_FORMULA})"
 ESCAPED = re.compile(f"^'(?={_FORMULA})")
 

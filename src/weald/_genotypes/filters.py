@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._errors import InputError, a_few
+from weald._genotypes.chromosomes import chromosomes_of, lying_on
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.contig_names import Kind
 from weald._genotypes.equilibrium import equilibrium_p
 from weald._genotypes.formats.quality import KEYS
 from weald._genotypes.statistics import missing_by_sample
@@ -70,14 +72,13 @@ def apply_filters(
         samples.keep("--remove", ~filters.remove)
     if filters.mind is not None:
         view = genotypes.select(samples=samples.left, variants=variants.left)
-        rate = samples.spread(missing_by_sample(view, engine) / view.shape[1])
+        rate = samples.spread(_missing_rate_of_samples(view, engine))
         samples.at_most("--mind", filters.mind, rate)
     view = genotypes.select(samples=samples.left, variants=variants.left)
     if {filters.geno, filters.hwe, filters.maf, filters.mac} != {None}:
         stats, counted = view.stats(engine), variants.left.copy()
-        rate, maf, mac = (
-            variants.spread(x) for x in (stats.missing / view.shape[0], stats.maf, stats.minor_count)
-        )
+        rate = variants.spread(_missing_rate_of_variants(view, engine))
+        maf, mac = variants.spread(stats.maf), variants.spread(stats.minor_count)
         variants.at_most("--geno", filters.geno, rate)
         if filters.hwe is not None:
             p = np.ones(len(counted))
@@ -88,6 +89,27 @@ def apply_filters(
         variants.at_least("--mac", filters.mac, mac)
         view = view.select(variants=variants.left[counted])
     return view, np.flatnonzero(samples.left), samples.removals + variants.removals
+
+
+def _without_y(genotypes: Genotypes) -> tuple[np.ndarray, np.ndarray]:
+    """The samples that have no Y or W, and the variants that lie there. Such a call is not missing."""
+    decided = chromosomes_of(genotypes)
+    return decided.sexes == decided.diploid_sex, lying_on(genotypes, Kind.Y)
+
+
+def _missing_rate_of_samples(genotypes: Genotypes, engine: Engine | None) -> np.ndarray:
+    missing, (lacking, on_y) = missing_by_sample(genotypes, engine), _without_y(genotypes)
+    if lacking.any() and on_y.any():
+        missing[lacking] -= missing_by_sample(genotypes.select(samples=lacking, variants=on_y), engine)
+    return missing / np.maximum(len(on_y) - lacking * on_y.sum(), 1)
+
+
+def _missing_rate_of_variants(genotypes: Genotypes, engine: Engine | None) -> np.ndarray:
+    rate, (lacking, on_y) = genotypes.stats(engine).missing / len(genotypes), _without_y(genotypes)
+    if on_y.any() and not lacking.all():
+        own = genotypes.select(samples=~lacking, variants=on_y)
+        rate[on_y] = own.stats(engine).missing / len(own)
+    return rate
 
 
 def _quality(genotypes: Genotypes, limit: float) -> np.ndarray:

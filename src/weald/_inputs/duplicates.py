@@ -37,7 +37,7 @@ def entered_once(
         own = rows[left], values[left], sets[left]
         originals[left] = _originals(*own, rounding * values.std(), differ)
     names, is_first = sample_names(samples), originals == rows
-    if copies := np.count_nonzero(~is_first):
+    if copies := int(np.count_nonzero(~is_first)):
         pairs = (f"{names[a]} = {names[b]}" for a, b in zip(originals, rows, strict=True) if a != b)
         notes.filtered.append((copies, "samples were entered twice"))
         notes.warn(

@@ -88,11 +88,20 @@ def _as_table(frame: Any, option: str) -> pa.Table:
     try:
         if pandas and isinstance(frame, pandas.DataFrame):
             return _from_pandas(frame)
-        return pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+        return _flat(pa.table(frame.collect() if hasattr(frame, "collect") else frame))
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(
             f"`{option}` must be a path or a table with a row for each sample ({error})."
         ) from None
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """Lists and structs become text, as they do from pandas, so that an unused one is no obstacle."""
+    for at, column in enumerate(table.columns):
+        if pa.types.is_nested(column.type):
+            texts = [None if cell is None else str(cell) for cell in column.to_pylist()]
+            table = table.set_column(at, table.field(at).name, pa.array(texts, pa.string()))
+    return table
 
 
 def _from_pandas(frame: Any) -> pa.Table:
