@@ -94,6 +94,7 @@ class Region:
         rest = np.maximum(variances - slopes * self.gram[rows, :count], 0)
         second, left = rest + sigma2 / (_SECOND * effect.prior), scores - slopes * scores[rows, None]
         gains = (left**2 / second / sigma2 - np.log(second * _SECOND * effect.prior / sigma2)) / 2
+        gains[logs > logs[rows, None] + 1e-6] = -np.inf  # of two causes, the effect stands for the stronger
         top = np.maximum(gains.max(axis=1), 0)
         logs[rows] += top + np.log(np.exp(-top) + np.vecdot(np.exp(gains - top[:, None]), nearness[rows]))
         alpha = np.exp(logs - logs.max())
