@@ -20,7 +20,7 @@ LAYERS = [
     {"_study"},
     {"_prediction"},
     {"_ranking"},
-    {"_association"},
+    {"_association", "_rare"},
     {"_inputs"},
     {"_models"},
     {"_tables", "_pairs"},

@@ -27,6 +27,7 @@ _HOMES = {
     "load_model": "weald._api.predict",
     "pairs": "weald._api.pairs",
     "pca": "weald._api.pca",
+    "rare": "weald._api.rare",
     "read_frame": "weald._frames.frame",
     "read_genotypes": "weald._genotypes.reading",
 }

@@ -114,7 +114,7 @@ def shell_command(function: str, inputs: Any, keywords: Keywords, out: StrPath |
     for name, value in keywords.given.items():
         if isinstance(value, bool):
             words.append(flag(name if value else f"no_{name}"))
-        elif isinstance(value, tuple) and name in ("pheno_name", "times"):
+        elif isinstance(value, tuple) and name in ("pheno_name", "times", "aaf_bins"):
             words += [flag(name), ",".join(map(str, value))]
         elif isinstance(value, tuple):
             words += [word for item in value for word in (flag(name), str(item))]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from weald._api.command import to_be_written
 from weald._api.keywords import Keywords, fields_of
-from weald._api.results import StudyResult
+from weald._api.results import Reported
 from weald._association.plan import TestPlan
 from weald._errors import InputError, a_few
 from weald._files import StrPath
@@ -63,7 +63,7 @@ class Results:
                 check_outputs(prefix, to_be_written(suffixes, keywords))
         return cls(each, *own)
 
-    def add(self, run: TraitRun, result: StudyResult) -> None:
+    def add(self, run: TraitRun, result: Reported[Any]) -> None:
         seconds = Counter(self.each.resources.seconds)
         seconds.update(run.resources.seconds)
         result._finish(self.command, run.prefix, seconds, self.each.lines)

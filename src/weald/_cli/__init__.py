@@ -22,6 +22,7 @@ _MODULES = {
     "fit": "fit",
     "predict": "predict",
     "assoc": "assoc",
+    "rare": "rare",
     "pairs": "pairs",
     "kinship": "kinship",
     "import": "import_",

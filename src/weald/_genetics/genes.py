@@ -114,3 +114,13 @@ def read_genes(path: StrPath, contigs: Iterable[str]) -> Genes:
     if bare:
         log.warning(f"{path} has no genes on {a_few(bare)}, so loci there name none.")
     return Genes(dict(names), {contig: np.array(pairs, np.int64) for contig, pairs in spans.items()})
+
+
+def read_coding(path: StrPath) -> Genes:
+    """The coding sequences of a GFF3 or GTF file, each without a name. A BED file has none."""
+    spans = defaultdict(list)
+    if not re.search(r"(?i)\.bed(\.b?gz)?$", str(path)):
+        for contig, first, last, _ in _features(path, {"CDS"}):
+            spans[contig].append((first, last))
+    arrays = {plain_contig(contig): np.unique(pairs, axis=0) for contig, pairs in spans.items()}
+    return Genes({contig: [""] * len(pairs) for contig, pairs in arrays.items()}, arrays)

@@ -78,7 +78,7 @@ class LowRank:
         return replace(self, corrections=np.vstack(parts), signs=np.repeat([1.0, -1.0], len(columns)))
 
     @cached_property
-    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+    def terms(self) -> tuple[np.ndarray, np.ndarray]:
         """B and M such that P is `ratio` * I + B'MB."""
         covariates, corrections = self.projection.covariates, self.corrections
         basis = np.vstack([covariates, self.vectors, *([] if corrections is None else [corrections])])
@@ -88,7 +88,7 @@ class LowRank:
         return basis, middle
 
     def gram(self, columns: np.ndarray) -> np.ndarray:
-        basis, middle = self._terms
+        basis, middle = self.terms
         loads = (columns @ basis.astype(columns.dtype).T).astype(float)
         return self.ratio * (columns @ columns.T).astype(float) + loads @ middle @ loads.T
 
@@ -96,7 +96,7 @@ class LowRank:
         return self.projection(columns), self.times(columns)
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
-        basis, middle = self._terms
+        basis, middle = self.terms
         return self.ratio * vectors + np.dot(vectors @ basis.T @ middle, basis)
 
 

@@ -133,7 +133,7 @@ class EachTrait:
     def _read(self, run: TraitRun) -> None:
         cohort, run.notes = self._inputs.cohort(run.name)
         run.notes.settings = dict(self._settings)
-        if self._settings["sumstats"] and cohort.task.classes > 2:
+        if self._settings.get("sumstats") and cohort.task.classes > 2:
             raise InputError(
                 f"--sumstats needs one effect for each variant, and {cohort.trait!r} has "
                 f"{cohort.task.classes} classes. Leave it out, or compare two of the classes."

@@ -26,7 +26,7 @@ from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
 MOST_NAMED = 70
-_SHADES = ("#35587a", "#93b1cc")
+SHADES = ("#35587a", "#93b1cc")
 _MOST_HOVERED = 3_000
 _LETTER = 0.062  # inches, in a label
 
@@ -143,7 +143,7 @@ def _plot(
     figure, axes = new_axes(layout.title, up, WIDE, 3.1 + band, top=band)
     shown = _shown(layout, heights)
     is_significant = floats(findings.ranking, "q")[shown] <= LEVEL
-    for is_odd, shade in enumerate(_SHADES):
+    for is_odd, shade in enumerate(SHADES):
         plain = shown[(layout.odd[shown] == is_odd) & ~is_significant]
         dots(axes, layout.along[plain], heights[plain], shade, 2.8 if len(shown) > 500 else 4.5)
     marked = shown[is_significant]
@@ -153,7 +153,7 @@ def _plot(
         axes.set_xticks([at for at, _ in layout.ticks], [text for _, text in layout.ticks])
     if texts:
         leads = lead_rows(named, findings.ranking)
-        _name(axes, layout.along[leads], heights[leads], texts)
+        name_points(axes, layout.along[leads], heights[leads], texts)
     return Plot(name, title, "", figure)
 
 
@@ -162,7 +162,7 @@ def _shown(layout: Layout, heights: np.ndarray) -> np.ndarray:
     return known[visible(layout.along[known], heights[known], 600, 160)]
 
 
-def _name(axes: Axes, x: np.ndarray, y: np.ndarray, texts: list[str]) -> None:
+def name_points(axes: Axes, x: np.ndarray, y: np.ndarray, texts: list[str]) -> None:
     """Labels stand in a row above the plot, moved apart as far as they need, each with a line
     to its point.
     """

@@ -1,0 +1,1 @@
+"""Which variants are tested together: from REGENIE's files, a VCF's annotations, or a file of genes."""

@@ -1,0 +1,98 @@
+"""REGENIE's annotation file, set list and masks, and a list of signals."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from weald._errors import InputError
+from weald._files import StrPath
+from weald._frames.text.head import plain_name
+from weald._frames.writing import ESCAPED
+from weald._genotypes.cohort import Genotypes
+from weald._inputs.notes import Notes
+from weald._opening import bad_line, explained, read_lines
+from weald._rare.sets.gene_sets import Entries
+from weald._rare.sets.naming import find_variants
+
+_VARIANT_HEADS = ("variant", "variantid", "id", "snp", "rsid", "marker")
+_HEADS = {*_VARIANT_HEADS, "gene", "set", "mask", "name", "maskname", "genename"}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NA")
+
+
+def _rows(path: StrPath, fewest: int, layout: str) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and fields. Spaces or tabs separate them or, from a spreadsheet, commas or
+    semicolons.
+
+    Comments and a header are passed over.
+    """
+    is_first = True
+    with explained(path):
+        for number, line in read_lines(path):
+            fields = line.split()
+            if len(fields) < fewest or '"' in line or fields[0][-1] in ",;":
+                fields = line.replace('"', "").replace(",", " ").replace(";", " ").split()
+            if not fields or fields[0][0] == "#":
+                continue
+            if len(fields) < fewest:
+                raise bad_line(path, number, f"it has too few fields. Each line is `{layout}`")
+            if not (is_first and plain_name(fields[0]) in _HEADS):
+                yield number, fields
+            is_first = False
+
+
+def _listed(fields: list[str]) -> list[str]:
+    return list(filter(None, ",".join(fields).split(",")))
+
+
+def read_annotations(path: StrPath, genotypes: Genotypes, notes: Notes) -> Entries:
+    """A domain may come before the category, and columns of weights after it."""
+    names, genes, categories, domains, width = [], [], [], [], 0
+    for number, fields in _rows(path, 3, "variant gene category"):
+        if len(fields) != (width := width or len(fields)):
+            raise bad_line(path, number, f"it has {len(fields)} fields, and the first line has {width}")
+        names.append(fields[0])
+        genes.append(fields[1])
+        has_domain = width > 3 and not _NUMBER.fullmatch(fields[3])
+        categories.append(fields[2 + has_domain])
+        domains.append(fields[2] if has_domain else "")
+    places, rows = find_variants(path, pa.array(names, pa.string()), genotypes, notes)
+    return Entries(rows, *(pa.array(own, pa.string()).take(places) for own in (genes, categories, domains)))
+
+
+def read_set_list(path: StrPath, genotypes: Genotypes, notes: Notes) -> tuple[np.ndarray, pa.Array]:
+    """The variants, and each one's gene."""
+    names, genes, counts = [], [], []
+    for number, fields in _rows(path, 4, layout := "gene chrom pos variant,variant"):
+        if not (_NUMBER.fullmatch(fields[2]) or fields[2] == "."):
+            raise bad_line(path, number, f"{fields[2][:40]!r} is not a position. Each line is `{layout}`")
+        names += (own := _listed(fields[3:]))
+        genes.append(fields[0])
+        counts.append(len(own))
+    places, rows = find_variants(path, pa.array(names, pa.string()), genotypes, notes)
+    return rows, pa.array(genes, pa.string()).take(np.repeat(np.arange(len(genes)), counts)[places])
+
+
+def read_masks(path: StrPath) -> dict[str, list[str]]:
+    masks: dict[str, list[str]] = {}
+    for number, (name, *categories) in _rows(path, 2, "name category,category"):
+        if masks.setdefault(name, _listed(categories)) != _listed(categories):
+            raise bad_line(path, number, f"an earlier mask is named {name!r} too. Give each its own name")
+    if not masks:
+        raise InputError(f"{path}: it defines no mask. Each line is `name category,category`.")
+    return masks
+
+
+def read_signals(path: StrPath, genotypes: Genotypes, notes: Notes) -> np.ndarray:
+    """The variants in a file's first column. Of a `loci.tsv`, those that only rank high are left out."""
+    with explained(path):
+        rows = [
+            re.split(r"[\s,]+", line.replace('"', "").strip()) for _, line in read_lines(path) if line.strip()
+        ]
+    if has_header := bool(rows) and plain_name(rows[0][0]) in _VARIANT_HEADS:
+        rows = [row[:1] for row in rows[1:] if "ranked" not in row[1:]]
+    if has_header and not rows:
+        return np.empty(0, int)
+    names = pa.array([ESCAPED.sub("", name) for row in rows for name in row if name], pa.string())
+    return np.unique(find_variants(path, names, genotypes, notes)[1])
