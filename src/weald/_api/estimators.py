@@ -35,6 +35,7 @@ _PARAMETERS = {
     "--mtry": "max_features",
     "--max-depth": "max_depth",
     "--min-node-size": "min_node_size",
+    "--min-leaf-size": "min_leaf_size",
     "--criterion": "criterion",
     "--importance": "importance",
     "--seed": "random_state",
@@ -49,6 +50,7 @@ class _Forest(BaseEstimator):
         max_features: int | float | str | None = "auto",
         max_depth: int | None = None,
         min_node_size: int | None = None,
+        min_leaf_size: int = 3,
         importance: str | None = None,
         random_state: Any = 1,
         n_jobs: int | None = None,
@@ -57,6 +59,7 @@ class _Forest(BaseEstimator):
         self.max_features = max_features
         self.max_depth = max_depth
         self.min_node_size = min_node_size
+        self.min_leaf_size = min_leaf_size
         self.importance = importance
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -75,7 +78,7 @@ class _Forest(BaseEstimator):
             classes, forest, variants, bins, first_column, _ = parts
             task = task_of(list(map(str, state["classes_"])) if classes else None)
             state["_model"] = ModelData("y", task, [forest], variants, bins, first_column=first_column)
-        super().__setstate__(state)
+        super().__setstate__({"min_leaf_size": 1} | state)
 
     def _fit(
         self, given: EstimatorInput, task: Task, values: np.ndarray, weights: np.ndarray | None
@@ -117,7 +120,7 @@ class _Forest(BaseEstimator):
         }
         values |= {
             name: getattr(self, name, None)
-            for name in ("max_depth", "min_node_size", "criterion", "importance")
+            for name in ("max_depth", "min_node_size", "min_leaf_size", "criterion", "importance")
         }
         return Keywords("fit", values, fields_of(ForestPlan)).record(ForestPlan)
 
@@ -148,6 +151,8 @@ class ForestClassifier(ClassifierMixin, _Forest):
         where X has Weald's genotypes, and otherwise "sqrt" (a third in regression).
     max_depth : None is unlimited.
     min_node_size : a node with this many in-bag samples or fewer is a leaf. None is 1 (5 in regression).
+    min_leaf_size : the trees that predict are pruned to this many training samples a leaf, so that they
+        give no sample's trait away. 1 keeps them as they were grown.
     class_weight : "balanced", or a weight for each class. Like `sample_weight`, which it multiplies, it
         sets a sample's chance of being drawn into a tree's bag.
     importance : "impurity", "corrected" or "permutation". None is "corrected" where X has Weald's
@@ -171,6 +176,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
         max_features: int | float | str | None = "auto",
         max_depth: int | None = None,
         min_node_size: int | None = None,
+        min_leaf_size: int = 3,
         class_weight: Any = None,
         importance: str | None = None,
         random_state: Any = 1,
@@ -181,6 +187,7 @@ class ForestClassifier(ClassifierMixin, _Forest):
             max_features=max_features,
             max_depth=max_depth,
             min_node_size=min_node_size,
+            min_leaf_size=min_leaf_size,
             importance=importance,
             random_state=random_state,
             n_jobs=n_jobs,

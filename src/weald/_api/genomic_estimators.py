@@ -54,7 +54,7 @@ class _Genomic(BaseEstimator):
             raise InputError("Weights must be above zero. Leave out the samples that have none.")
         if len(np.unique(values)) < 2 or not rows.genotypes.stats().maf.any():
             raise InputError("y and at least one variant must differ between the samples.")
-        given = {"model": self.model, "informative_missing": self.informative_missing}
+        given = {"model": self.model or "ensemble", "informative_missing": self.informative_missing}
         given |= {"trees": self.n_estimators, "seed": seed_of(self.random_state)}
         keywords = Keywords("fit", given, fields_of(ForestPlan, PredictionPlan))
         parts = {"genotypes": rows.genotypes, "covariates": rows.covariates, "weights": weights}

@@ -26,6 +26,7 @@ _COUNTS = {
     "trees": (1, 10_000_000),
     "max_depth": (0, 2**31 - 1),
     "min_node_size": (1, 2**31 - 1),
+    "min_leaf_size": (1, 2**31 - 1),
     "seed": (0, 2**32 - 1),
     "permutations": (0, 100_000),
     "pcs": (0, 1000),

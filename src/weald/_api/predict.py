@@ -149,7 +149,7 @@ def _predict(
     if not has_ids:
         raise InputError("--pheno is joined by sample, and the table has no IDs. Name them with --id-column.")
     reading = additions, keywords.record(TraitCoding), text
-    accuracy = held_out_accuracy(model, samples, predictions.values, in_training, pheno, *reading)
+    accuracy = held_out_accuracy(model, samples, predictions, in_training, pheno, *reading)
     log.info(f"Accuracy on {accuracy['samples']:,} samples: {accuracy_words(accuracy)}.")
     return table, accuracy
 
@@ -185,7 +185,10 @@ def _predict_genotypes(
             raise InputError(f"{sheet.name}: it needs a column for each of {a_few(needed, 20)}.")
         rows = having_covariates(rows, covariates, genotypes.samples, sheet, "not scored")
         table = covariates.table.rename_columns(needed)  # the file may spell them in another letter case
-    found = predict_in_detail(model, Rows(genotypes[rows], covariates=table), resources)
+    found = predict_in_detail(
+        model, Rows(genotypes[rows], covariates=table), resources, "interval" in keywords.given
+    )
     values, rates = np.full((len(genotypes), found.values.shape[1]), np.nan), np.full(len(genotypes), np.nan)
-    values[rows], rates[rows] = found.values, found.call_rate
-    return genotypes.samples, Predictions(values, {}, rates)
+    widths = np.ones(len(genotypes))
+    values[rows], rates[rows], widths[rows] = found.values, found.call_rate, found.widths
+    return genotypes.samples, Predictions(values, {}, rates, widths)

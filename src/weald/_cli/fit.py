@@ -37,6 +37,12 @@ from weald._cli.flags.tables import sheet_flags
     help="A node with N samples or fewer is not split. "
     "Default: 1, or 5 to 25 in regression, by the cohort's size.",
 )
+@click.option(
+    "--min-leaf-size",
+    type=int,
+    metavar="N",
+    help="Prune the model's trees to N samples a leaf, so that they give no trait away. Default: 3.",
+)
 @click.option("--criterion", type=choice("gini", "entropy"), help="For classes. Default: gini.")
 @click.option("--seed", type=int, metavar="N", help="The same seed gives the same forest. Default: 1.")
 @click.option("--balance", is_flag=True, help="Give each tree as many samples of a rare class as of others.")
@@ -50,7 +56,11 @@ from weald._cli.flags.tables import sheet_flags
     type=choice("impurity", "corrected", "permutation"),
     help="Default: corrected for genotypes, which also runs the tests, and impurity for a table.",
 )
-@click.option("--model", type=choice("forest", "gblup", "ensemble"), help="What predicts. Default: forest.")
+@click.option(
+    "--model",
+    type=choice("forest", "gblup", "ensemble"),
+    help="What predicts. Default: ensemble for genotypes.",
+)
 @click.option("--informative-missing", is_flag=True, help="Let the model learn from which calls are missing.")
 @click.option("--cv", type=int, metavar="K", help="Cross-validate the model in K folds.")
 @click.option(
@@ -89,7 +99,7 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
       weald fit chr*.vcf.gz --pheno traits.csv --pheno-name case \\
           --covar-name age sex --pcs 4 --permutations 100 --out case
       weald fit lines.hmp.txt --pheno plots.xlsx --pheno-name yield,oil \\
-          --environment trial --model ensemble --cv 5 --out lines
+          --environment trial --cv 5 --out lines
       weald fit tumours.csv --label subtype --out subtype
     """
     studies.run_study("fit", inputs, out, where, flags)

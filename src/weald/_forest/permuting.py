@@ -1,7 +1,5 @@
 """Permutation importance: how much worse a tree does out of bag once a feature's values are shuffled."""
 
-import operator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +7,14 @@ import numpy as np
 from weald._forest.arrays import Codes
 from weald._forest.grow.bags import bags, tree_keys
 from weald._forest.predicting import Paths, paths, step
+from weald._forest.revisiting import Part, filled_calls, revisit
 from weald._forest.spec import Features, ForestSpec, Placement
 from weald._forest.trees import LEAF, Forest
 from weald._genotypes.packing import unpack
 from weald._jit import inline, kernel_no_alloc
 from weald._kernels.arrays import Floats, Int64s, Key
 from weald._kernels.draws import below, draw
-from weald._kernels.filling import fill_codes, fill_key, place_calls
-from weald._kernels.planes import READ_BYTES, read_only
-from weald._memory import available
-from weald.imru._once import once
+from weald._kernels.planes import read_only
 
 
 def permutation_importance(
@@ -28,30 +24,16 @@ def permutation_importance(
 
     Where the bags are balanced, each stratum counts equally, so that rare cases are not drowned.
     """
-    engine, samples = placement.engine, len(spec.target.values)
-    memory = placement.memory or engine.memory or available()
-    rows = (
-        memory
-        // (4 * (1 if engine.remote else engine.workers))
-        // (samples // (1 if features.are_bytes else 4) + 8)
-    )
-    size = -(-len(forest) // engine.workers)
-    if features.variants > rows:
-        size = min(size, max(1, 2 * rows // int(forest.sizes.max())))
-    parts = [(first, forest.part(first, first + size)) for first in range(0, len(forest), size)]
-    files = () if features.genotypes is None else features.genotypes.files
-    trees = once(
-        engine, "permutation importance", parts, partial(_rises, features, spec), operator.add, files
-    )
+    trees = revisit("permutation importance", _rises, features, spec, forest, placement)
     used, rises = map(np.concatenate, zip(*trees, strict=True))
     return np.bincount(used, rises, features.count) / len(forest)
 
 
-def _rises(features: Features, spec: ForestSpec, part: tuple[int, Forest]) -> list[Any]:
+def _rises(features: Features, spec: ForestSpec, part: Part) -> list[Any]:
     (first, forest), target = part, spec.target
     samples, variants = len(target.values), forest.used()
     variants = variants[variants < features.variants]
-    calls = _filled_calls(features, variants, spec.settings.seed)
+    calls = filled_calls(features, variants, spec.settings.seed)
     results = []
     for number, key in enumerate(tree_keys(spec, first, len(forest))):
         tree = forest.part(number, number + 1)
@@ -70,27 +52,6 @@ def _rises(features: Features, spec: ForestSpec, part: tuple[int, Forest]) -> li
         _shuffle(paths(tree), read_only(codes), outside, truth, shares, target.classes, ~key, met, rises)
         results.append((used, rises))
     return results
-
-
-def _filled_calls(features: Features, variants: np.ndarray, seed: int) -> np.ndarray:
-    """The rows of some variants, with missing calls filled as they were in growing."""
-    if (genotypes := features.genotypes) is None:
-        return np.empty((0, 0), np.uint8)
-    samples, key = genotypes.shape[0], fill_key(seed)
-    out = np.empty((len(variants), samples if features.are_bytes else -(-samples // 32) * 8), np.uint8)
-    places = np.full(features.variants, -1)
-    places[variants] = np.arange(len(variants))
-    size = max(1, READ_BYTES // out.shape[1])
-    for first in np.unique(variants // size * size).tolist():
-        own = places[first : first + size]
-        calls = read_only(genotypes.calls(first, first + len(own)))
-        if features.are_bytes:
-            out[own[own >= 0]] = calls[own >= 0]
-        else:
-            place_calls(calls, first, own, samples, key, out, out.view(np.int64))
-    if features.are_bytes:
-        fill_codes(out, variants, key)
-    return out
 
 
 @inline

@@ -14,6 +14,7 @@ from weald._forest.trees import Forest
 from weald._genetics.pca.loadings import Loadings
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE, VARIANTS
+from weald._models.doubt import Doubt
 from weald._models.ensemble import Ensemble
 from weald._models.training import TrainingRecord
 from weald._stats.adjustment import Adjustment
@@ -22,7 +23,7 @@ from weald._tables.bins import Bins
 from weald._tasks import Survival, Task, task_of
 from weald._version import __version__
 
-VERSION = 2
+VERSION = 3
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -81,7 +82,7 @@ class ModelData:
 
     An estimator's model can have both. Its trees then number the columns from `first_column`.
     With an `ensemble`, that predicts, and `forests` is empty unless it is a member. A time to an event
-    has a baseline `hazard`.
+    has a baseline `hazard`. With a `doubt`, each sample's interval has a width of its own.
     """
 
     trait: str
@@ -95,6 +96,7 @@ class ModelData:
     ensemble: Ensemble | None = None
     training: TrainingRecord | None = None
     hazard: Baseline | None = None
+    doubt: Doubt | None = None
 
     @property
     def forest_classes(self) -> int:
@@ -103,14 +105,18 @@ class ModelData:
 
     @property
     def version(self) -> int:
-        """A model from version 1 has no frequencies or ranges of training, and is saved as it came."""
+        """The first that has all its parts. A model of version 1 has no frequencies or ranges of training."""
+        members = self.ensemble.members if self.ensemble else ()
+        if self.doubt or any(each.features or each.name in ("genes", "batches") for each in members):
+            return 3
         later = self.variants.frequencies if self.variants else self.columns and self.columns.ranges
-        return 1 if later is None else VERSION
+        return 1 if later is None else 2
 
     def features(self) -> np.ndarray:
         """Those that the forests and the members read, in ascending order."""
         members = self.ensemble.members if self.ensemble else ()
         used = [forest.used() for forest in self.forests] + [v for each in members for v in each.variants()]
+        used += [self.doubt.errors.variants] if self.doubt else []
         is_one_forest = len(self.forests) == len(used) == 1
         return used[0] if is_one_forest else np.unique(np.concatenate([np.empty(0, np.int64), *used]))
 
@@ -139,7 +145,7 @@ class ModelData:
         if self.ensemble is not None:
             meta["members"], held = self.ensemble.stored()
             parts |= held
-        for name, part in (("training", self.training), ("hazard", self.hazard)):
+        for name, part in (("training", self.training), ("hazard", self.hazard), ("doubt", self.doubt)):
             parts |= {} if part is None else {name: part.arrays()}
         arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
         _archive.save(path, "model", self.version, meta, arrays)
@@ -181,7 +187,8 @@ class ModelData:
         forests = [Forest.from_stored(parts[f"forest{i}"], features, classes) for i in range(count)]
         training = TrainingRecord.from_stored(parts["training"]) if "training" in parts else None
         hazard = Baseline.from_stored(parts["hazard"]) if "hazard" in parts and labels is None else None
-        task, later = Survival() if hazard else task_of(labels), (ensemble, training, hazard)
+        doubt = Doubt.from_stored(parts["doubt"]) if "doubt" in parts and ensemble else None
+        task, later = Survival() if hazard else task_of(labels), (ensemble, training, hazard, doubt)
         fitted = cls(str(meta["trait"]), task, forests, variants, columns, adjustment, loadings, 0, *later)
         fitted._check_agreement()
         return fitted

@@ -11,8 +11,9 @@ import numpy as np
 
 from weald._forest.trees import Forest
 from weald._models.markers import Arrays, Effects, GaussianKernel, checked
+from weald._models.random_features import RandomFeatures
 
-NAMES = ("gblup", "kernel", "forest")
+NAMES = ("gblup", "genes", "batches", "kernel", "forest")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +28,17 @@ class Member:
     effects: Effects | None = None
     missingness: Effects | None = None
     kernel: GaussianKernel | None = None
+    features: RandomFeatures | None = None
     forests: Sequence[Forest] = ()
 
     def variants(self) -> Iterator[np.ndarray]:
-        yield from (part.variants for part in (self.effects, self.missingness, self.kernel) if part)
+        yield from (
+            part.variants for part in (self.effects, self.missingness, self.kernel, self.features) if part
+        )
         yield from (forest.used() for forest in self.forests)
 
     def parts(self) -> dict[str, Arrays]:
-        held = {"effects": self.effects, "missingness": self.missingness, "kernel": self.kernel}
+        held = {name: getattr(self, name) for name in ("effects", "missingness", "kernel", "features")}
         parts = {name: part.arrays() for name, part in held.items() if part is not None}
         parts |= {f"forest{at}": forest.arrays() for at, forest in enumerate(self.forests)}
         return parts | ({} if self.fixed is None else {"fixed": {"values": self.fixed}})
@@ -56,6 +60,7 @@ class Member:
             effects=effects,
             missingness=missingness,
             kernel=GaussianKernel.from_stored(parts["kernel"], outputs, scale) if "kernel" in parts else None,
+            features=RandomFeatures.from_stored(parts["features"], outputs) if "features" in parts else None,
             forests=[
                 Forest.from_stored(parts[f"forest{at}"], features, 0)
                 for at in range(outputs * ("forest0" in parts))

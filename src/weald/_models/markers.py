@@ -1,4 +1,4 @@
-"""The parts of a model that read every marker: effects to add up, and a kernel with the training samples.
+"""The parts of a model that read every marker: effects to add up, and version 2's kernel.
 
 Both take `codes` [variants, samples] for their own variants, with missing calls still marked.
 """
@@ -31,7 +31,7 @@ def checked(arrays: Arrays, name: str, dtype: str, *shape: int | None) -> np.nda
     return array
 
 
-def _centred(codes: np.ndarray, scale: int, means: np.ndarray) -> np.ndarray:
+def centred_codes(codes: np.ndarray, scale: int, means: np.ndarray) -> np.ndarray:
     """A missing call counts as the mean."""
     return expand(codes, centred(np.arange(255) / max(scale, 1), means), np.ones(codes.shape[1], np.float32))
 
@@ -50,7 +50,7 @@ class Effects:
     def of_calls(self, codes: np.ndarray, scale: int) -> np.ndarray:
         total = np.zeros((codes.shape[1], self.effects.shape[1]))
         for rows in (slice(start, start + _ROWS) for start in range(0, len(codes), _ROWS)):
-            total += _centred(codes[rows], scale, self.means[rows]).T @ self.effects[rows]
+            total += centred_codes(codes[rows], scale, self.means[rows]).T @ self.effects[rows]
         return total
 
     def of_missingness(self, codes: np.ndarray, is_found: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ class GaussianKernel:
     """A prediction is a sample's likeness to each training sample, times `dual` [training, outputs].
 
     `calls` are the training samples' at `variants`, packed. Their centred products, over `total`, are the
-    kinship, whose `diagonal` is kept.
+    kinship, whose `diagonal` is kept. Only older models have this: see `random_features.py`.
     """
 
     variants: np.ndarray
@@ -97,7 +97,7 @@ class GaussianKernel:
             np.ones(len(self.dual), np.float32),
         )
         for rows in (slice(start, start + _ROWS) for start in range(0, len(codes), _ROWS)):
-            new = _centred(codes[rows], scale, self.means[rows])
+            new = centred_codes(codes[rows], scale, self.means[rows])
             products += new.T @ expand(self.calls[rows], centred(values, self.means[rows]), ones)
             own += np.square(new).sum(axis=0, dtype=float)
         return gaussian(products / self.total, own / self.total, self.diagonal) @ self.dual

@@ -1,7 +1,7 @@
 """The one way to predict: a model applied to the rows of other samples."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -49,23 +49,31 @@ class Predictions:
     """`values` has a row for each sample: its measurement, or the probability of each class.
 
     `members` has the scores of an ensemble's members. `call_rate` is among the model's variants.
+    `widths` multiply the margins of the intervals.
     """
 
     values: np.ndarray
     members: dict[str, np.ndarray]
     call_rate: np.ndarray | None
+    widths: np.ndarray | float = 1.0
 
 
 def predict_rows(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
     return predict_in_detail(model, rows, resources).values
 
 
-def predict_in_detail(model: ModelData, rows: Rows, resources: Resources) -> Predictions:
+def predict_in_detail(
+    model: ModelData, rows: Rows, resources: Resources, with_widths: bool = False
+) -> Predictions:
     design, used = _design(model, rows), model.features()
     members = model.ensemble.members if model.ensemble else ()
-    own, scores, rates = [], [], []
+    own, scores, rates, widths = [], [], [], []
     for codes, reader in _codes(model, rows, used, resources):
         sums = [_marker_sums(member, used, codes, reader, resources.threads) for member in members]
+        if with_widths and model.doubt is not None and reader is not None:
+            doubted = codes[np.searchsorted(used, model.doubt.errors.variants)]
+            work = partial(model.doubt.of_calls, scale=reader.kept.scale)
+            widths.append(_by_blocks(work, doubted, resources.threads))
         if reader is not None:
             rates.append(reader.fill(codes[: len(reader.is_found)]))
         walk = partial(
@@ -90,7 +98,8 @@ def predict_in_detail(model: ModelData, rows: Rows, resources: Resources) -> Pre
         + (values[:, -baseline.shape[1] :] if member.fixed is None else design @ member.fixed)
         for member, batches in zip(members, zip(*scores, strict=True), strict=True)
     }
-    return Predictions(model.ensemble.combine(baseline, list(named.values())), named, call_rate)
+    values = model.ensemble.combine(baseline, list(named.values()))
+    return Predictions(values, named, call_rate, np.concatenate(widths) if widths else 1.0)
 
 
 def _design(model: ModelData, rows: Rows) -> np.ndarray:
@@ -232,10 +241,9 @@ def _marker_sums(
     """What the member's effects and kernel give for each sample."""
     assert reader is not None
 
-    def block(start: int) -> np.ndarray:
-        own = codes[:, start : start + _BLOCK_SAMPLES]
+    def block(own: np.ndarray) -> np.ndarray:
         total = np.zeros((own.shape[1], 1 if member.fixed is None else member.fixed.shape[1]))
-        for part in (member.effects, member.kernel):
+        for part in (member.effects, member.kernel, member.features):
             if part is not None:
                 total += part.of_calls(own[np.searchsorted(used, part.variants)], reader.kept.scale)
         if member.missingness is not None:
@@ -243,8 +251,13 @@ def _marker_sums(
             total += member.missingness.of_missingness(own[rows], reader.is_found[rows])
         return total
 
+    return _by_blocks(block, codes, threads)
+
+
+def _by_blocks(work: Callable[[np.ndarray], np.ndarray], codes: np.ndarray, threads: int) -> np.ndarray:
+    blocks = [codes[:, start : start + _BLOCK_SAMPLES] for start in range(0, codes.shape[1], _BLOCK_SAMPLES)]
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        return np.vstack(list(pool.map(block, range(0, codes.shape[1], _BLOCK_SAMPLES))))
+        return np.concatenate(list(pool.map(work, blocks)))
 
 
 def _with_gaps(kept: KeptVariants, match: matching.Match, genotypes: Genotypes) -> np.ndarray:

@@ -31,6 +31,7 @@ def _families(samples: Samples) -> list[str]:
 class TrainingRecord:
     """`hashes` of the samples' IDs, empty if they had none, and the sorted `misses` of unseen predictions.
 
+    Where the model has a `Doubt`, each miss is divided by its sample's width.
     The `salt` comes from the trait, so that one study always gives one file. A trait that
     `is_normalized` was predicted on another scale than its own.
     """
@@ -41,10 +42,10 @@ class TrainingRecord:
     is_normalized: bool = False
 
     @classmethod
-    def of(cls, samples: Samples, values: np.ndarray, unseen: np.ndarray | None, is_normalized: bool) -> Self:
-        """`unseen` is None where there can be no intervals."""
+    def of(cls, samples: Samples, values: np.ndarray, misses: np.ndarray | None, is_normalized: bool) -> Self:
+        """`misses` is None where there can be no intervals."""
         salt = np.frombuffer(hashlib.sha256(values.tobytes()).digest()[:16], np.uint8)
-        misses = np.empty(0) if unseen is None else np.sort((values - unseen)[~np.isnan(unseen)])
+        misses = np.empty(0) if misses is None else np.sort(misses[~np.isnan(misses)])
         if len(misses) > _MOST_MISSES:
             misses = misses[np.arange(1, _MOST_MISSES + 1) * len(misses) // (_MOST_MISSES + 1)]
         pairs = zip(_families(samples), samples.ids, strict=True)

@@ -8,9 +8,9 @@ from weald._errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class PredictionPlan:
-    """Each field is a flag."""
+    """Each field is a flag. A `model` of None is left to `with_default_model`."""
 
-    model: Literal["forest", "gblup", "ensemble"] = "forest"
+    model: Literal["forest", "gblup", "ensemble"] | None = None
     informative_missing: bool = False
     cv: int | None = None
     cv_by: str | None = None
@@ -24,8 +24,8 @@ class PredictionPlan:
 
     @property
     def is_plain(self) -> bool:
-        """Whether the forest that ranks the variants also predicts, alone."""
-        return self.model == "forest" and not self.informative_missing
+        """Whether the forest that ranks the variants may also predict, alone."""
+        return self.model in (None, "forest") and not self.informative_missing
 
     @property
     def is_validated(self) -> bool:

@@ -18,6 +18,7 @@ from weald._forest.batch import TreeBatch
 from weald._forest.grow.driver import grow
 from weald._forest.grow.sizing import ROUND_SECONDS
 from weald._forest.predicting import predict
+from weald._forest.pruning import pruned
 from weald._forest.spec import Features, ForestSpec, Placement, Settings, Target
 from weald._forest.trees import Forest
 from weald._genotypes.cohort import Genotypes
@@ -80,7 +81,7 @@ def partition_count(resources: Resources, trees: int, units: int, name: str = "r
     return count
 
 
-def rank_genotype_partitions(targets: Targets, settings: Settings, grower: Grower) -> Ranking:
+def rank_genotype_partitions(targets: Targets, settings: Settings, grower: Grower, leaf_size: int) -> Ranking:
     """A partial forest on genotypes. A family stays in one partition."""
     resources, checkpoint, every_threshold = (
         grower.resources,
@@ -98,7 +99,7 @@ def rank_genotype_partitions(targets: Targets, settings: Settings, grower: Growe
         _GenotypePartition(genotypes[partition_of == k], commonest, every_threshold) for k in range(count)
     ]
     return rank_partitions(
-        partitions, partition_of, genotypes.shape[1], targets, settings, resources, checkpoint
+        partitions, partition_of, genotypes.shape[1], targets, settings, resources, checkpoint, leaf_size
     )
 
 
@@ -110,6 +111,7 @@ def rank_partitions(
     settings: Settings,
     resources: Resources,
     checkpoint: Checkpoint,
+    leaf_size: int,
 ) -> Ranking:
     """Grow each partition's trees, then predict every sample by all the trees that did not draw it."""
     (target,), count = targets.real, len(partitions)
@@ -127,6 +129,11 @@ def rank_partitions(
     except ValueError as damage:
         raise InputError(f"{checkpoint.folder}: the checkpoint is damaged: {damage}.") from None
     with resources.timed("report"):
+        shares, prune = (
+            list(zip(partitions, specs, forests, strict=True)),
+            partial(_prune_partition, leaf_size),
+        )
+        kept = once(resources.engine, "prune partitions", shares, prune, operator.add, _files(partitions))
         own = [(k, partitions[k], grown[k]["out_of_bag"]) for k in range(count)]
         work = partial(_predict_partition, forests, target.classes)
         each = once(resources.engine, "predict partitions", own, work, operator.add, _files(partitions))
@@ -134,6 +141,7 @@ def rank_partitions(
     forest, error = Forest.join(forests), targets.cohort.task.error(target.values, out_of_bag)
     return Ranking(
         forests=[forest],
+        pruned=[Forest.join(kept)],
         measured=[forest],
         settings=settings,
         measure=Impurity(),
@@ -226,6 +234,12 @@ def _grow_turn(
 
 class _TurnOver(Exception):
     pass
+
+
+def _prune_partition(leaf_size: int, work: tuple[SamplePartition, ForestSpec, Forest]) -> list[Forest]:
+    partition, spec, forest = work
+    with ThreadsEngine(1) as engine:
+        return [pruned(partition.features(), spec, forest, Placement(engine), leaf_size)]
 
 
 def _predict_partition(

@@ -66,10 +66,10 @@ def fit_rows(
         design = Design.of(cohort, plan.pcs, resources, defaults.components_of_whole_genome)
         targets = Targets(cohort, design, plan.balance)
     if plan.by_samples:
-        ranking = rank_genotype_partitions(targets, settings, grower)
+        ranking = rank_genotype_partitions(targets, settings, grower, plan.min_leaf_size)
     else:
-        ranking = rank(targets, settings, measure, grower)
-    return Fit(model_of(targets, ranking.forests), ranking, targets, grower)
+        ranking = rank(targets, settings, measure, grower, plan.min_leaf_size)
+    return Fit(model_of(targets, ranking.pruned), ranking, targets, grower)
 
 
 def model_of(targets: Targets, forests: Sequence[Forest], ensemble: Ensemble | None = None) -> ModelData:

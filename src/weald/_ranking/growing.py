@@ -13,6 +13,7 @@ from weald._errors import InputError
 from weald._forest.batch import TreeBatch
 from weald._forest.grow.driver import grow
 from weald._forest.grow.sizing import TooLittleMemory, choose_sizes
+from weald._forest.pruning import pruned
 from weald._forest.spec import Features, ForestSpec, Placement
 from weald._forest.trees import Forest
 from weald._log import log
@@ -70,6 +71,11 @@ class Grower:
                     own[:] = [TreeBatch.join(own)]
                 self.checkpoint.add(f"forest {unfinished[index]}", batch.arrays())
         return [TreeBatch.join(batches.pop(0)) for _ in specs]
+
+    def pruned(self, specs: Sequence[ForestSpec], forests: Sequence[Forest], least: int) -> list[Forest]:
+        """As a model keeps them, with at least so many samples in a leaf."""
+        placement = Placement(self.resources.engine, memory=self.resources.spare_memory())
+        return [pruned(self.features, *pair, placement, least) for pair in zip(specs, forests, strict=True)]
 
     def refits(
         self,

@@ -22,6 +22,7 @@ class ForestPlan:
     mtry: int | float | str | None = None
     max_depth: int = 0
     min_node_size: int | None = None
+    min_leaf_size: int = 3
     criterion: Literal["gini", "entropy"] | None = None
     seed: int = 1
     balance: bool = False

@@ -33,12 +33,14 @@ class ForestFindings:
 
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
-    """`forests` predict: one, or one a class for an adjusted trait of many classes.
+    """`forests` are as grown: one, or one a class for an adjusted trait of many classes. A model keeps them
+    `pruned`.
 
     `measured` are the forests that `importance` comes from. See `ForestFindings` for the rest.
     """
 
     forests: Sequence[Forest]
+    pruned: Sequence[Forest]
     measured: Sequence[Forest]
     settings: Settings
     measure: Impurity
@@ -82,7 +84,7 @@ class Ranking:
         return unstable_ranking(first, second, self.settings.trees)
 
 
-def rank(targets: Targets, settings: Settings, measure: Impurity, grower: Grower) -> Ranking:
+def rank(targets: Targets, settings: Settings, measure: Impurity, grower: Grower, leaf_size: int) -> Ranking:
     """Grow a forest for each target, and any that the measure needs."""
     cohort, timed, real = targets.cohort, grower.resources.timed, targets.real
     specs = plan_forests(real, settings, measure, grower)
@@ -91,6 +93,8 @@ def rank(targets: Targets, settings: Settings, measure: Impurity, grower: Grower
         grown = grower.forests(specs)
         plain, measured = grown[: len(real)], [each.forest for each in grown[-len(real) :]]
         out_of_bag = targets.predictions(np.hstack([each.out_of_bag() for each in plain]))
+        forests = [each.forest for each in plain]
+        pruned = grower.pruned(specs[: len(real)], forests, leaf_size)
     with timed("importance"):
         importance = measure.of(specs[: len(real)], measured, grower)
     with timed("report"):
@@ -102,7 +106,8 @@ def rank(targets: Targets, settings: Settings, measure: Impurity, grower: Grower
             for steps in zip(*(each.curve() for each in plain), strict=True)
         ]
     return Ranking(
-        forests=[each.forest for each in plain],
+        forests=forests,
+        pruned=pruned,
         measured=measured,
         settings=settings,
         measure=measure,

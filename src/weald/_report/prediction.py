@@ -9,6 +9,8 @@ MODELS = {
     "forest": "the forest",
     "gblup": "GBLUP",
     "ensemble": "the ensemble",
+    "genes": "GBLUP with large genes",
+    "batches": "GBLUP within batches",
     "kernel": "the Gaussian kernel",
 }
 FIGURES = {
@@ -51,8 +53,22 @@ def validation_design(findings: Findings) -> str:
     return design + f", {repeats} times" * (repeats > 1)
 
 
+def _among_relatives(findings: Findings) -> list[str]:
+    details, members = findings.notes.details, findings.prediction.members
+    if "with_close_relative" not in details:
+        return []
+    said = (
+        f"That holds only for further members of these families: {details['with_close_relative']:.0%} of the "
+        "samples have a close relative among the others."
+    )
+    for key, apart in details.get("gblup_new_families", {}).items():
+        name, among = FIGURES[key], members[0].accuracy[key]
+        return [f"{said} With relatives left out too, GBLUP's {name} is {apart:.3f} in place of {among:.3f}."]
+    return [f"{said} For new families, give --families or --cv-by."]
+
+
 def sentences(findings: Findings) -> list[str]:
-    found, prediction = [], findings.prediction
+    found, prediction = _among_relatives(findings), findings.prediction
     if len(prediction.members) > 1:
         members = (
             f"{MODELS[each.name].removeprefix('the ')} {each.weight:.2f}"

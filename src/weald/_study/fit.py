@@ -20,12 +20,11 @@ from weald._models.data import ModelData
 from weald._pairs.testing.main_effects import genotype_columns
 from weald._prediction.cross_validation import draw_folds
 from weald._prediction.plan import PredictionPlan
-from weald._prediction.predictor import fit_predictor
+from weald._prediction.predictor import fit_predictor, with_default_model
 from weald._ranking.fitting import Fit, fit_rows
 from weald._ranking.plan import ForestPlan
 from weald._ranking.residual_forest import ResidualForest
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
-from weald._study import warnings
 from weald._study.checks import described
 from weald._study.each_trait import EachTrait, TraitRun
 from weald._study.findings import Findings
@@ -74,8 +73,7 @@ class FitStudy:
                 tables.leads[np.argsort(-fit.ranking.importance[tables.leads], kind="stable")]
             )
         )
-        if asked.model == "forest" and not plan.by_samples and not plan.balance:
-            notes.advice += warnings.worth_an_ensemble(tested.mixed.heritability if tested else None)
+        asked = with_default_model(asked, cohort, plan, resources)
         with resources.timed("predictor"):
             predictor = fit_predictor(cohort, plan, asked, resources, fit)
         if asked.model == "gblup" and UNKNOWN_ALLELE in cohort.genotypes.variants["alt"].unique().to_pylist():

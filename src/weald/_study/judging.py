@@ -10,6 +10,7 @@ from weald._models.data import ModelData
 from weald._prediction.cross_validation import cross_validate
 from weald._prediction.plan import PredictionPlan
 from weald._prediction.predictor import Predictor
+from weald._prediction.relatives import NOTABLE, share_with_relatives
 from weald._ranking.plan import ForestPlan
 from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
@@ -51,7 +52,14 @@ def judged(
             for (name, unseen), weight in zip(predictor.members.items(), ensemble.weights, strict=True)
         ]
     findings.notes.methods += predictor.methods
-    prediction = PredictionFindings(plans[1].model, members, validation)
+    if cohort.genotypes is not None and cohort.families is None:
+        with resources.timed("predictor"):
+            share = share_with_relatives(cohort.whole_genome, resources)
+        if share is not None and share >= NOTABLE:
+            findings.notes.details["with_close_relative"] = share
+            if predictor.new_families is not None:
+                findings.notes.details["gblup_new_families"] = _accuracy(cohort, predictor.new_families)
+    prediction = PredictionFindings(plans[1].model or "forest", members, validation)
     return replace(findings, forest=forest, prediction=prediction), predictor.remembering(cohort, samples)
 
 

@@ -103,7 +103,7 @@ def scored_table(
     )
     if additions.interval is not None and training is not None:
         for name, margin in zip(("lower", "upper"), training.margins(additions.interval), strict=True):
-            columns[name] = pa.array(first + margin, from_pandas=True)
+            columns[name] = pa.array(first + margin * found.widths, from_pandas=True)
     if model.hazard is not None:
         times = additions.chosen_times()
         for time, own in zip(times, model.hazard.survival(first, times).T, strict=True):
@@ -128,7 +128,7 @@ def scored_table(
 def held_out_accuracy(
     model: ModelData,
     samples: Samples,
-    predictions: np.ndarray,
+    predicted: Predictions,
     in_training: np.ndarray | None,
     pheno: SheetSource,
     additions: Additions,
@@ -137,6 +137,7 @@ def held_out_accuracy(
 ) -> dict[str, Any]:
     """Training samples are left out of it, unless there are no others."""
     rows, observed = _observed(model, samples, pheno, additions, coding, text)
+    predictions, widths = predicted.values, np.broadcast_to(predicted.widths, len(predicted.values))
     kept = ~np.isnan(predictions[rows, 0])
     seen = np.zeros(len(rows), bool) if in_training is None else in_training[rows] & kept
     if (kept & ~seen).sum() > 1 and seen.any():
@@ -156,6 +157,7 @@ def held_out_accuracy(
         found = {name: found[name] for name in ("r", "r_se")}
     elif additions.interval is not None and model.training is not None:
         (low, high), misses = model.training.margins(additions.interval), observed - predictions[:, 0]  # type: ignore[operator]
+        misses = misses / widths[rows[kept]]
         found["coverage"] = float(np.mean((low <= misses) & (misses <= high)))
     return {"samples": len(predictions)} | found
 

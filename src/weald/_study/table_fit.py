@@ -40,6 +40,7 @@ def fit_table(
     checkpoint: Checkpoint,
 ) -> tuple[Findings, ModelData]:
     """`source` is a list of paths, or a table in memory."""
+    asked = replace(asked, model="forest")
     with resources.timed("read"):
         if plan.by_samples:
             labelled, table, partitions = _read_partitions(source, chosen, plan, resources)
@@ -57,7 +58,7 @@ def fit_table(
         )
         targets = Targets(cohort, Design.plain(cohort), plan.balance)
         ranking = rank_partitions(
-            partitions, partition_of, len(names), targets, settings, resources, checkpoint
+            partitions, partition_of, len(names), targets, settings, resources, checkpoint, plan.min_leaf_size
         )
     else:
         ranking = fit_rows(cohort, plan, resources, checkpoint).ranking
@@ -75,7 +76,7 @@ def fit_table(
         forest=ranking.findings(),
         notes=notes,
     )
-    model = ModelData(cohort.trait, cohort.task, ranking.forests, columns=table.bins)
+    model = ModelData(cohort.trait, cohort.task, ranking.pruned, columns=table.bins)
     predictor, ids = (
         Predictor(model, ranking.out_of_bag),
         Samples(labelled.samples if labelled.has_ids else []),

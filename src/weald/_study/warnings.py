@@ -18,7 +18,6 @@ from weald._genetics.pca.components import autosomal, principal_components
 from weald._genetics.sex import sexes_of
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE
-from weald._mixed.fitting import Heritability
 from weald._mixed.segments import FEWEST_VARIANTS
 from weald._runtime.resources import Limits, open_resources
 from weald._stats.normalizing import quantile_normalized
@@ -194,12 +193,6 @@ def _family_share(values: np.ndarray, families: np.ndarray) -> float:
     sizes = np.bincount(families)
     within = np.sum((values - (np.bincount(families, values) / sizes)[families]) ** 2)
     return float(1 - within / (len(values) - len(sizes)) / (values.var(ddof=1) or 1))
-
-
-def worth_an_ensemble(heritability: Heritability | None) -> list[str]:
-    if heritability is None or heritability.value <= 2 * heritability.standard_error:
-        return []
-    return ["To predict a heritable trait like this one, --model ensemble usually beats the forest alone."]
 
 
 def related(genotypes: Genotypes, families: np.ndarray | None) -> str | None:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from relatives import centred, family_codes, held, heritable, kinship, reml
 
-from weald._mixed import blup
-from weald._mixed.blup import best_blend, fit_blup
 from weald._mixed.fitting import Trait
 from weald._mixed.kinship import MatrixKinship
+from weald._prediction import blup
+from weald._prediction.blup import best_blend, fit_blup
 
 SAMPLES = 120
 
