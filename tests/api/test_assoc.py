@@ -180,8 +180,8 @@ def test_plink_and_tabix_take_the_outputs(run, study, plink2, tmp_path):
     if not (shutil.which("plink1.9") and shutil.which("tabix")):
         pytest.skip("needs plink1.9 and tabix")
     out, bfile = run("assoc", "--sumstats"), study[0].with_suffix("")
-    table, ssf = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz"
-    lead, plinks = read_tsv(table)[250], f"{out}.plink.tsv"
+    table, ssf, lead = f"{out}.assoc.tsv", f"{out}.ssf.tsv.gz", read_tsv(f"{out}.loci.tsv")[1]
+    plinks = f"{out}.plink.tsv"
 
     def plink1(*flags):
         subprocess.run(

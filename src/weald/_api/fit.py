@@ -111,7 +111,9 @@ def run_fit(
                 result._finish(command, out, resources.seconds, lines)
             return result
         plan, testing = _plan(keywords), keywords.record(TestPlan)
-        is_tested = plan.is_tested or extra.sumstats or testing.kinship_file is not None
+        is_tested = (
+            plan.is_tested or extra.sumstats or bool(testing.kinship_file or testing.kinship_genotypes)
+        )
         files = study_inputs(inputs, keywords, is_tested, resources)
         results = Results.of(files, keywords, suffixes, (resources, lines), out, command, from_shell)
         study = FitStudy(results.each, plan, testing, asked, is_tested)

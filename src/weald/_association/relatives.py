@@ -91,14 +91,14 @@ class Relatives:
             notes.add_method(f"{cause}, which says little of kinship, so the tests went without it.")
             return notes.warn(
                 f"{cause}, so the tests take the samples as unrelated. If they are not, give the whole "
-                "genome and choose the variants with --region or --extract, or give its kinship with "
-                "--kinship FILE."
+                "genome's genotypes, or their kinship, with --kinship FILE."
             )
         thinned = ", evenly spaced among the common ones" * (count == MOST_VARIANTS)
         narrow = f" They lie in only {regions} regions, so it shows relatives and ancestry only in part."
         narrow *= bool(regions)
         used = "It was used whole." if is_whole else self._segments.method
-        notes.add_method(f"Kinship was taken from {count:,} variants{thinned}.{narrow} {used}")
+        source = f" of {self.plan.kinship}" * (self.plan.kinship_genotypes is not None)
+        notes.add_method(f"Kinship was taken from {count:,} variants{source}{thinned}.{narrow} {used}")
 
 
 def require_memory(samples: int, matrices: int, resources: Resources) -> None:

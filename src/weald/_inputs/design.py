@@ -37,7 +37,13 @@ class Design:
         genetic, values = None, cohort.values
         if pcs or cohort.condition:
             source = cohort.whole_genome if whole_genome or cohort.genotypes is None else cohort.genotypes
-            genetic = GeneticCovariates.of(source, pcs, cohort.condition, resources)
+            genetic = GeneticCovariates.of(
+                source,
+                pcs,
+                cohort.condition,
+                resources,
+                cohort.genotypes if cohort.has_other_genotypes else None,
+            )
         if genetic is None and cohort.covariates is None:
             return cls.plain(cohort)
         scores, names = (None, ()) if genetic is None else (genetic.scores, genetic.names)

@@ -32,15 +32,24 @@ class GeneticCovariates:
     source: Genotypes
 
     @classmethod
-    def of(cls, source: Genotypes, pcs: int, condition: Sequence[str], resources: Resources) -> Self | None:
-        parts, rows = [], _rows_named(source, condition)
+    def of(
+        cls,
+        source: Genotypes,
+        pcs: int,
+        condition: Sequence[str],
+        resources: Resources,
+        tested: Genotypes | None = None,
+    ) -> Self | None:
+        """The variants to `condition` on may be among other, `tested` genotypes. No model can use those."""
+        tested = source if tested is None else tested
+        parts, rows = [], _rows_named(tested, condition)
         if pcs:
             memory, partitions = resources.spare_memory(), resources.partitions
             found = principal_components(source, pcs, resources.engine, partitions=partitions, memory=memory)
             log.info("%s", found.describe())
             parts.append((found.scores, found.loadings))
         if len(rows):
-            calls = source.select(variants=rows).to_numpy().astype(float)
+            calls = tested.select(variants=rows).to_numpy().astype(float)
             means = np.nansum(calls, axis=0) / np.maximum((~np.isnan(calls)).sum(axis=0), 1)
             centred = np.nan_to_num(calls - means)
             if not centred.any(axis=0).all():
