@@ -10,6 +10,7 @@ from weald._errors import InputError
 from weald._files import StrPath
 from weald._genetics.kinship.files import KinshipFile
 from weald._genetics.loci import R2, WINDOW
+from weald._genotypes.formats.finding import is_genotype_file
 from weald._inputs.cohort import Cohort
 from weald._inputs.notes import Notes
 from weald._stats.normalizing import quantile_normalized
@@ -63,7 +64,13 @@ class TestPlan:
 
     @property
     def is_auto(self) -> bool:
-        return str(self.kinship).lower() == "auto"
+        """Whether it is taken from genotypes: the tested ones, or the `kinship_genotypes`."""
+        return str(self.kinship).lower() == "auto" or self.kinship_genotypes is not None
+
+    @cached_property
+    def kinship_genotypes(self) -> StrPath | None:
+        is_word = str(self.kinship).lower() in ("auto", "none")
+        return self.kinship if not is_word and is_genotype_file(self.kinship) else None
 
     @cached_property
     def kinship_file(self) -> KinshipFile | None:

@@ -35,25 +35,33 @@ def traits_of(cohort: Cohort, design: Design) -> list[Trait]:
     return [Trait(own, design.matrix, mu) for own, mu in zip(responses, design.fitted, strict=True)]
 
 
-def with_sex(trait: Trait, cohort: Cohort) -> Trait | None:
+def with_sex(trait: Trait, cohort: Cohort, for_any_variants: bool = False) -> Trait | None:
     """None where no variant is on a sex chromosome, or sex adds nothing or is the trait itself."""
     assert cohort.genotypes is not None
-    if not sex_linked(cohort.genotypes).any():
+    if not (for_any_variants or sex_linked(cohort.genotypes).any()):
         return None
-    wider = trait.with_columns(1.0 * (sexes_of(cohort.genotypes) == np.array([[1], [2]])))
+    sexes = sexes_of(cohort.genotypes)
+    if cohort.has_other_genotypes:
+        sexes = np.where(sexes > 0, sexes, sexes_of(cohort.whole_genome))
+    wider = trait.with_columns(1.0 * (sexes == np.array([[1], [2]])))
     columns = [own.design.shape[1] for own in (trait, wider, wider.with_columns([trait.values]))]
     return wider if columns[0] < columns[1] < columns[2] else None
 
 
-def sampled_traits(cohort: Cohort, design: Design, rows: np.ndarray, notes: Notes) -> list[Sampled]:
-    """All that the cohort's tests need of the null model. Its samples are those `rows` of the model's."""
+def sampled_traits(
+    cohort: Cohort, design: Design, rows: np.ndarray, notes: Notes, for_any_variants: bool = False
+) -> list[Sampled]:
+    """All that the cohort's tests need of the null model. Its samples are those `rows` of the model's.
+
+    A model that is saved is `for_any_variants`, and not only for the cohort's own.
+    """
     traits = traits_of(cohort, design)
     numbers = sorted(sorted(range(len(traits)), key=lambda at: -traits[at].values.sum())[:MOST_CLASSES])
     if len(numbers) < len(traits):
         notes.add_method(f"Only the {MOST_CLASSES} largest classes were tested.")
-    if (sexed := with_sex(traits[0], cohort)) is None:
+    if (sexed := with_sex(traits[0], cohort, for_any_variants)) is None:
         return [Sampled(traits[at], rows, at) for at in numbers]
-    notes.add_method("Sex was a further covariate in the tests on the sex chromosomes.")
+    notes.add_method("Sex was a further covariate in any tests on the sex chromosomes.")
     return [
         *(Sampled(traits[at], rows, at, "autosomes") for at in numbers),
         *(Sampled(replace(traits[at], design=sexed.design), rows, at, "sex") for at in numbers),

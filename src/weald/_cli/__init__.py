@@ -23,6 +23,8 @@ _MODULES = {
     "predict": "predict",
     "assoc": "assoc",
     "rare": "rare",
+    "null": "null",
+    "gather": "gather",
     "pairs": "pairs",
     "kinship": "kinship",
     "import": "import_",

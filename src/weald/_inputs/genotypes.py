@@ -91,6 +91,7 @@ def filtered_genotypes(
     with_background: bool = False,
     text: TextOptions = _NO_TEXT,
     known: KnownNames = _NO_NAMES,
+    is_read_once: bool = False,
 ) -> Filtered:
     """`inputs` are paths or genotypes. Of `text`, genotypes take only `sheet` and `na_values`."""
     options = ReadOptions(
@@ -102,6 +103,7 @@ def filtered_genotypes(
         text.sheet,
         as_texts(text.na_values),
         known,
+        is_read_once=is_read_once,
     )
     reading = {"encoding": text.encoding, "sheet": text.sheet}
     region = chosen.region if with_background and isinstance(inputs, list) else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from weald._errors import InputError, a_few
+from weald._files import StrPath
 from weald._frames.table_file import TableFile
 from weald._frames.text.head import plain_name
 from weald._genetics.identical import Sketch
@@ -19,6 +20,7 @@ from weald._genotypes.source import Samples
 from weald._inputs.cohort import Background, Cohort
 from weald._inputs.duplicates import entered_once
 from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, size_of
+from weald._inputs.kinship_genotypes import with_kinship_from
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
 from weald._inputs.trials import Trial, read_trial
@@ -61,7 +63,10 @@ class StudyInputs:
         text: TextOptions,
         resources: Resources,
         with_background: bool = False,
+        kinship: StrPath | None = None,
     ) -> None:
+        """`kinship` names other genotypes, which are then the background."""
+        self._kinship = kinship
         self._inputs, self._chosen, self._traits, self._columns = inputs, chosen, traits, columns
         self._coding, self._text, self._resources = coding, text, resources
         self._with_background, self._repeats = with_background, _repeats(traits, columns)
@@ -106,12 +111,12 @@ class StudyInputs:
             self._inputs,
             chosen,
             self._resources,
-            with_background=self._with_background,
+            with_background=self._with_background and self._kinship is None,
             text=text,
             known=known,
         )
         self._resources.require(len(read.genotypes) * JOIN_BYTES, "use fewer samples")
-        return read
+        return with_kinship_from(self._kinship, read, chosen, self._resources) if self._kinship else read
 
     def cohort(self, name: str | None = None, missing_calls: str = _FILLED) -> tuple[Cohort, Notes]:
         """For the trait of this `name`, or else the user's. The log tells of `missing_calls`."""
@@ -144,7 +149,7 @@ class StudyInputs:
         cohort = cohort_of_trait(trait, rows, amounts, notes)
         if self._last is None or self._last[0] != rows.tobytes():  # a view keeps its counts of alleles
             self._last = rows.tobytes(), read.genotypes.select(samples=rows)
-        background, genotypes = Background(read.background, rows), self._last[1]
+        background, genotypes = Background(read.background, rows, self._kinship is not None), self._last[1]
         self._describe(genotypes, notes, f"missing calls {missing_calls}")
         notes.chromosomes = chromosomes_of(genotypes)
         if trial is not None:

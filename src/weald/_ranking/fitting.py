@@ -63,13 +63,18 @@ def fit_rows(
     with resources.timed("adjust"):
         if plan.pcs:  # refuse for want of memory before the components are found, not after
             plan_forests(list(map(Target, cohort.task.responses(cohort.values))), settings, measure, grower)
-        design = Design.of(cohort, plan.pcs, resources, defaults.components_of_whole_genome)
+        design = Design.of(
+            cohort,
+            plan.pcs,
+            resources,
+            defaults.components_of_whole_genome and not cohort.has_other_genotypes,
+        )
         targets = Targets(cohort, design, plan.balance)
     if plan.by_samples:
-        ranking = rank_genotype_partitions(targets, settings, grower)
+        ranking = rank_genotype_partitions(targets, settings, grower, plan.min_leaf_size)
     else:
-        ranking = rank(targets, settings, measure, grower)
-    return Fit(model_of(targets, ranking.forests), ranking, targets, grower)
+        ranking = rank(targets, settings, measure, grower, plan.min_leaf_size)
+    return Fit(model_of(targets, ranking.pruned), ranking, targets, grower)
 
 
 def model_of(targets: Targets, forests: Sequence[Forest], ensemble: Ensemble | None = None) -> ModelData:

@@ -69,6 +69,9 @@ time_flag = click.option(
 all_traits_flag = click.option(
     "--all-traits", is_flag=True, help="Study every column of --pheno. For only some, give --pheno-name A,B."
 )
+null_flag = click.option(
+    "--null", metavar="FOLDER", help="The traits as `weald null` fitted them, in place of --pheno."
+)
 covariate_flags = flag_group(
     click.option("--covar", metavar="FILE", help="Adjust for the covariates in this file."),
     click.option(
@@ -88,7 +91,7 @@ covariate_flags = flag_group(
     click.option(
         "--kinship",
         metavar="auto|none|FILE",
-        help="Relatedness: from the genotypes, none, or as in GCTA's or PLINK's matrix. Default: auto.",
+        help="Relatedness: from the genotypes, none, or from other genotypes or a matrix. Default: auto.",
     ),
 )
 permutations_flag = click.option(

@@ -28,7 +28,8 @@ class KnownNames:
 class ReadOptions:
     """See `read_genotypes`. With `empty_sites`, a site without an ALT allele is kept, as one row.
 
-    `memory` and `scratch` change no call, so they are left out of the text that identifies an import.
+    What `is_read_once` need not be kept. That, `memory` and `scratch` change no call, so they are left out of
+    the text that identifies an import.
     """
 
     dosages: bool = False
@@ -41,6 +42,7 @@ class ReadOptions:
     known: KnownNames = KnownNames()
     memory: int | None = field(default=None, repr=False)
     scratch: StrPath | None = field(default=None, repr=False)
+    is_read_once: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.bgen_ref not in (None, "first", "last"):

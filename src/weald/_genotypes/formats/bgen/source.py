@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._genotypes.formats.bgen.dosages import layout_1_codes, layout_2_codes
+from weald._genotypes.formats.bgen.dosages import Decoded, layout_1_codes, layout_2_codes
 from weald._genotypes.formats.bgen.header import Header, read_header
 from weald._genotypes.packing import pack
 from weald._genotypes.source import MIXED_PLOIDY, NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
@@ -26,7 +26,7 @@ _MOST_RECORDS = 1 << 14
 _LARGEST_RECORD = 1 << 30
 
 
-class _Site(NamedTuple):
+class Site(NamedTuple):
     chrom: bytes
     pos: int
     ids: tuple[bytes, bytes]
@@ -42,7 +42,7 @@ class _Variant(NamedTuple):
     ploidy: int
 
 
-class _Cursor:
+class Cursor:
     """Reads fields, checking each length against what the file still has."""
 
     def __init__(self, file: BinaryIO, offset: int) -> None:
@@ -65,16 +65,14 @@ class _Cursor:
     def number(self, size: int) -> int:
         return int.from_bytes(self.take(size), "little")
 
-    def site(self, header: Header) -> _Site:
+    def site(self, header: Header) -> Site:
         if header.layout == 1 and self.number(4) != header.samples:
             raise ValueError("it is for another number of samples")
         own_id, rsid, chrom = (self.take(self.number(2)) for _ in range(3))
         pos = self.number(4)
         alleles = [self.take(self.number(4)) for _ in range(2 if header.layout == 1 else self.number(2))]
         has_length = header.layout == 2 or header.compression
-        return _Site(
-            chrom, pos, (rsid, own_id), alleles, self.number(4) if has_length else 6 * header.samples
-        )
+        return Site(chrom, pos, (rsid, own_id), alleles, self.number(4) if has_length else 6 * header.samples)
 
 
 @dataclass(frozen=True)
@@ -89,28 +87,31 @@ class Bgen:
     empty_sites: bool
 
     def parts(self) -> list[tuple[int, int, int]]:
-        step, parts = self._records_in(_PART_CALLS), []
+        step, total = self._records_in(_PART_CALLS), self.header.variants
+        return [(at, min(step, total - at), start) for at, start, _, _ in self.sites() if at % step == 0]
+
+    def sites(self) -> Iterator[tuple[int, int, Site, int]]:
+        """Each record's number, its offset, its site, and the offset of its probabilities."""
         with open(self.path, "rb", buffering=512) as file:
-            cursor = _Cursor(file, self.header.first_offset)
+            cursor = Cursor(file, self.header.first_offset)
             for number in range(self.header.variants):
-                if number % step == 0:
-                    parts.append((number, min(step, self.header.variants - number), cursor.offset))
                 try:
-                    cursor.skip(cursor.site(self.header).data_bytes)
+                    start, site, data = cursor.offset, cursor.site(self.header), cursor.offset
+                    cursor.skip(site.data_bytes)
                 except ValueError as error:
-                    raise self._damaged(number, error) from None
+                    raise self.damaged(number, error) from None
+                yield number, start, site, data
         if cursor.offset != os.path.getsize(self.path):
             raise InputError(
                 f"{self.path}: there is more after the {self.header.variants:,} variants that its header "
                 "counts, so it is damaged. To join BGEN files, use cat-bgen, or give Weald all of them."
             )
-        return parts
 
     def read(self, part: tuple[int, int, int]) -> Iterator[Chunk]:
         first, count, offset = part
         step = self._records_in(_CHUNK_CALLS)
         with open(self.path, "rb") as file:
-            cursor = _Cursor(file, offset)
+            cursor = Cursor(file, offset)
             for start in range(first, first + count, step):
                 variants: list[_Variant] = []
                 notes: Counter[str] = Counter()
@@ -118,10 +119,10 @@ class Bgen:
                     try:
                         variants += self._record(cursor, notes)
                     except ValueError as error:
-                        raise self._damaged(number, error) from None
+                        raise self.damaged(number, error) from None
                 yield from _chunks(variants, notes)
 
-    def _damaged(self, number: int, error: ValueError) -> InputError:
+    def damaged(self, number: int, error: ValueError) -> InputError:
         cause = "its names are not text" if isinstance(error, UnicodeError) else error
         return InputError(
             f"{self.path}, variant {number + 1:,} of {self.header.variants:,}: {cause}. "
@@ -131,33 +132,39 @@ class Bgen:
     def _records_in(self, calls: int) -> int:
         return min(_MOST_RECORDS, max(1, calls // self.header.samples))
 
-    def _record(self, cursor: _Cursor, notes: Counter[str]) -> list[_Variant]:
-        site = cursor.site(self.header)
-        stored, alleles = cursor.take(site.data_bytes), [allele.decode() for allele in site.alleles]
-        ref = len(alleles) - 1 if self.ref_last else 0
-        alts = alleles[:ref] + alleles[ref + 1 :]
+    def rows_of(self, site: Site, notes: Counter[str]) -> list[tuple[int, tuple[Any, ...]]]:
+        """Each ALT allele that is kept: its number among them, and its row of the variants."""
+        alts = [allele.decode() for allele in site.alleles]
+        ref = alts.pop(-1 if self.ref_last else 0) if alts else ""
         kept = [at for at, alt in enumerate(alts) if alt not in PLACEHOLDERS]
         if self.empty_sites and alts and not kept:
             kept = [0]
         if not kept:
             notes[NO_ALT] += 1
-            return []
-        data, samples = self._expanded(stored, len(alleles)), self.header.samples
+        name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
+        return [(at, (site.chrom.decode(), site.pos, name, ref, alts[at])) for at in kept]
+
+    def decoded(self, stored: bytes, alleles: int) -> Decoded:
+        data, samples, ref = (
+            self._expanded(stored, alleles),
+            self.header.samples,
+            self.ref_last * (alleles - 1),
+        )
         if self.header.layout == 1:
-            codes, scale, fractions, ploidy, mixed = layout_1_codes(data, samples, ref, self.dosages)
-        else:
-            codes, scale, fractions, ploidy, mixed = layout_2_codes(
-                data, samples, len(alleles), ref, self.dosages
-            )
+            return layout_1_codes(data, samples, ref, self.dosages)
+        return layout_2_codes(data, samples, alleles, ref, self.dosages)
+
+    def _record(self, cursor: Cursor, notes: Counter[str]) -> list[_Variant]:
+        site = cursor.site(self.header)
+        stored = cursor.take(site.data_bytes)
+        if not (rows := self.rows_of(site, notes)):
+            return []
+        codes, scale, fractions, ploidy, mixed = self.decoded(stored, len(site.alleles))
         if fractions and not self.dosages:
             notes[ROUNDED] += 1
         if mixed:
             notes[MIXED_PLOIDY] += 1
-        name = next((name.decode() for name in site.ids if name not in (b"", b".")), None)
-        start = (site.chrom.decode(), site.pos, name, alleles[ref])
-        return [
-            _Variant((*start, alts[at]), codes[at], scale, alts[at] in PLACEHOLDERS, ploidy) for at in kept
-        ]
+        return [_Variant(row, codes[at], scale, row[-1] in PLACEHOLDERS, ploidy) for at, row in rows]
 
     def _expanded(self, stored: bytes, alleles: int) -> bytes:
         if not self.header.compression:
