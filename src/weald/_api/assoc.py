@@ -13,6 +13,7 @@ from weald._api.results import ExtraFiles, Place, StudyResult
 from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, SUMSTATS_SUFFIXES, Results, study_inputs
 from weald._association.plan import TestPlan
 from weald._association.scan import Shuffling
+from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._report.sumstats import genome_order
@@ -24,6 +25,7 @@ from weald._study.saved.parts import SUFFIX as PART
 KEYWORDS = (
     SHARED_KEYWORDS
     | {"pcs": 0, "permutations": 0, "seed": 1, "all_traits": False, "time": None, "null": None}
+    | {"interaction": None}
     | fields_of(ExtraFiles)
 )
 del KEYWORDS["families"]  # the kinship stands for them
@@ -74,6 +76,10 @@ def run_assoc(
     has_null = "null" in keywords.given
     if (has_null or testing.kinship_genotypes) and isinstance(inputs, list):
         keywords.given["dosages"] = True  # these are imputed variants, as a rule
+    if has_null and "interaction" in keywords.given:
+        raise InputError(
+            "--interaction needs a model of its own. Give --pheno and --kinship, in place of --null."
+        )
     suffixes = (*SUFFIXES, *[PART] * has_null)
     with open_command(command, inputs, keywords, out, suffixes) as opened:
         if has_null:

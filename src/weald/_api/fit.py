@@ -30,6 +30,7 @@ from weald._traits.options import FitColumns, TextOptions, TraitCoding, TraitInp
 
 KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": False}
 KEYWORDS |= fields_of(ForestPlan, PredictionPlan, FitColumns, ExtraFiles)
+del KEYWORDS["interaction"]
 _FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
 _FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
 _SUFFIXES = ("importance.tsv", "loci.tsv", "sets.tsv", "oob.tsv", "model", "cv.tsv")

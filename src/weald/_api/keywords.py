@@ -39,7 +39,7 @@ _COUNTS = {
 _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0, "hwe": 1.0, "min_info": 1.0}
 _LISTS = ("covar_name", "covar_categorical", "na_values", "environment")
 _FILE_LISTS = ("keep", "remove", "extract", "exclude")
-_COLUMNS = ("label", "pheno_name", "id_column", "families", "weights", "time", "cv_by")
+_COLUMNS = ("label", "pheno_name", "id_column", "families", "weights", "time", "cv_by", "interaction")
 
 
 def fields_of(*kinds: Any) -> dict[str, Any]:

@@ -7,18 +7,23 @@ import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
+from weald._api.null import saved_traits
 from weald._api.results import ExtraFiles, Place, Reported
 from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
 from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._inputs.genotypes import require_file
 from weald._rare.plan import RarePlan
 from weald._rare.sets.choosing import SetSources
 from weald._report.rare.words import terminal_summary
-from weald._study.rare import RareFindings, test_genes
+from weald._study.rare import RareFindings, study_genes, study_genes_of_saved
+from weald._study.trait_runs import TraitRun
 
 KEYWORDS = (
-    SHARED_KEYWORDS | fields_of(RarePlan) | {"pcs": 0, "all_traits": False, "time": None, "figures": None}
+    SHARED_KEYWORDS
+    | fields_of(RarePlan)
+    | {"pcs": 0, "all_traits": False, "time": None, "null": None, "figures": None}
 )
 del KEYWORDS["coverage"], KEYWORDS["locus_r2"], KEYWORDS["families"]
 _SUFFIXES = ("rare.tsv", "drivers.tsv", *SHARED_SUFFIXES)
@@ -74,18 +79,21 @@ def rare(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Any:
 def run_rare(
     inputs: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
 ) -> Any:
-    extra, settings = keywords.record(ExtraFiles), keywords.settings()
+    extra, plan, testing = keywords.record(ExtraFiles), keywords.record(RarePlan), keywords.record(TestPlan)
     with open_command(command, inputs, keywords, out, _SUFFIXES) as opened:
-        plan, testing = keywords.record(RarePlan), keywords.record(TestPlan)
-        files = study_inputs(inputs, keywords, True, opened[0])
-        sources = SetSources(plan, testing.genes, inputs, settings["map"] is not None)
-        results = Results.of(files, keywords, _SUFFIXES, opened, out, command, from_shell)
-        test_genes(
-            results.each,
-            sources,
-            plan,
-            testing,
-            settings["pcs"],
-            lambda run, found: results.add(run, RareResult(found, extra)),
-        )
-        return results.finish(settings)
+        require_file("genes", testing.genes)
+        sources = SetSources(plan, testing.genes, inputs, "map" in keywords.given)
+
+        def write(run: TraitRun, findings: RareFindings) -> None:
+            results.add(run, RareResult(findings, extra))
+
+        results: Results[Any]
+        if "null" in keywords.given:
+            saved = saved_traits(inputs, keywords, out, _SUFFIXES[0], opened)
+            results = Results(saved.runs, command, from_shell).checked(_SUFFIXES, keywords)
+            study_genes_of_saved(saved, sources, plan, write)
+        else:
+            files = study_inputs(inputs, keywords, True, opened[0])
+            results = Results.of(files, keywords, _SUFFIXES, opened, out, command, from_shell)
+            study_genes(results.each, sources, plan, testing, keywords.given.get("pcs", 0), write)
+        return results.finish(results.each.settings)

@@ -59,12 +59,13 @@ def sampled_traits(
     numbers = sorted(sorted(range(len(traits)), key=lambda at: -traits[at].values.sum())[:MOST_CLASSES])
     if len(numbers) < len(traits):
         notes.add_method(f"Only the {MOST_CLASSES} largest classes were tested.")
+    terms = None if cohort.modifier is None else cohort.modifier.terms
     if (sexed := with_sex(traits[0], cohort, for_any_variants)) is None:
-        return [Sampled(traits[at], rows, at) for at in numbers]
+        return [Sampled(traits[at], rows, at, "all", terms) for at in numbers]
     notes.add_method("Sex was a further covariate in any tests on the sex chromosomes.")
     return [
-        *(Sampled(traits[at], rows, at, "autosomes") for at in numbers),
-        *(Sampled(replace(traits[at], design=sexed.design), rows, at, "sex") for at in numbers),
+        *(Sampled(traits[at], rows, at, "autosomes", terms) for at in numbers),
+        *(Sampled(replace(traits[at], design=sexed.design), rows, at, "sex", terms) for at in numbers),
     ]
 
 

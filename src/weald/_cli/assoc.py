@@ -19,6 +19,7 @@ from weald._cli.flags.tables import sheet_flags
 @studies.trait_flags
 @studies.time_flag
 @studies.covariate_flags
+@click.option("--interaction", metavar="COLUMN", help="Also test whether each effect depends on this column.")
 @studies.permutations_flag
 @click.option("--seed", type=int, metavar="N", help="The seed of those shuffles. Default: 1.")
 @studies.coverage_flag

@@ -23,6 +23,7 @@ _ADVICE = {"--vc-tests": "Burden, SKAT and ACAT are always run.", "--pred": "Giv
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
 @studies.all_traits_flag
+@studies.null_flag
 @click.option("--genes", metavar="FILE", help="The genes, as GFF3, GTF or BED. An annotated VCF needs none.")
 @click.option("--anno-file", metavar="FILE", help="REGENIE's annotations, or a VCF of sites with CSQ or ANN.")
 @click.option("--set-list", metavar="FILE", help="REGENIE's list of each gene's variants.")

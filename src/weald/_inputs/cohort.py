@@ -13,6 +13,7 @@ from weald._forest.spec import Features
 from weald._genetics.linkage import places
 from weald._genotypes.chromosomes import autosomal
 from weald._genotypes.cohort import Genotypes
+from weald._inputs.interaction import Modifier
 from weald._runtime.checkpoint import fingerprint
 from weald._stats.survival import FollowUp
 from weald._tables.bins import BinnedTable
@@ -33,7 +34,8 @@ class Cohort:
     """Every part has the samples in the same order. `families` are numbers from 0.
 
     `condition` names the variants that count as covariates. With `follow_up`, the `values` are its scores.
-    `cv_groups`, also numbers from 0, are kept whole by cross-validation.
+    `cv_groups`, also numbers from 0, are kept whole by cross-validation. Variants are tested for interaction
+    with the `modifier`.
     """
 
     trait: str
@@ -49,6 +51,7 @@ class Cohort:
     follow_up: FollowUp | None = None
     cv_groups: np.ndarray | None = None
     is_normalized: bool = False
+    modifier: Modifier | None = None
 
     def select(self, rows: np.ndarray) -> Self:
         """Some samples, to fit on. A covariate that is constant among them is dropped."""

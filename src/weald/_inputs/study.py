@@ -1,6 +1,7 @@
 """Genotypes, trait, covariates and families, read, filtered, and joined on the samples that have them all."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import astuple, replace
 from functools import cached_property, partial
 from typing import Any
@@ -20,6 +21,7 @@ from weald._genotypes.source import Samples
 from weald._inputs.cohort import Background, Cohort
 from weald._inputs.duplicates import entered_once
 from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, size_of
+from weald._inputs.interaction import Modifier
 from weald._inputs.kinship_genotypes import with_kinship_from
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
@@ -71,6 +73,10 @@ class StudyInputs:
         self._coding, self._text, self._resources = coding, text, resources
         self._with_background, self._repeats = with_background, _repeats(traits, columns)
         self._pheno, self._covar = _sheets(inputs, traits, columns, text)
+        if (
+            columns.interaction is not None
+        ):  # so that a mistyped name is found before the genotypes are parsed
+            _sheet_with(columns.interaction, self._pheno, self._covar, text)
         self._last: tuple[bytes, Genotypes] | None = None
 
     def several_traits(self, all_traits: bool) -> list[str] | None:
@@ -89,7 +95,10 @@ class StudyInputs:
             return None
         if listed:
             return columns_named(file, listed)
-        named = [*traits.environment, *filter(None, astuple(self._columns))]
+        named = [*traits.environment, *filter(None, astuple(replace(self._columns, interaction=None)))]
+        named += [
+            each for each in file.names if plain_name(each) == plain_name(self._columns.interaction or "?")
+        ][:1]
         covariates = [*traits.covar_name, *traits.covar_categorical]
         if self._covar is not None and covariates:
             with muted():
@@ -140,13 +149,21 @@ class StudyInputs:
             )
             before, rows = len(rows), having_covariates(rows, covariates, samples, covar, "left out")
             notes.filtered.append((before - len(rows), "samples lacked a covariate"))
+        if (modifying := self._modifying()) is not None:
+            before, rows = len(rows), having_covariates(rows, modifying[1], samples, modifying[0], "left out")
+            notes.filtered.append((before - len(rows), f"samples had no {self._columns.interaction}"))
         values = trait.values[np.searchsorted(trait.rows, rows)]
         if "time" in amounts:
             values = amounts["time"].at(rows) * np.where(values > 0, 1, -1)
         rows = entered_once(rows, values, self._sketch, self._measurements_differ, samples, notes)
         if covar is not None:
-            table = without_redundant(covariates.table.take(np.searchsorted(covariates.rows, rows)))
+            table = covariates.table.take(np.searchsorted(covariates.rows, rows))
         cohort = cohort_of_trait(trait, rows, amounts, notes)
+        if modifying is not None:
+            own = modifying[1].table.take(np.searchsorted(modifying[1].rows, rows))
+            cohort = replace(cohort, modifier=(modifier := Modifier.of(own.column_names[0], own[0])))
+            table = modifier.added_to(table, own[0])
+        table = None if table is None else without_redundant(table)
         if self._last is None or self._last[0] != rows.tobytes():  # a view keeps its counts of alleles
             self._last = rows.tobytes(), read.genotypes.select(samples=rows)
         background, genotypes = Background(read.background, rows, self._kinship is not None), self._last[1]
@@ -178,6 +195,19 @@ class StudyInputs:
         if trait.unmatched:
             notes.filtered.append((trait.unmatched, "rows of the trait file were of no sample in use"))
         return trait, trial
+
+    def _modifying(self) -> tuple[SheetSource, Covariates] | None:
+        """The column of --interaction, from the file of covariates if that has it."""
+        if (name := self._columns.interaction) is None:
+            return None
+        sheet, samples, text = (
+            _sheet_with(name, self._pheno, self._covar, self._text),
+            self.genotypes.genotypes.samples,
+            self._text,
+        )
+        is_category = plain_name(name) in map(plain_name, name_parts(self._traits.covar_categorical))
+        found = read_covariates(sheet.source(), [name], [name] * is_category, samples, text, self._repeats)
+        return sheet, found
 
     @cached_property
     def _sketch(self) -> Sketch:
@@ -268,6 +298,15 @@ def _sheets(
     covar = pheno if traits.covar is None else SheetSource.of(traits.covar, "covar")
     covar.require(name_parts(traits.covar_name or names), lambda file: columns_named(file, names), text)
     return pheno, covar
+
+
+def _sheet_with(name: str, pheno: SheetSource, covar: SheetSource | None, text: TextOptions) -> SheetSource:
+    if covar is not None:
+        with suppress(InputError):
+            covar.require([name], partial(TableFile.find, name=name), text)
+            return covar
+    pheno.require([name], partial(TableFile.find, name=name), text)
+    return pheno
 
 
 def having_covariates(

@@ -124,8 +124,9 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
         [*([] if heterozygosity is None else [heterozygosity]), linear.design.T[1:], leading]
     )
     covariance = Covariance(kinship, fit.projection, cofactors.fit.gamma) if kinship else None
-    forced = None if (own := sampled.environment) is None else np.vstack([own, own[:1] ** 2])
-    if (spread := fitted_spread(cofactors.fit.residuals, features, covariance, forced)) is not None:
+    if (
+        spread := fitted_spread(cofactors.fit.residuals, features, covariance, sampled.environment)
+    ) is not None:
         fit = fit_trait(linear := replace(linear, spread=spread), kinship)
         cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
     cofactors = replace(cofactors, fit=replace(cofactors.fit, spectrum=None))

@@ -12,8 +12,7 @@ from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
 from weald._linalg.centring import engine_for
 from weald._linalg.operator import stripes_of
-from weald._mixed.null_model import TraitNull
-from weald._mixed.segments import Segments
+from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.solvers import Exact
 from weald._rare.carriers import Carriers
 from weald._rare.scores import CarrierScorer
@@ -46,14 +45,9 @@ class TestedGene:
     drivers: tuple[np.ndarray, np.ndarray, np.ndarray] | None
 
 
-def scan(
-    traits: Sequence[TraitNull],
-    segments: Segments,
-    genotypes: Genotypes,
-    sets: RareSets,
-    resources: Resources,
-) -> list[TestedGene]:
-    """The `traits` are one trait's models, for each class and for the sex chromosomes."""
+def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resources) -> list[TestedGene]:
+    """The `null` has one trait's models: for each class, and for the sex chromosomes."""
+    traits, segments = null.traits, null.segments
     first = sets.variants[sets.edges[:-1]]
     kinds = 2 * segments.locate(genotypes.variants.take(first)) + sex_linked(genotypes)[first]
     pieces = []

@@ -17,7 +17,7 @@ from weald._stats.significance import LEAST_P
 _FEW_EVENTS = 0.25  # of the samples
 _CELLS, _EXTREMES, _FAINTEST = 4096, 16, 1e-11
 _SCORES = 0.5 * np.sinh(np.linspace(0, 7, 281))
-_TILTS = 0.5 - 0.5 * np.exp(-np.linspace(-2, 6, 113))  # where a chi-squared's generating function is known
+_TILTS = 0.5 - 0.5 * np.exp(-np.linspace(-2, 6, 65))  # where a chi-squared's generating function is known
 _INFORMATION = np.geomspace(1e-4, 30, 96)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from weald._report import prediction
+from weald._report import interaction, prediction
 from weald._report.formatting import clipped, first_genes, number
 from weald._report.measures import (
     Scored,
@@ -43,6 +43,10 @@ _COLUMNS = {
     "p": ("p", lambda p: number(p, 2)),
     "beta_joint": ("Joint effect", number),
     "p_joint": ("Joint p", lambda p: number(p, 2)),
+    "beta_interaction": ("Interaction", number),
+    "se_interaction": ("Its SE", lambda se: number(se, 2)),
+    "p_combined": ("p of both", lambda p: number(p, 2)),
+    "p_interaction": ("p of interaction", lambda p: number(p, 2)),
     "q": ("q", lambda q: number(q, 2)),
     "p_genome": ("Family-wise p", lambda p: number(p, 2)),
     "genes": ("Genes", _TEXT),
@@ -85,6 +89,14 @@ def signals(findings: Findings) -> Listing | None:
     caption += f" These are the first {len(rows):,} of {total:,}." * (total > len(rows))
     rows = [{"rank": at, **row, "q": None} for at, row in enumerate(rows, 1)]
     return _listing("signals", "Signals", caption, rows, [row["status"] == "resolved" for row in rows])
+
+
+def interacting(findings: Findings) -> Listing | None:
+    if not (rows := interaction.leading(findings)):
+        return None
+    title = f"Interaction with {clipped(findings.notes.settings['interaction'])}"
+    caption = "The variants whose effect depends on it most clearly. q is that of the interaction."
+    return _listing("interacting", title, caption, rows, [row["q"] <= LEVEL for row in rows])
 
 
 def ranked(findings: Findings) -> Listing | None:

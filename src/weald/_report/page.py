@@ -57,6 +57,7 @@ def write_report(findings: Findings, path: StrPath, figures: FigureFiles | None 
             notes=findings.notes,
             signals=listings.signals(findings),
             ranked=listings.ranked(findings),
+            interacting=listings.interacting(findings),
             pairs=top_loci.listing(findings),
             classes=None if scored is None else listings.classes(findings, scored),
             judged=[*filter(None, [listings.members(findings), listings.cross_validation(findings)])],

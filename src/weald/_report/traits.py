@@ -25,6 +25,7 @@ _HEADS = {
     "heritability": ("Heritability", "{:.2f}"),
     "lambda_gc": ("Lambda", "{:.2f}"),
     "significant_loci": ("Signals", "{:,}"),
+    "significant_genes": ("Genes", "{:,}"),
     "oob_r2": ("R², unseen", "{:.3f}"),
     "oob_auc": ("AUC, unseen", "{:.3f}"),
     "oob_concordance": ("Concordance, unseen", "{:.3f}"),
@@ -87,7 +88,7 @@ def write_traits(
         pa.schema((f.name, pa.string() if f.type == pa.null() else f.type) for f in table.schema)
     )
     summary = {"format": SUMMARY_VERSION, "version": __version__, "traits": table.to_pylist()}
-    shared = shared_signals({str(run.name): str(run.prefix) for run in runs if run.error is None})
+    shared = shared_signals({str(run.name): str(run.prefix) for run in runs if "loci" in (run.summary or {})})
     with outputs(out) as place:
         write_tsv(place("shared.tsv"), shared)
         write_tsv(place("traits.tsv"), table)
@@ -107,6 +108,6 @@ def _row(run: TraitRun) -> dict[str, Any]:
     summary = run.summary or {}
     row = {"trait": run.name, "status": "done" if run.error is None else "failed"}
     names = ["task", "samples", "heritability", "heritability_se", "lambda_gc", "significant_loci"]
-    names += ["oob_r2", "oob_auc", "oob_concordance", "cv_r", "cv_auc", "cv_concordance"]
+    names += ["significant_genes", "oob_r2", "oob_auc", "oob_concordance", "cv_r", "cv_auc", "cv_concordance"]
     warnings = len(summary["warnings"]) if "warnings" in summary else None
     return row | {name: summary.get(name) for name in names} | {"warnings": warnings, "error": run.error}

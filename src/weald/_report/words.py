@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from weald._association.loci import SIGNALS
-from weald._report import prediction
+from weald._report import interaction, prediction
 from weald._report.formatting import adjustments, clipped, counted, first_genes, listed, number
 from weald._report.measures import Scored, best, by_importance, floats, has_variants
 from weald._report.pairs.words import among_top_loci
@@ -50,7 +50,7 @@ def evidence(findings: Findings) -> list[str]:
             sentences.append(
                 f"{subject} significant across the genome (family-wise p ≤ {LEVEL}, from {shuffles})."
             )
-    return sentences
+    return sentences + interaction.sentences(findings)
 
 
 def _signals(findings: Findings) -> list[str]:

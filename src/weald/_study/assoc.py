@@ -6,6 +6,7 @@ from weald._association.plan import TestPlan
 from weald._association.scan import Shuffling
 from weald._study.each_trait import EachTrait
 from weald._study.findings import Findings
+from weald._study.interaction import with_interaction
 from weald._study.nulls import fitted_traits
 from weald._study.saved.traits import load_trait, save_trait
 from weald._study.saved.unfinished import Unfinished, kept_if_stopped
@@ -30,7 +31,7 @@ def associate(
             found = scanning.tables(traits, genotypes[traits[0][1].rows])
             for (run, trait), tables in zip(traits, found, strict=True):
                 with each.working_on(run):
-                    write(run, tables.added_to(trait.described, testing))
+                    write(run, with_interaction(tables.added_to(trait.described, testing), run, trait.null))
                 unfinished.clear(run)
             del traits, trait, found  # before the next are fitted
 

@@ -1,6 +1,6 @@
 """The study behind `weald rare`: fit the null model, and test each gene's rare variants together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -11,10 +11,9 @@ import pyarrow as pa
 from weald._association.plan import TestPlan
 from weald._association.traits import MixedFindings
 from weald._genotypes.cohort import Genotypes
+from weald._inputs.genotypes import Filtered
 from weald._inputs.notes import Notes
 from weald._log import log
-from weald._mixed.null_model import TraitNull
-from weald._mixed.segments import Segments
 from weald._rare import tables
 from weald._rare.plan import RarePlan
 from weald._rare.scan import scan
@@ -23,10 +22,12 @@ from weald._rare.sets.gene_sets import RareSets
 from weald._rare.sets.regenie import read_signals
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL, inflation
-from weald._study.checks import described
-from weald._study.each_trait import EachTrait, TraitRun
-from weald._study.findings import Findings, Studied
-from weald._study.nulls import batches
+from weald._study.each_trait import EachTrait
+from weald._study.findings import Studied
+from weald._study.from_null import SavedTraits
+from weald._study.nulls import fitted_traits
+from weald._study.saved.traits import FittedTrait
+from weald._study.trait_runs import TraitRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,49 +63,47 @@ class RareFindings(Studied):
         return found | {"genes_tested": len(self.genes), "significant_genes": self.significant}
 
 
-class RareStudy:
-    """Reads the genes and masks, which serve every trait. `whole` has the untested variants too."""
+Write = Callable[[TraitRun, RareFindings], None]
 
-    def __init__(
-        self, sources: SetSources, plan: RarePlan, window: int, genotypes: Genotypes, whole: Genotypes
-    ) -> None:
+
+class RareStudy:
+    """Reads the genes, masks and signals, which serve every trait."""
+
+    def __init__(self, sources: SetSources, plan: RarePlan, window: int, read: Filtered) -> None:
         self._plan, self._window, self._notes = plan, window, Notes()
-        self._sets, self._signals = sources.read(genotypes, self._notes), None
-        RareSets.of(
-            self._sets, genotypes, plan.aaf_bins
-        )  # which refuses what leaves no gene, before any model
+        self._sets, self._signals = sources.read(read.genotypes, self._notes), None
         if plan.signals is not None:
-            self._signals = whole.select(variants=read_signals(plan.signals, whole, self._notes))
+            self._signals = read_signals(plan.signals, [read.genotypes, read.background], self._notes)
+
+    def check(self, genotypes: Genotypes) -> None:
+        """Refuse what leaves no gene to test, before any model is fitted."""
+        RareSets.of(self._sets, genotypes, self._plan.aaf_bins)
 
     def findings(
-        self,
-        plain: Findings,
-        nulls: Sequence[TraitNull],
-        segments: Segments,
-        genotypes: Genotypes,
-        rows: np.ndarray,
-        resources: Resources,
+        self, trait: FittedTrait, genotypes: Genotypes, whole: Genotypes, resources: Resources
     ) -> RareFindings:
-        """The `genotypes` have the trait's own samples, which are those `rows` of the study's."""
-        notes, has_cases = plain.notes, plain.task.name != "regression" and plain.task.classes < 3
+        """The tested `genotypes`, and those of the `whole` genome, have the trait's own samples."""
+        plain, notes = trait.described, trait.described.notes
+        has_cases = plain.task.name != "regression" and plain.task.classes < 3
         notes.filtered += self._notes.filtered
         notes.methods += self._notes.methods
         notes.details |= self._notes.details
         with resources.timed("test"):
+            genotypes.stats(resources.engine)
             sets = RareSets.of(self._sets, genotypes, self._plan.aaf_bins)
             if self._signals is not None:
-                sets = with_signals(sets, self._signals[rows], self._window)
+                source, variants = self._signals
+                sets = with_signals(sets, (genotypes, whole)[source].select(variants=variants), self._window)
                 notes.add_method(
                     f"Each gene was tested given the signals within {self._window / 1000:,g} kb of it, of "
-                    "which "
-                    f"{len(sets.signals):,} of the {len(sets.genes):,} genes have any."
+                    f"which {len(sets.signals):,} of the {len(sets.genes):,} genes have any."
                 )
-            count = len(np.unique(sets.variants))
+            count = int(np.count_nonzero(np.bincount(sets.variants)))
             log.info("Testing %s rare variants in %s genes.", f"{count:,}", f"{len(sets.genes):,}")
             notes.filtered.append(
                 (genotypes.shape[1] - count, "variants were in no gene, mask or frequency bin")
             )
-            tested = tables.in_genome_order(scan(nulls, segments, genotypes, sets, resources), sets)
+            tested = tables.in_genome_order(scan(trait.null, genotypes, sets, resources), sets)
             return RareFindings(
                 **{each.name: getattr(plain, each.name) for each in fields(Studied)},
                 sets=tables.sets_table(tested, sets, has_cases),
@@ -114,28 +113,29 @@ class RareStudy:
             )
 
 
-def test_genes(
-    each: EachTrait,
-    sources: SetSources,
-    plan: RarePlan,
-    testing: TestPlan,
-    pcs: int,
-    write: Callable[[TraitRun, RareFindings], None],
+def study_genes(
+    each: EachTrait, sources: SetSources, plan: RarePlan, testing: TestPlan, pcs: int, write: Write
 ) -> None:
     read = each.genotypes()
     with each.resources.timed("read"):
-        study = RareStudy(sources, plan, testing.window, read.genotypes, read.background)
-    for batch in batches(each, testing, pcs):
-        nulls = list(batch.null.traits)
-        for (run, design), (count, mixed) in zip(batch.runs, batch.traits, strict=True):
-            own, nulls = nulls[:count], nulls[count:]
+        study = RareStudy(sources, plan, testing.window, read)
+        read.genotypes.stats(each.resources.engine)
+        study.check(read.genotypes)
+    for traits in fitted_traits(each, testing, pcs, each.runs()):
+        for run, trait in traits:
             with each.working_on(run):
                 assert run.cohort.genotypes is not None
-                plain = described(each, run, design, testing, pcs, mixed)
                 write(
-                    run,
-                    study.findings(
-                        plain, own, batch.null.segments, run.cohort.genotypes, run.rows, run.resources
-                    ),
+                    run, study.findings(trait, run.cohort.genotypes, run.cohort.whole_genome, run.resources)
                 )
-        del batch, nulls, own  # before the next is fitted
+
+
+def study_genes_of_saved(saved: SavedTraits, sources: SetSources, plan: RarePlan, write: Write) -> None:
+    read = saved.read
+    with saved.runs.resources.timed("read"):
+        study = RareStudy(sources, plan, saved.testing.window, read)
+    for traits, genotypes in saved.batches():
+        for run, trait in traits:
+            with saved.runs.working_on(run):
+                own = genotypes[trait.null.traits[0].sampled.rows]
+                write(run, study.findings(trait, own, own, run.resources))

@@ -24,6 +24,7 @@ from weald._tasks import Task
 from weald._version import __version__
 
 _FREE = (*(each.name for each in fields(Limits)), "resume")  # these change no result
+_FILES = ("genes", "kinship", "anno_file", "set_list", "mask_def", "signals")
 
 
 @dataclass
@@ -121,10 +122,10 @@ class TraitRuns:
     def is_finished(self, run: TraitRun, data: Any) -> bool:
         """Whether a resumed run finds this trait's results written. `data` stands for what it is studied on.
 
-        The files of genes and kinship count by size and time.
+        The other files count by size and time.
         """
         settings = {key: x for key, x in run.notes.settings.items() if key not in _FREE}
-        paths = [path for name in ("genes", "kinship") if os.path.isfile(path := settings.get(name) or "")]
+        paths = [path for name in _FILES if os.path.isfile(path := settings.get(name) or "")]
         parts = [__version__, settings, data, list(map(file_stamp, paths))]
         run.digest = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
         if run.name is None:

@@ -54,8 +54,9 @@ class TraitInput:
 
 @dataclass(frozen=True, kw_only=True)
 class FitColumns:
-    """The further columns, beside the trait, that only `fit` reads."""
+    """The further columns, beside the trait, that only some commands read."""
 
     weights: str | None = None
     time: str | None = None
     cv_by: str | None = None
+    interaction: str | None = None

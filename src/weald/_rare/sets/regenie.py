@@ -1,7 +1,7 @@
 """REGENIE's annotation file, set list and masks, and a list of signals."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,11 @@ from weald._files import StrPath
 from weald._frames.text.head import plain_name
 from weald._frames.writing import ESCAPED
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.regions import contigs_of, plain_contig
 from weald._inputs.notes import Notes
 from weald._opening import bad_line, explained, read_lines
 from weald._rare.sets.gene_sets import Entries
-from weald._rare.sets.naming import find_variants
+from weald._rare.sets.naming import find_variants, matches
 
 _VARIANT_HEADS = ("variant", "variantid", "id", "snp", "rsid", "marker")
 _HEADS = {*_VARIANT_HEADS, "gene", "set", "mask", "name", "maskname", "genename"}
@@ -84,15 +85,24 @@ def read_masks(path: StrPath) -> dict[str, list[str]]:
     return masks
 
 
-def read_signals(path: StrPath, genotypes: Genotypes, notes: Notes) -> np.ndarray:
-    """The variants in a file's first column. Of a `loci.tsv`, those that only rank high are left out."""
+def read_signals(path: StrPath, sources: Sequence[Genotypes], notes: Notes) -> tuple[int, np.ndarray]:
+    """The number of the source that has most of a file's variants, and their rows in it.
+
+    The file lists IDs, or is a table that starts with them. Of a `loci.tsv`, the loci that only rank high are
+    left out, and so are those on other contigs than the first source's.
+    """
     with explained(path):
+        lines = (line.replace('"', "").strip() for _, line in read_lines(path))
+        rows = [re.split(r"[\s,]+", line) for line in lines if line]
+    if rows and plain_name(rows[0][0]) in _VARIANT_HEADS:
+        is_loci, contigs = rows[0][1:2] == ["chrom"], set(map(plain_contig, contigs_of(sources[0].variants)))
         rows = [
-            re.split(r"[\s,]+", line.replace('"', "").strip()) for _, line in read_lines(path) if line.strip()
+            row[:1]
+            for row in rows[1:]
+            if not is_loci or ("ranked" not in row and not contigs.isdisjoint(map(plain_contig, row[1:2])))
         ]
-    if has_header := bool(rows) and plain_name(rows[0][0]) in _VARIANT_HEADS:
-        rows = [row[:1] for row in rows[1:] if "ranked" not in row[1:]]
-    if has_header and not rows:
-        return np.empty(0, int)
+        if not rows:
+            return 0, np.empty(0, int)
     names = pa.array([ESCAPED.sub("", name) for row in rows for name in row if name], pa.string())
-    return np.unique(find_variants(path, names, genotypes, notes)[1])
+    source = int(np.argmax([len(matches(names, own.names)[0]) for own in sources]))
+    return source, np.unique(find_variants(path, names, sources[source], notes)[1])
