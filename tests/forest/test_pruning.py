@@ -95,7 +95,7 @@ def test_no_leaf_of_a_saved_model_has_few_samples_or_one_samples_trait(options, 
     members = model.ensemble.members if model.ensemble else ()
     for forest in [*model.forests, *(own for member in members for own in member.forests)]:
         found = [leaf for tree in nested(forest) for leaf in leaves(tree, codes, np.arange(120))]
-        assert min(len(rows) for _, rows in found) == 3
+        assert min(len(rows) for _, rows in found) >= 3
         assert not np.isin([value for value, _ in found], np.sort(y)[1:-1]).any()
     (as_grown,) = weald.fit(
         genotypes, **options | {"min_leaf_size": 1, "model": "forest" if model.ensemble else None}

@@ -72,7 +72,7 @@ def test_plink_scores_with_the_marker_effects(files, cli, plink2, tmp_path):
 
 
 def test_the_ensemble_beats_its_forest_and_changes_no_importance():
-    forest, ensemble = fitted(), fitted(model="ensemble")
+    forest, ensemble = fitted(model="forest"), fitted()
     assert r(predicted(ensemble), TRAIT[NEW]) > r(predicted(forest), TRAIT[NEW]) + 0.03
     assert ensemble.importance == forest.importance
     assert ensemble.oob["forest"] == forest.oob["predicted"]
@@ -195,10 +195,10 @@ def test_a_new_level_of_a_covariate_gets_the_mean_of_the_known_ones(caplog):
     assert "holds 'd' for 300 samples, which the model never saw" in caplog.text
 
 
-@pytest.mark.parametrize("part", ["gblup-effects.variants", "kernel-kernel.calls", "ensemble.weights"])
+@pytest.mark.parametrize("part", ["gblup-effects.variants", "kernel-features.weights", "ensemble.weights"])
 def test_a_model_with_a_short_array_is_refused(tmp_path, part):
     fitted(model="ensemble", trees=2).model.save(path := tmp_path / "m.model")
-    version, meta, arrays = _archive.load(path, "model", 2)
+    version, meta, arrays = _archive.load(path, "model", 99)
     _archive.save(path, "model", version, meta, {**arrays, part: arrays[part][:-1]})
     with pytest.raises(InputError, match="damaged"):
         weald.load_model(path)

@@ -13,7 +13,7 @@ from weald._models import predicting
 
 @pytest.fixture(scope="module")
 def plain(fit):
-    return fit("height").model
+    return fit("height", model="forest").model
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def adjusted(fit):
 
 def test_a_model_predicts_samples_that_it_never_saw(fit_command, cli, small, tmp_path):
     (tmp_path / "new").write_text("\n".join(small.columns["sample"][180:]))
-    assert fit_command("--remove", tmp_path / "new", "--mtry", 0.5)[0] == 0
+    assert fit_command("--remove", tmp_path / "new", "--mtry", 0.5, "--model", "forest")[0] == 0
     flags = ["--keep", tmp_path / "new", "--out", tmp_path / "new"]
     status, _, err = cli("predict", tmp_path / "out/run.model", small.bed, *flags)
     rows = read_tsv(tmp_path / "new.predictions.tsv")
@@ -69,7 +69,9 @@ def test_batches_of_samples_change_nothing(adjusted, small, monkeypatch):
 
 def test_new_samples_get_the_same_adjustment(fit, small):
     """With trees that cannot split, only the covariates and components are left to compare."""
-    result = fit("height", covar_name=["age", "site"], pcs=3, min_node_size=SAMPLES, trees=200)
+    result = fit(
+        "height", covar_name=["age", "site"], pcs=3, min_node_size=SAMPLES, trees=200, model="forest"
+    )
     predicted = result.model.predict(small.bed, covar=small.pheno)["predicted"].to_numpy()
     assert predicted.std() > 0.8
     known = small.columns
@@ -97,7 +99,7 @@ def test_what_cannot_be_scored_is_refused(plain, adjusted, small, tmp_path):
 
 
 def test_a_model_holds_only_the_variants_that_it_uses(fit):
-    assert "1 trees on 1 variants" in repr(fit(trees=1, max_depth=1).model)
+    assert "1 trees on 1 variants" in repr(fit(trees=1, max_depth=1, model="forest").model)
 
 
 def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
@@ -120,7 +122,7 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
 
 def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     adjusted.save(path := tmp_path / "model")
-    _, meta, arrays = _archive.load(path, "model", 2)
+    version, meta, arrays = _archive.load(path, "model", 99)
     any_length = ("training.hashes", "training.misses")
     cases = [(meta, {key: a for key, a in arrays.items() if key != name}) for name in arrays]
     cases += [
@@ -131,7 +133,7 @@ def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     cases += [(meta | {name: 7}, arrays) for name in ("labels", "variants", "adjustment")]
     cases += [(meta, arrays | {"variants.numbers": arrays["variants.numbers"] + 1})]
     for case in cases:
-        _archive.save(path, "model", 2, *case)
+        _archive.save(path, "model", version, *case)
         with pytest.raises(weald.InputError, match="the model is damaged"):
             weald.load_model(path)
 

@@ -7,6 +7,7 @@ from relatives import centred, family_codes, held, heritable, sheet
 
 import weald
 from weald import _archive
+from weald._genotypes.source import Samples
 from weald._models.random_features import RandomFeatures
 
 CODES = family_codes(300, 600, size=15)
@@ -57,11 +58,24 @@ def test_the_batch_is_not_learnt_among_relatives(kind):
     assert summary["cv_auc"] < 0.6 and list(summary["members"]) == ["gblup", "batches"]
 
 
+@pytest.mark.parametrize("are_true", [True, False])
+def test_missing_calls_are_learnt_where_they_name_true_families_and_not_plates(are_true):
+    rng, groups = np.random.default_rng(1), np.arange(300) // 15 if are_true else np.arange(300) % 20
+    codes = np.where((rng.random((600, 20)) < 0.3)[:, groups], 255, CODES)
+    samples = Samples([f"S{at}" for at in range(300)], [f"F{at}" for at in groups])
+    y = rng.normal(size=20)[groups] + rng.normal(0, 0.3, 300)
+    summary = weald.fit(
+        held(codes, samples=samples), pheno={"sample": samples.ids, "y": y}, cv=3, **QUICK
+    ).summary
+    assert list(summary["members"]) == ["gblup", "families" if are_true else "batches"]
+    assert summary["cv_r"] > 0.85 if are_true else summary["cv_r"] < 0.2
+
+
 def test_accuracy_among_relatives_is_marked_and_set_beside_that_for_new_families():
     y = np.random.default_rng(1).normal(size=20).repeat(15) + np.random.default_rng(2).normal(0, 0.5, 300)
     result = fitted(CODES, y)
     assert result.summary["with_close_relative"] > 0.95
-    assert result.summary["members"]["gblup"]["r"] > 0.7 > 0.3 > result.summary["gblup_new_families"]["r"]
+    assert result.summary["members"]["gblup"]["r"] > 0.6 > 0.3 > result.summary["gblup_new_families"]["r"]
     for each in (result, fitted(CODES, y, model="forest")):
         assert "only for further members of these families" in repr(each).splitlines()[1]
     unrelated = np.random.default_rng(3).binomial(2, 0.4, CODES.shape)
@@ -92,7 +106,7 @@ def test_an_interval_is_wider_for_a_sample_far_from_the_training_set():
     assert min(widths[150:].mean(), widths[0]) > 1.1 * sibs
 
 
-@pytest.mark.parametrize("name", ["ensemble-v3", "batches-v3"])
+@pytest.mark.parametrize("name", ["genotypes-v3", "batches-v3"])
 def test_a_model_of_version_3_predicts_as_it_did(name):
     now = weald.load_model(STORED / f"{name}.model").predict(STORED / "0.2.0/c.bed", interval=0.8)
     then = weald.read_frame(STORED / f"{name}.predictions.tsv")

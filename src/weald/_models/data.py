@@ -107,7 +107,9 @@ class ModelData:
     def version(self) -> int:
         """The first that has all its parts. A model of version 1 has no frequencies or ranges of training."""
         members = self.ensemble.members if self.ensemble else ()
-        if self.doubt or any(each.features or each.name in ("genes", "batches") for each in members):
+        if self.doubt or any(
+            each.features or each.name not in ("gblup", "kernel", "forest") for each in members
+        ):
             return 3
         later = self.variants.frequencies if self.variants else self.columns and self.columns.ranges
         return 1 if later is None else 2

@@ -13,7 +13,7 @@ from weald._forest.trees import Forest
 from weald._models.markers import Arrays, Effects, GaussianKernel, checked
 from weald._models.random_features import RandomFeatures
 
-NAMES = ("gblup", "genes", "batches", "kernel", "forest")
+NAMES = ("gblup", "genes", "batches", "families", "kernel", "forest")
 
 
 @dataclass(frozen=True, kw_only=True)

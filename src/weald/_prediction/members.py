@@ -20,6 +20,7 @@ from weald._models.random_features import RandomFeatures
 from weald._prediction.blup import Blup, Factored, best_blend, fit_blup
 from weald._prediction.large_genes import large_genes
 from weald._prediction.markers import MOST_IN_KERNEL, Markers
+from weald._prediction.missing_calls import name_families
 from weald._prediction.relatives import families_by_kinship
 from weald._random import random_signs
 from weald._ranking.growing import Grower
@@ -161,12 +162,22 @@ class Members:
         return Doubt(errors, model.gamma, float(moments.missing.mean() / samples))
 
     def within_batches(self) -> Fitted:
-        """GBLUP again, for the trait less what the missing calls explain beside the calls."""
+        """GBLUP again, for the trait less what the missing calls explain beside the calls.
+
+        Where they only name the family, the member keeps what they explain.
+        """
         assert self._cohort.genotypes is not None
         missingness = Markers.of_missingness(self._cohort.genotypes, self._grower.resources)
         assert missingness is not None
         calls, second, fits = self._by_calls, self._kinship(missingness), []
         weight = best_blend(self._traits[self.responses.var(axis=1).argmax()], calls, second)
+        if calls.formed is not None and name_families(self._cohort, calls.formed.matrix):
+            fitted, alpha = self._member("families", self._solved(Blend(calls, second, weight)), 0)
+            parts = {
+                "effects": self.markers.effects(calls, (1 - weight) * alpha),
+                "missingness": missingness.effects(second, weight * alpha),
+            }
+            return replace(fitted, member=replace(fitted.member, **parts))  # type: ignore[arg-type]
         for trait in self._traits:
             fit = fit_trait(trait, Blend(calls, second, weight))
             alpha = weight * fit.gamma * fit.unit * fit.projection.sqrt_weights * fit.residuals

@@ -126,7 +126,7 @@ def fit_predictor(
             and _would_learn_batches(members, fitted[0], cohort)
         ):
             fitted.append(members.within_batches())
-            methods.append(_ONLY_ADDITIVE)
+            methods.append(_WITH_MISSING_CALLS[fitted[-1].member.name])
             has_own_forest = False
         elif asked.model != "gblup":
             if asked.model == "ensemble":
@@ -152,10 +152,12 @@ def _would_learn_batches(members: Members, gblup: Fitted, cohort: Cohort) -> boo
     return follow_missing_calls(members.responses.T - gblup.unseen, cohort.genotypes)
 
 
-_ONLY_ADDITIVE = (
-    "The missing calls follow the trait, and a kernel or a forest would learn them. So the ensemble has only "
-    "additive members. One is GBLUP within batches, for the trait less what the missing calls explain."
-)
+_WITH_MISSING_CALLS = {
+    "batches": "The missing calls follow the trait, and a kernel or a forest would learn them. So the "
+    "ensemble has only additive members. One is GBLUP for the trait less what the missing calls explain.",
+    "families": "The missing calls name the family, so the ensemble has only additive members, and one "
+    "takes each family's mean from them. Genotype and filter new samples as these were.",
+}
 _ENSEMBLE = (
     "The ensemble joins GBLUP, a Gaussian kernel and a boosted forest. Their weights were fitted to "
     "predictions of samples that each had not seen."

@@ -21,6 +21,15 @@ def correlations(kinship: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     return kinship[rows] / lengths[rows, None] / lengths
 
 
+def nearest_relatives(kinship: np.ndarray) -> np.ndarray:
+    nearest = []
+    for rows in np.array_split(np.arange(len(kinship)), -(-len(kinship) // 256)):
+        found = correlations(kinship, rows)
+        found[np.arange(len(rows)), rows] = -np.inf
+        nearest.append(found.argmax(axis=1))
+    return np.concatenate(nearest)
+
+
 def share_with_relatives(genotypes: Genotypes, resources: Resources) -> float | None:
     """Among the first samples, those with a close relative. None if the markers are too few to tell."""
     chosen = evenly(np.flatnonzero(genotypes.stats().maf >= 0.05), _MARKERS)

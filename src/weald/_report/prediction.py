@@ -11,6 +11,7 @@ MODELS = {
     "ensemble": "the ensemble",
     "genes": "GBLUP with large genes",
     "batches": "GBLUP within batches",
+    "families": "GBLUP with family means",
     "kernel": "the Gaussian kernel",
 }
 FIGURES = {

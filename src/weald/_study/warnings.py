@@ -170,8 +170,8 @@ def missingness_differs(
     )
     if families is not None and families.max() + 1 >= _FEWEST_FAMILIES and np.median(by_family) > 0.5:
         advice = (
-            " They mostly name the family, so --informative-missing should predict better, provided that new "
-            "samples are genotyped as these were."
+            " They mostly name the family. The ensemble can use that, as can any model with "
+            "--informative-missing, provided that new samples are genotyped as these were."
         )
         return found + advice if is_learnt is False else None
     if is_learnt:
