@@ -183,7 +183,8 @@ def _prune(
                 fitted[sample] = values[at]
             at += 1
             continue
-        row, cut = training.rows[trees.row[node]], np.int64(trees.cut[node])
+        row = training.rows[trees.row[node]]
+        cut: Any = np.int64(trees.cut[node])
         codes, is_packed = (
             training.calls[row] if row >= 0 else training.columns[~row],
             training.is_packed and row >= 0,

@@ -114,7 +114,7 @@ def fit_predictor(
     )
     resources.require(_needs(cohort, asked), "use --model forest, without --informative-missing")
     with ExitStack() as stack, one_blas_thread():
-        members, fitted = Members(targets, missingness, plan, grower, stack), []
+        members, fitted = Members(targets, missingness, plan, grower, stack), list[Fitted]()
         additive = Additive([])
         if asked.model != "forest":
             fitted += (additive := members.additive(asked.model == "ensemble")).members
