@@ -1,7 +1,7 @@
 """A closer look at the top loci, for their plots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class LocusView:
     ploidy: int
     is_mapped: bool
     genes: Sequence[tuple[str, int, int]] = ()
+
+    def moved(self, rows: int) -> "LocusView":
+        """For a table that has so many more `rows` before these."""
+        return replace(
+            self, lead=self.lead + rows, members=self.members + rows, variants=self.variants + rows
+        )
 
 
 def view_of(

@@ -22,6 +22,8 @@ _MODULES = {
     "fit": "fit",
     "predict": "predict",
     "assoc": "assoc",
+    "null": "null",
+    "gather": "gather",
     "pairs": "pairs",
     "kinship": "kinship",
     "import": "import_",

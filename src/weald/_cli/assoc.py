@@ -15,6 +15,7 @@ from weald._cli.flags.tables import sheet_flags
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
 @studies.all_traits_flag
+@studies.null_flag
 @studies.trait_flags
 @studies.time_flag
 @studies.covariate_flags

@@ -74,6 +74,11 @@ def read_with_options(
     """`read_genotypes`, with the options that are not public."""
     regions = None if region is None else Regions(region)
     files = open_files(paths, replace(options, memory=memory, scratch=scratch))
+    if options.is_read_once and options.dosages:
+        from weald._genotypes.formats.bgen.on_demand import BgenReader  # readers load when needed
+        from weald._genotypes.formats.bgen.source import Bgen
+
+        files = {path: BgenReader(file) if isinstance(file, Bgen) else file for path, file in files.items()}
     readers = {path: file for path, file in files.items() if isinstance(file, RandomAccessReader)}
     sources = {path: file for path, file in files.items() if not isinstance(file, RandomAccessReader)}
     contigs = []

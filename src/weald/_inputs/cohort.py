@@ -25,6 +25,7 @@ class Background:
 
     genotypes: Genotypes
     rows: np.ndarray
+    is_other_file: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class Cohort:
             if self.families is None
             else np.unique(self.families[rows], return_inverse=True)[1],
             weights=None if self.weights is None else self.weights[rows],
-            background=self.background and Background(self.background.genotypes, self.background.rows[rows]),
+            background=self.background and replace(self.background, rows=self.background.rows[rows]),
             follow_up=follow_up,
             cv_groups=None,
         )
@@ -75,9 +76,16 @@ class Cohort:
     def whole_genome(self) -> Genotypes:
         """The cohort's own samples, at the variants of the background."""
         assert self.genotypes is not None
-        if self.background is None or self.background.genotypes.shape[1] == self.genotypes.shape[1]:
+        if self.background is None or (
+            self.background.genotypes.shape[1] == self.genotypes.shape[1] and not self.has_other_genotypes
+        ):
             return self.genotypes
         return self.background.genotypes[self.background.rows]
+
+    @property
+    def has_other_genotypes(self) -> bool:
+        """Whether the background is from another file."""
+        return self.background is not None and self.background.is_other_file
 
     def features(self) -> Features:
         if self.table is None:

@@ -88,8 +88,11 @@ class _Refits:
         model = fit_predictor(
             cohort.select(np.flatnonzero(rest)), self.plan, self.asked, self.resources
         ).model
+        genotypes = cohort.genotypes
+        if genotypes is not None and not cohort.has_other_genotypes:
+            genotypes = cohort.whole_genome
         held_out = Rows(
-            genotypes=None if cohort.genotypes is None else cohort.whole_genome[rows],
+            genotypes=None if genotypes is None else genotypes[rows],
             covariates=None if cohort.covariates is None else cohort.covariates.take(rows),
             codes=None if cohort.table is None else cohort.table.codes.take(rows, axis=1),
         )

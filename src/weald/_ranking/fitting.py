@@ -63,7 +63,12 @@ def fit_rows(
     with resources.timed("adjust"):
         if plan.pcs:  # refuse for want of memory before the components are found, not after
             plan_forests(list(map(Target, cohort.task.responses(cohort.values))), settings, measure, grower)
-        design = Design.of(cohort, plan.pcs, resources, defaults.components_of_whole_genome)
+        design = Design.of(
+            cohort,
+            plan.pcs,
+            resources,
+            defaults.components_of_whole_genome and not cohort.has_other_genotypes,
+        )
         targets = Targets(cohort, design, plan.balance)
     if plan.by_samples:
         ranking = rank_genotype_partitions(targets, settings, grower, plan.min_leaf_size)

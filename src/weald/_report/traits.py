@@ -13,10 +13,11 @@ from weald._inputs.notes import Notes
 from weald._log import write_log
 from weald._report.formatting import clipped, counted
 from weald._report.page import write_page
+from weald._report.shared_signals import for_the_page, shared_signals
 from weald._report.summary import write_summary
 from weald._runtime.outputs import outputs
-from weald._study.each_trait import TraitRun
 from weald._study.findings import SUMMARY_VERSION
+from weald._study.trait_runs import TraitRun
 from weald._version import __version__
 
 _HEADS = {
@@ -33,7 +34,9 @@ _HEADS = {
 }
 
 
-def write_index(path: StrPath, rows: Sequence[Mapping[str, Any]], pages: Sequence[str], command: str) -> None:
+def write_index(
+    path: StrPath, rows: Sequence[Mapping[str, Any]], pages: Sequence[str], shared: pa.Table, command: str
+) -> None:
     """`rows` are those of `traits.tsv`, and `pages` the file names of their reports."""
     shown = {key: how for key, how in _HEADS.items() if key in rows[0]}
     traits = [
@@ -46,6 +49,7 @@ def write_index(path: StrPath, rows: Sequence[Mapping[str, Any]], pages: Sequenc
         if row["error"] is None
     ]
     failures = [f"{clipped(row['trait'], 80)} was left out. {row['error']}" for row in rows if row["error"]]
+    listed = for_the_page(shared)
     write_page(
         "traits.html",
         path,
@@ -54,12 +58,15 @@ def write_index(path: StrPath, rows: Sequence[Mapping[str, Any]], pages: Sequenc
         title=counted(len(rows), "trait"),
         sizes=[f"{len(traits):,} done"],
         summary=[
-            "Each trait has its own report. Its significance allows for the variants, "
-            "not for the other traits."
+            "Each trait has its own report. Its significance allows for the variants, not for the other "
+            "traits.",
+            *[f"{counted(len(listed), 'variant is', 'variants are')} in a signal of more than one trait."]
+            * bool(listed),
         ],
         notes=Notes(warnings=failures, command=command),
         heads=[head for head, _ in shown.values()],
         traits=traits,
+        shared=listed,
         methods=[],
         digest=None,
     )
@@ -80,10 +87,16 @@ def write_traits(
         pa.schema((f.name, pa.string() if f.type == pa.null() else f.type) for f in table.schema)
     )
     summary = {"format": SUMMARY_VERSION, "version": __version__, "traits": table.to_pylist()}
+    shared = shared_signals({str(run.name): str(run.prefix) for run in runs if run.error is None})
     with outputs(out) as place:
+        write_tsv(place("shared.tsv"), shared)
         write_tsv(place("traits.tsv"), table)
         write_index(
-            place("html"), table.to_pylist(), [f"{Path(str(run.prefix)).name}.html" for run in runs], command
+            place("html"),
+            table.to_pylist(),
+            [f"{Path(str(run.prefix)).name}.html" for run in runs],
+            shared,
+            command,
         )
         write_summary(place("summary.json"), dict(settings) | summary)
         ends = [f"{row['trait']}: {row['status']}. {row['error'] or ''}".strip() for row in rows]

@@ -47,6 +47,8 @@ def conditional(
     scores: np.ndarray, gram: np.ndarray, given: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The scores and their matrix with the `given` columns as covariates, and what those explain."""
+    if not len(given):
+        return scores, gram, 0.0
     slopes = np.linalg.lstsq(gram[np.ix_(given, given)], gram[given], rcond=1e-7)[0]
     effects = np.linalg.lstsq(gram[np.ix_(given, given)], scores[given], rcond=1e-7)[0]
     return scores - scores[given] @ slopes, gram - gram[given].T @ slopes, float(scores[given] @ effects)

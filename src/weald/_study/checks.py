@@ -10,8 +10,9 @@ from weald._genotypes.source import sample_names
 from weald._inputs.design import Design
 from weald._prediction.cross_validation import families_of
 from weald._study import warnings
-from weald._study.each_trait import EachTrait, TraitRun
+from weald._study.each_trait import EachTrait
 from weald._study.findings import Findings
+from weald._study.trait_runs import TraitRun
 
 
 def described(

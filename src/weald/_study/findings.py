@@ -120,7 +120,7 @@ class Findings(Studied):
 
     @cached_property
     def inflation(self) -> float | None:
-        return inflation(self.ranking["p_additive"].to_numpy())
+        return inflation(self.ranking["p_additive"].to_numpy()) if len(self.ranking) else None
 
     @property
     def is_adjusted(self) -> bool:

@@ -26,13 +26,14 @@ from weald._ranking.plan import ForestPlan
 from weald._ranking.residual_forest import ResidualForest
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._study.checks import described
-from weald._study.each_trait import EachTrait, TraitRun
+from weald._study.each_trait import EachTrait
 from weald._study.findings import Findings
 from weald._study.judging import judged
 from weald._study.loci import Tables
 from weald._study.nulls import Batch
 from weald._study.pairs.tested import Pairs
 from weald._study.pairs.top_loci import interactions_among
+from weald._study.trait_runs import TraitRun
 
 
 @dataclass(frozen=True)

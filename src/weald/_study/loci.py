@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from weald._association import loci as rows
 from weald._association.plan import TestPlan
@@ -72,6 +73,34 @@ class Tables:
         ]
         return cls(
             variants, table, loci.lead, rows.sets_table(signals, variants), views, tested.null_p.min(axis=0)
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """What one scan of all their variants gives. They are of tests alone, with no forest."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.cumsum([0, *(len(part.variants) for part in parts)]).tolist()
+        variants = pa.concat_tables([part.variants for part in parts])
+        variants = with_column(variants, "q", q := q_values(variants["p"].to_numpy()))
+        leads = np.concatenate([part.leads + start for part, start in zip(parts, starts, strict=False)])
+        loci = pa.concat_tables([part.loci for part in parts], promote_options="default")
+        p, beta, se = (loci[f"{name}_joint"].to_numpy() for name in ("p", "beta", "se"))
+        order = np.lexsort((-np.abs(beta) / np.maximum(se, 1e-300), p))
+        sizes = loci["variants"].to_numpy() * pc.equal(loci["status"], "resolved").to_numpy()
+        members = np.argsort(np.argsort(order).repeat(sizes), kind="stable")
+        views = {
+            view.lead + start: view.moved(start)
+            for part, start in zip(parts, starts, strict=False)
+            for view in part.views
+        }
+        return cls(
+            variants,
+            with_column(loci, "q", q[leads]).take(order),
+            leads[order],
+            pa.concat_tables([part.sets for part in parts]).take(members),
+            [views[lead] for lead in leads[order][:MOST_VIEWS].tolist() if lead in views],
+            np.min([part.null_p for part in parts], axis=0),
         )
 
     def added_to(self, described: Findings, testing: TestPlan) -> Findings:

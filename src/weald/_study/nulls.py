@@ -1,8 +1,8 @@
 """The null models of a run's traits, fitted together in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,11 +13,14 @@ from weald._inputs.design import Design
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship
 from weald._mixed.null_model import NullModel, fit_null
-from weald._study.each_trait import EachTrait, TraitRun
+from weald._study.checks import described
+from weald._study.each_trait import EachTrait
+from weald._study.saved.traits import FittedTrait
+from weald._study.trait_runs import TraitRun
 
 BYTES_A_SAMPLE = 5000
 """What a trait's model takes while it is fitted, for each sample."""
-_MOST_TOGETHER = 64
+MOST_TOGETHER = 64
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,13 @@ class Batch:
         rows: np.ndarray,
         genome: Genome,
         kinship: Kinship | None,
+        for_any_variants: bool = False,
     ) -> "Batch":
         sampled, traits, start = [], [], 0
         for run, design in runs:
             with each.working_on(run):
-                sampled.append(sampled_traits(run.cohort, design, np.searchsorted(rows, run.rows), run.notes))
+                own_rows = np.searchsorted(rows, run.rows)
+                sampled.append(sampled_traits(run.cohort, design, own_rows, run.notes, for_any_variants))
         with each.resources.timed("null"):
             null = fit_null([trait for own in sampled for trait in own], genome, kinship)
         for (run, _), own in zip(runs, sampled, strict=True):
@@ -56,11 +61,17 @@ class Batch:
         return cls(runs, traits, null, rows, genome, kinship)
 
 
-def batches(each: EachTrait, testing: TestPlan, pcs: int) -> Iterator[Batch]:
-    """A batch serves until the next is asked for."""
+def batches(
+    each: EachTrait,
+    testing: TestPlan,
+    pcs: int,
+    runs: Iterable[TraitRun] | None = None,
+    for_any_variants: bool = False,
+) -> Iterator[Batch]:
+    """Of some `runs`, or else of all. A batch serves until the next is asked for."""
     resources, groups = each.resources, dict[bytes, list[tuple[TraitRun, Design]]]()
     relatives = Relatives(each.genotypes().background, testing, resources)
-    for run in each.runs():
+    for run in each.runs() if runs is None else runs:
         with each.working_on(run), run.resources.timed("adjust"):
             design = Design.of(run.cohort, pcs, resources)
             relatives.describe(run.notes)
@@ -70,9 +81,26 @@ def batches(each: EachTrait, testing: TestPlan, pcs: int) -> Iterator[Batch]:
         with ExitStack() as stack:
             with resources.timed("kinship"):
                 genome, kinship = relatives.among(rows, stack)
-            room = min(max(resources.spare_memory() // (2 * BYTES_A_SAMPLE * len(rows)), 1), _MOST_TOGETHER)
+            room = min(max(resources.spare_memory() // (2 * BYTES_A_SAMPLE * len(rows)), 1), MOST_TOGETHER)
             size = -(-len(group) // -(-len(group) // room))
             while group:
-                yield Batch.of(each, group[:size], rows, genome, kinship)
+                yield Batch.of(each, group[:size], rows, genome, kinship, for_any_variants)
                 del group[:size]
             del genome, kinship
+
+
+def fitted_traits(
+    each: EachTrait, testing: TestPlan, pcs: int, runs: Iterable[TraitRun], for_any_variants: bool = False
+) -> Iterator[list[tuple[TraitRun, FittedTrait]]]:
+    """Batch by batch, with each trait as its report describes it."""
+    for batch in batches(each, testing, pcs, runs, for_any_variants):
+        fitted, nulls = [], list(batch.null.traits)
+        for (run, design), (count, mixed) in zip(batch.runs, batch.traits, strict=True):
+            null, nulls = replace(batch.null, traits=nulls[:count]), nulls[count:]
+            with each.working_on(run):
+                fitted.append(
+                    (run, FittedTrait(described(each, run, design, testing, pcs, mixed), null, batch.rows))
+                )
+        del batch, null
+        yield fitted
+        fitted.clear()  # before the next batch is fitted

@@ -68,7 +68,7 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
         waiting[least.argmin()] += 1e-3  # in case that signals fill the contig, and so set the unit
 
     def grow(column: np.ndarray, position: int, cofactors: list[int]) -> None:
-        near = _neighbours(contig, position)
+        near = _neighbours(contig, position, len(column))
         r2 = _r2(contig, trait, near, column)
         order = np.argsort(-r2, kind="stable")
         count = max(min(np.sum(r2 >= _LINKED), _MOST_LINKED), min(np.sum(r2 >= _TIGHT), _MOST_TIGHT))
@@ -103,11 +103,11 @@ def _in_units(squares: np.ndarray) -> np.ndarray:
     return squares * (chdtri(1, 0.5) / np.median(known)) if len(known) else squares
 
 
-def _neighbours(contig: Contig, position: int) -> np.ndarray:
+def _neighbours(contig: Contig, position: int, samples: int) -> np.ndarray:
     count = len(contig.variants)
     if not contig.is_mapped:
         return np.arange(count)
-    reach = int(np.clip(_MOST_CALLS // len(contig.genotypes), _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
+    reach = int(np.clip(_MOST_CALLS // samples, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
     middle = int(np.searchsorted(contig.positions, position))
     return np.arange(max(middle - reach, 0), min(middle + reach, count))
 
