@@ -17,7 +17,8 @@ from weald._mixed.covariance import Covariance, cholesky
 from weald._mixed.fitting import Fit, refitted
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Subset
-from weald._mixed.precision import Factored, LowRank, Precision, Solved
+from weald._mixed.precision import Factored, LowRank
+from weald._runtime.checkpoint import fingerprint
 from weald._stats.stepwise import stepwise
 
 MOST_FACTORED = 2000
@@ -26,7 +27,8 @@ _FALSE_COFACTORS = 0.3  # expected for a trait without any
 _LEAST_SHARE = 0.004  # of the trait's variance
 _RANKED, _CANDIDATES, _CANDIDATES_TO_SOLVE, _SAME = 256, 48, 12, 0.7
 _FEWEST_CARRIERS, _DOMINANT = 10, 9.0  # the second is a chi-squared
-_TOLERANCE = 0.01
+_UNSOLVED, _OF_RESIDUALS = 0.03, 1e-3  # the shares of a candidate's x'Px, and of y'Py
+_CHANGES_GAMMA = 0.1  # of the trait's variance
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Cofactors:
     ) -> Self:
         """The trait's samples are those `rows` of the genome's. `leading` are A's leading eigenvectors."""
         found, search = cls.none(fit), _Search(fit, genome, rows, leading, kinship is not None)
+        solved, is_stale = _Solutions(), False
         for _ in range(_ROUNDS):
             is_factored = (
                 kinship is None or not found.fit.gamma or (kinship.is_dense and len(rows) <= MOST_FACTORED)
@@ -62,28 +65,36 @@ class Cofactors:
             new = search.candidates(found, _CANDIDATES if is_factored else _CANDIDATES_TO_SOLVE)
             if not len(new[0]):
                 break
-            precision: Precision = LowRank.unrelated(fit.projection)
-            if kinship is not None and (gamma := found.fit.gamma):
-                precision = Solved(Covariance(kinship, fit.projection, gamma), _TOLERANCE)
-                if is_factored:
-                    precision = Factored.of(cholesky(kinship, fit.projection, gamma), fit.projection)
-            more = found._chosen(*new, precision, search.bar)
+            weighted = np.vstack([found.columns, new[2]]) * fit.projection.sqrt_weights
+            if kinship is None or not (gamma := found.fit.gamma):
+                gram = LowRank.unrelated(fit.projection).gram(weighted)
+            elif is_factored:
+                gram = Factored.of(cholesky(kinship, fit.projection, gamma), fit.projection).gram(weighted)
+            else:
+                gram = solved.gram(covariance := Covariance(kinship, fit.projection, gamma), weighted)
+            more = found._chosen(*new, gram, search.bar)
             if set(more.variants) == set(found.variants):
                 break
             left = fit.y - fit.projection(fit.projection.sqrt_weights * (more.effects @ more.columns))
-            found = replace(more, fit=refitted(fit, left, kinship))
-        return found
+            before, moved = found.fit, left - found.fit.y
+            is_stale = not is_factored and moved @ moved < _CHANGES_GAMMA * (before.y @ before.y)
+            if is_stale:  # gamma is estimated again only at the end, which saves most of the passes
+                step = covariance.estimate(moved[None], _OF_RESIDUALS, None, before.y @ before.residuals)[0][
+                    0
+                ]
+                found = replace(more, fit=replace(before, y=left, residuals=before.residuals + step))
+            else:
+                found = replace(more, fit=refitted(fit, left, kinship))
+        return replace(found, fit=refitted(fit, found.fit.y, kinship)) if is_stale else found
 
     def _chosen(
-        self, variants: np.ndarray, is_mark: np.ndarray, columns: np.ndarray, precision: Precision, bar: float
+        self, variants: np.ndarray, is_mark: np.ndarray, columns: np.ndarray, gram: np.ndarray, bar: float
     ) -> Self:
-        """Those of its own columns and the new ones that are significant together."""
+        """Those of its own columns and the new ones that are significant together. `gram` is X'PX for all."""
         fit, own = self.fit, len(self.variants)
         variants, is_mark = np.append(self.variants, variants), np.append(self.is_mark, is_mark)
         weighted = (columns := np.vstack([self.columns, columns])) * fit.projection.sqrt_weights
-        left, right = precision.sides(weighted)
-        gram = np.asarray(left @ right.T, float)
-        gram, scores = (gram + gram.T) / 2, weighted @ fit.residuals
+        scores = weighted @ fit.residuals
         rss = fit.y @ fit.residuals + self.effects @ (2 * scores[:own] + gram[:own, :own] @ self.effects)
         scores += gram[:, :own] @ self.effects
         groups = [np.flatnonzero(variants == variant) for variant in dict.fromkeys(variants.tolist())]
@@ -91,6 +102,30 @@ class Cofactors:
         kept = stepwise(scores, gram, rss, fit.projection.df, groups, bar, most)
         effects = np.linalg.lstsq(gram[np.ix_(kept, kept)], scores[kept], rcond=1e-6)[0]
         return type(self)(variants[kept], is_mark[kept], columns[kept], effects, fit)
+
+
+class _Solutions:
+    """Rough solutions U of VU = X, with AU. They serve again when gamma has changed, so no column is solved
+    twice.
+    """
+
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def gram(self, covariance: Covariance, weighted: np.ndarray) -> np.ndarray:
+        """X'PX, with P taken within the span of the solutions."""
+        columns, keys = covariance.projection(weighted), list(map(fingerprint, weighted))
+        new = [at for at, key in enumerate(keys) if key not in self._found]
+        for at, solution, missed in zip(new, *covariance.estimate(columns[new], _UNSOLVED), strict=True):
+            self._found[keys[at]] = solution, (columns[at] - missed - solution) / covariance.gamma
+        self._found = {key: self._found[key] for key in keys}
+        solutions, images = map(np.array, zip(*self._found.values(), strict=True))
+        inner = solutions @ (solutions + covariance.gamma * images).T
+        scales = 1 / np.sqrt(np.maximum(inner.diagonal(), 1e-300))
+        inner, loads = (inner + inner.T) / 2 * np.outer(scales, scales), columns @ solutions.T * scales
+        values, turns = np.linalg.eigh(inner)
+        white = loads @ turns[:, values > 0.01] / np.sqrt(values[values > 0.01])
+        return white @ white.T
 
 
 class _Search:

@@ -1,5 +1,6 @@
 """V, the covariance of a trait among its samples: its products, its factor, and conjugate gradients."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -100,6 +101,26 @@ def _orthonormaliser(vectors: np.ndarray, floor: float = _DISTINCT) -> np.ndarra
     return (turns[:, kept] / np.sqrt(overlaps[kept])).T
 
 
+class _Progress:
+    """For each target t: the squared length that its image has `missed`, and how much of t'V^-1 t is `found`."""
+
+    def __init__(self, missed: np.ndarray) -> None:
+        self.missed, self.found, self.remaining = missed, np.zeros(len(missed)), missed.copy()
+        self._gains = np.zeros((len(missed), 3))
+
+    def add(self, rows: np.ndarray, gains: np.ndarray, missed: np.ndarray) -> None:
+        """Steps gain less and less, so what is `remaining` is guessed as a geometric series.
+
+        Since V is at least I, it is never more than is missed.
+        """
+        self._gains[rows] = last = np.column_stack([self._gains[rows, 1:], gains])
+        self.missed[rows], self.found[rows] = missed, self.found[rows] + gains
+        is_falling = last[:, 2] < last[:, 0]
+        rate = np.sqrt(last[:, 2] / np.where(is_falling, last[:, 0], np.inf)).clip(0.3, 0.95)
+        guess = np.maximum(last[:, 2], rate * last[:, 1]) * rate / (1 - rate)
+        self.remaining[rows] = np.where(is_falling, np.minimum(guess, missed), missed)
+
+
 @dataclass(frozen=True)
 class Covariance:
     """The leading `eigenvectors`, if known, precondition the solves."""
@@ -113,6 +134,27 @@ class Covariance:
         self, targets: np.ndarray, tolerance: Any, tested: Tested = None, rough: bool = False
     ) -> np.ndarray:
         """V^-1 times each of the projected `targets`, to within a `tolerance` of its length."""
+        enough = tolerance**2 * np.vecdot(targets, targets)
+        return self._iterated(targets, tested, rough, lambda progress: progress.missed <= enough)[0]
+
+    def estimate(
+        self, targets: np.ndarray, share: float, tested: Tested = None, whole: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """V^-1 t for each target t, in far fewer passes than `solve` takes. Also what each one's image
+        misses.
+
+        A test needs only t'V^-1 t, which settles long before the image does. So this stops once about a
+        `share` of that, or of a given `whole`, is still to be found.
+        """
+
+        def is_enough(progress: _Progress) -> np.ndarray:
+            return progress.remaining <= share * (progress.found if whole is None else whole)
+
+        return self._iterated(targets, tested, True, is_enough)
+
+    def _iterated(
+        self, targets: np.ndarray, tested: Tested, rough: bool, is_enough: Callable[[_Progress], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
         tested = np.full(len(targets), -1) if tested is None else tested
         shrinkage = None if self.eigenvectors is None else self.eigenvectors.shrinkage(self.gamma)[tested]
 
@@ -123,20 +165,21 @@ class Covariance:
             return residual[rows] - along @ self.eigenvectors.vectors
 
         if not self.gamma:
-            return targets.copy()
+            return targets.copy(), np.zeros_like(targets)
         solution, residual = np.zeros_like(targets), targets.copy()
-        step, enough = precondition(np.s_[:]), tolerance**2 * np.vecdot(targets, targets)
-        sizes = np.vecdot(residual, step)
+        step, progress = precondition(np.s_[:]), _Progress(np.vecdot(targets, targets))
+        sizes, rows = np.vecdot(residual, step), np.arange(len(targets))
         for _ in range(_MOST_STEPS):
-            if not len(rows := np.flatnonzero(np.vecdot(residual, residual) > enough)):
-                return solution
+            if not len(rows := rows[~is_enough(progress)[rows]]):
+                return solution, residual
             own = step[rows]
             image = own + self.gamma * self.projection.times(self.kinship, own, tested[rows], rough)
-            length = (sizes[rows] / np.vecdot(own, image))[:, None]
-            solution[rows] += length * own
-            residual[rows] -= length * image
+            length = sizes[rows] / np.vecdot(own, image)
+            solution[rows] += length[:, None] * own
+            residual[rows] = left = residual[rows] - length[:, None] * image
+            progress.add(rows, length * sizes[rows], np.vecdot(left, left))
             turned = precondition(rows)
-            new_sizes = np.vecdot(residual[rows], turned)
+            new_sizes = np.vecdot(left, turned)
             step[rows], sizes[rows] = turned + (new_sizes / sizes[rows])[:, None] * own, new_sizes
         raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")
 

@@ -140,7 +140,7 @@ def _by_quasi_likelihood(trait: Trait, kinship: Kinship | None, is_penalised: bo
 
     follow_up = None if trait.times is None else FollowUp(trait.times, trait.values > 0)
     eta = np.zeros(len(trait.values)) if trait.mu is None else np.clip(logit(trait.mu), -_FURTHEST, _FURTHEST)
-    gamma = 0.0
+    gamma, carried = 0.0, np.zeros(len(eta))
     if follow_up is not None and kinship is not None:  # gamma is estimated from near the covariates' fit
         start = fit_trait(trait, None, is_penalised).effects
         eta = trait.design @ start - np.mean(trait.design @ start)
@@ -156,7 +156,14 @@ def _by_quasi_likelihood(trait: Trait, kinship: Kinship | None, is_penalised: bo
             spectrum = Spectrum.of(kinship, projection, y, True) if step < _MOST_ESTIMATES else None
             if spectrum is not None:
                 gamma = min((h2 := spectrum.best_h2()) / (1 - h2), _MOST_GAMMA)
-            residuals = _residuals(Covariance(kinship, projection, gamma), y, spectrum)
+            covariance = Covariance(kinship, projection, gamma)
+            if spectrum is None and gamma:  # from the last step's solution
+                start = projection(carried / projection.sqrt_weights)[None]
+                misses = y - start - gamma * projection.times(kinship, start)
+                residuals = covariance.improve(start, misses, y, TOLERANCE)[0]
+            else:
+                residuals = _residuals(covariance, y, spectrum)
+            carried = residuals * projection.sqrt_weights
         fitted = working - residuals / projection.sqrt_weights
         moved = eta + np.clip(fitted - eta, -_LONGEST_STEP, _LONGEST_STEP)
         moved = np.clip(moved - (0 if follow_up is None else moved.mean()), -_FURTHEST, _FURTHEST)

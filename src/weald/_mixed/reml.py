@@ -16,7 +16,10 @@ from weald._random import random_signs
 
 MOST_DECOMPOSED = 1500
 HIGHEST = 0.99
-_PROBES, _PROBES_WITHOUT_MATRIX = 63, 15
+_PROBES, _PROBES_WITHOUT_MATRIX, _FEWEST_PROBES = 63, 15, 3
+_PROBED_PAIRS = (
+    4e9  # probes times samples squared, which keeps the noise of h2 about the same, as in BOLT-LMM
+)
 _MOST_STEPS, _SETTLED, _SETTLED_DEVIANCE = 122, 2e-3, 0.3
 
 
@@ -70,7 +73,8 @@ class Spectrum:
         is_scale_known: bool,
         earlier: Self | None,
     ) -> Self:
-        probes = 0 if earlier else _PROBES if kinship.is_dense else _PROBES_WITHOUT_MATRIX
+        probes = int(np.clip(_PROBED_PAIRS // len(y) ** 2, _FEWEST_PROBES, _PROBES_WITHOUT_MATRIX))
+        probes = 0 if earlier else _PROBES if kinship.is_dense else probes
         current = np.vstack([y, projection(random_signs(probes, len(y)))])
         sizes = np.vecdot(current, current)
         current, previous = current / np.sqrt(sizes)[:, None], np.zeros_like(current)

@@ -13,15 +13,16 @@ import numpy as np
 from weald._genetics.linkage import evenly
 from weald._linalg.coding import Coding
 from weald._mixed.covariance import Covariance, Eigenvectors, cholesky
-from weald._mixed.fitting import TOLERANCE, Fit
+from weald._mixed.fitting import Fit
 from weald._mixed.kinship import GenomicKinship, Kinship, Subset
 from weald._mixed.precision import Factored, LowRank, Scorer
 from weald._random import permutation, random_signs, stream
 
 MOST_EXACT = 2000
-_PROBES, _VARIANTS_A_PROBE = 12, 6
-_RATIO_TOLERANCE = 0.03  # its square bounds the error of x'Px, as a share of x'x
-_ANCHOR_TOLERANCE = 0.01
+_MOST_PROBES, _FEWEST_PROBES, _VARIANTS_PROBED = 12, 4, 72
+_PROBED_CELLS = 100_000  # samples times probes: in a larger cohort, variants differ less in their ratios
+_OF_RESIDUALS, _OF_RATIOS, _OF_ANCHORS = 1e-4, 2e-3, 2e-3
+"""The share of y'Py or x'Px that a solve may leave. The first moves a z by about its root."""
 
 
 def is_exact(kinship: Kinship, samples: int) -> bool:
@@ -106,9 +107,10 @@ class Iterative:
                 - residuals
                 - fit.gamma * projection(roots * kinship.for_each_segment(roots * fit.residuals))
             )
-            residuals = covariance.improve(residuals, misses, fit.y, TOLERANCE, np.arange(len(residuals)))
+            tested, rss = np.arange(len(residuals)), float(fit.y @ fit.residuals)
+            residuals += covariance.estimate(misses, _OF_RESIDUALS, tested, rss)[0]
         columns = projection(columns * projection.sqrt_weights)
-        anchors = np.array([columns, covariance.solve(columns, _ANCHOR_TOLERANCE, segments, rough=True)])
+        anchors = np.array([columns, covariance.estimate(columns, _OF_ANCHORS, segments)[0]])
         return cls(Approximate.of(fit, kinship, eigenvectors), residuals, anchors, segments)
 
     def scorer(self, fit: Fit, segment: int) -> Scorer:
@@ -133,17 +135,18 @@ def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors])
     whole, projection = kinship.whole, covariance.projection
     assert isinstance(whole, GenomicKinship)
     genotypes, probes = whole.variants.genotypes, []
-    segments = whole.segment_of[evenly(np.arange(len(whole.segment_of)), _PROBES)]
+    count = int(np.clip(_PROBED_CELLS // len(kinship.rows), _FEWEST_PROBES, _MOST_PROBES))
+    segments = whole.segment_of[evenly(np.arange(len(whole.segment_of)), count)]
     for number, segment in enumerate(segments):
         own = np.flatnonzero(whole.segment_of == segment)
-        chosen = np.sort(own[permutation(stream(number, "ratios"), len(own))[:_VARIANTS_A_PROBE]])
+        chosen = np.sort(own[permutation(stream(number, "ratios"), len(own))[: _VARIANTS_PROBED // count]])
         calls = genotypes.select(variants=chosen).calls(0, len(chosen))
         columns = (
             Coding.of(genotypes).columns(calls, len(genotypes), kinship.rows, 2) * projection.sqrt_weights
         )
         probes.append(random_signs(1, len(chosen))[0] @ _orthonormal_pairs(projection(columns)))
     flat, tested = np.vstack(probes), segments.repeat(2)
-    exact = np.vecdot(flat, covariance.solve(flat, _RATIO_TOLERANCE, tested, rough=True))
+    exact = np.vecdot(flat, covariance.estimate(flat, _OF_RATIOS, tested)[0])
     outside = np.vecdot(flat, flat)
     for at, segment in enumerate(tested):
         half = halves[whole.half_of[segment]]
