@@ -102,7 +102,7 @@ def _orthonormaliser(vectors: np.ndarray, floor: float = _DISTINCT) -> np.ndarra
 
 
 class _Progress:
-    """For each target t: the squared length that its image has `missed`, and how much of t'V^-1 t is `found`."""
+    """For each target t: the squared length that its image has `missed`, and what is `found` of t'V^-1 t."""
 
     def __init__(self, missed: np.ndarray) -> None:
         self.missed, self.found, self.remaining = missed, np.zeros(len(missed)), missed.copy()

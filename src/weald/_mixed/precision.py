@@ -80,23 +80,33 @@ class LowRank:
     @cached_property
     def terms(self) -> tuple[np.ndarray, np.ndarray]:
         """B and M such that P is `ratio` * I + B'MB."""
+        return self._terms(float)
+
+    @cached_property
+    def _single(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same in float32, which is how columns of calls come."""
+        return self._terms(np.float32)
+
+    def _terms(self, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         covariates, corrections = self.projection.covariates, self.corrections
-        basis = np.vstack([covariates, self.vectors, *([] if corrections is None else [corrections])])
+        basis = np.vstack(
+            [covariates, self.vectors, *([] if corrections is None else [corrections])], dtype=dtype
+        )
         edge = len(covariates) + len(self.vectors)
         middle = np.diag(np.append(np.full(edge, -self.ratio), self.signs))
         middle[len(covariates) : edge, len(covariates) : edge] += self.along
-        return basis, middle
+        return basis, middle.astype(dtype)
 
     def gram(self, columns: np.ndarray) -> np.ndarray:
-        basis, middle = self.terms
-        loads = (columns @ basis.astype(columns.dtype).T).astype(float)
+        basis, middle = self._single if columns.dtype == np.float32 else self.terms
+        loads = (columns @ basis.T).astype(float)
         return self.ratio * (columns @ columns.T).astype(float) + loads @ middle @ loads.T
 
     def sides(self, columns: np.ndarray) -> Sides:
         return self.projection(columns), self.times(columns)
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
-        basis, middle = self.terms
+        basis, middle = self._single if vectors.dtype == np.float32 else self.terms
         return self.ratio * vectors + np.dot(vectors @ basis.T @ middle, basis)
 
 

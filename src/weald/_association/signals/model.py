@@ -67,8 +67,9 @@ def with_own_polygenic_effects(
     if not variances.any():
         return precision
     (columns,) = contig.columns(trait, chosen[variances > 0], 1)
-    columns *= (np.sqrt(variances[variances > 0]) / columns.std(axis=1))[:, None]
-    columns *= fit.projection.sqrt_precisions
+    scales = np.sqrt(variances[variances > 0] * columns.shape[1] / np.vecdot(columns, columns))
+    columns *= scales.astype(np.float32)[:, None]
+    columns *= fit.projection.sqrt_precisions.astype(np.float32)
     whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(columns)) + precision.gram(columns)))
     corrections = precision.times(whitening.astype(np.float32) @ columns)
     return replace(precision, corrections=corrections, signs=-np.ones(len(columns)))
