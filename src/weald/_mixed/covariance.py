@@ -71,17 +71,17 @@ class Eigenvectors:
 
     @classmethod
     def of_halves(cls, kinship: Subset, projection: Projection) -> list[Self]:
-        """Those that serve each half of the genome, and then the span of both."""
+        """Those that serve each half of the genome, and then the span of all that are known."""
         whole = kinship.whole
         assert isinstance(whole, GenomicKinship)
         halves = [projection(own[:, kinship.rows] * projection.sqrt_precisions) for own in whole.eigenvectors]
-        halves = [_orthonormaliser(own, 1e-6) @ own for own in halves]
-        both, edge = np.vstack(halves), len(halves[0])
+        halves = [_orthonormaliser(own, 1e-6) @ own for own in halves if len(own)]
+        both, edge, end = np.vstack(halves), len(halves[0]), len(halves[0]) + len(halves[1])
         within, turns = (
             whole.within(kinship.filled(both * projection.sqrt_precisions)),
             _orthonormaliser(both),
         )
-        found = [cls(both[own], within[:, own, own]) for own in np.s_[:edge, edge:]]
+        found = [cls(both[own].copy(), within[:, own, own]) for own in np.s_[:edge, edge:end]]
         return [*found, cls(turns @ both, turns @ within @ turns.T)]
 
     def shrinkage(self, gamma: float) -> np.ndarray:

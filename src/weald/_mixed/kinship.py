@@ -16,7 +16,8 @@ from weald._random import random_signs
 MOST_DENSE = 12_288
 """Samples for which the matrix is formed. It then takes 600 MB."""
 _BAND = 512
-_EIGENVECTORS, _POWER_STEPS = 32, 3
+_EIGENVECTORS, _FEWEST_EIGENVECTORS, _POWER_STEPS = 32, 2, 3
+_FOLLOWED = 2.0  # the kinship along a vector, which is about 1 by chance
 Tested = np.ndarray | None
 """For each vector, the segment that is being tested. None is the whole kinship for all."""
 
@@ -138,7 +139,9 @@ class GenomicKinship(Kinship):
     def eigenvectors(self) -> list[np.ndarray]:
         """For each half of the genome, roughly the leading ones of the other half's kinship.
 
-        They show families and ancestry, and none of that half's own linkage.
+        They show families and ancestry, and none of that half's own linkage. Each costs a scan as much as a
+        trait does, so a half takes only those that its own variants follow too. The others come last, and
+        only precondition the solves.
         """
         samples = len(self.variants.genotypes)
         count = min(_EIGENVECTORS, samples // 4)
@@ -147,7 +150,17 @@ class GenomicKinship(Kinship):
         for _ in range(_POWER_STEPS):
             images = self.operator.gram(np.vstack(halves), others.repeat(count, axis=0), 1)
             halves = [np.linalg.qr(own.T)[0].T for own in np.vsplit(images, 2)]
-        return halves
+        if len(self.scales) == 1:
+            return [*halves, halves[0][:0]]
+        kept, spare, squares = [], [], self.variants.moments.squares
+        for half, loads in enumerate(np.vsplit(self.operator.rmatmat(np.vstack(halves), 1), 2)):
+            own = self.half_of[self.segment_of] == half
+            values, turns = np.linalg.eigh(loads[:, own] @ loads[:, own].T / squares[own].sum())
+            needed = max(np.count_nonzero(values > _FOLLOWED), _FEWEST_EIGENVECTORS)
+            turned = halves[half] if 2 * needed > count else turns.T[::-1] @ halves[half]
+            kept.append(turned[: count if 2 * needed > count else needed])
+            spare.append(turned[len(kept[-1]) :])
+        return [*kept, np.vstack(spare)]
 
     def within(self, vectors: np.ndarray) -> np.ndarray:
         """B'KB for the `vectors` B, and the kinship K of each tested segment."""
