@@ -75,7 +75,13 @@ def accuracy(args: argparse.Namespace) -> None:
             options = {"pheno": {"sample": known.samples.ids, "y": y[~held_out]}, "importance": "impurity"}
             for model in covered:
                 trees = 1 if model == "gblup" else None  # its forest would only rank the markers
-                result = weald.fit(known, model=model, informative_missing=is_soybean and model != "ensemble", trees=trees, **options)
+                result = weald.fit(
+                    known,
+                    model=model,
+                    informative_missing=is_soybean and model != "ensemble",
+                    trees=trees,
+                    **options,
+                )
                 new = result.model.predict(genotypes[held_out], interval=0.9)
                 found[model][held_out] = new["predicted"]
                 covered[model] += [

@@ -86,7 +86,7 @@ def top_pair(solver):
 
 
 def forest(trait, options, solver):
-    settings = {"trees": 20, "mtry": 120, "min_node_size": 5, "importance": "impurity"}
+    settings = {"trees": 20, "mtry": 120, "min_node_size": 5, "importance": "impurity", "model": "forest"}
     found = run(weald.fit, trait, **settings, **options)
     return {"first": found.importance["variant"][0].as_py(), "error": [found.summary["oob_error"]]}
 

@@ -61,7 +61,9 @@ def parts(cohort, model):
     """One trait in three runs."""
     prefixes = [cohort.array.with_name(f"part{at}") for at in range(3)]
     for prefix, region in zip(prefixes, ["1,2", "3,4", "5,6"], strict=True):
-        weald.assoc(cohort.imputed, null=model, pheno_name="height", region=region, permutations=19, out=prefix)
+        weald.assoc(
+            cohort.imputed, null=model, pheno_name="height", region=region, permutations=19, out=prefix
+        )
     return prefixes
 
 
@@ -105,7 +107,9 @@ def test_a_saved_null_gives_what_one_run_gives(cohort, solver, monkeypatch, tmp_
 def test_the_arrays_own_variants_get_the_tests_of_a_plain_run(cohort, whole):
     plain = weald.assoc(cohort.array, **cohort.traits | {"all_traits": False, "pheno_name": "height"})
     expected = plain.assoc["p"].to_numpy()
-    np.testing.assert_allclose(np.log(whole["height"].assoc["p"].to_numpy()[::2]), np.log(expected), atol=1e-3)
+    np.testing.assert_allclose(
+        np.log(whole["height"].assoc["p"].to_numpy()[::2]), np.log(expected), atol=1e-3
+    )
 
 
 def test_times_and_classes_are_saved_too(cohort, tmp_path):
@@ -125,15 +129,21 @@ def test_samples_match_by_id_and_contigs_whatever_their_spelling(cohort, model, 
     order = np.random.default_rng(0).permutation(SAMPLES)
     codes = np.hstack([cohort.codes[:, order], cohort.codes[:, :5]])
     names = [*(f"S{at}_S{at}" for at in order), *"abcde"]
-    path = write_vcf(tmp_path / "other.vcf", codes, names, [(f"Chr0{chrom}", *rest) for chrom, *rest in SITES])
+    path = write_vcf(
+        tmp_path / "other.vcf", codes, names, [(f"Chr0{chrom}", *rest) for chrom, *rest in SITES]
+    )
     found = weald.assoc(path, null=model, pheno_name="weight", permutations=19)
     assert found.assoc.drop_columns("chrom") == whole["weight"].assoc.drop_columns("chrom")
 
 
 @pytest.mark.parametrize("form", ["bgen-1.2", "bgen-1.3", "pgen"])
 def test_dosages_are_tested_as_they_are(cohort, model, plink2, tmp_path, form):
-    dosages = np.clip(cohort.codes[240:260] + np.random.default_rng(0).normal(0, 0.2, (20, SAMPLES)), 0, 2).round(2)
-    lines = write_vcf(tmp_path / "d.vcf", cohort.codes[240:260], variants=SITES[240:260]).read_text().splitlines()
+    dosages = np.clip(
+        cohort.codes[240:260] + np.random.default_rng(0).normal(0, 0.2, (20, SAMPLES)), 0, 2
+    ).round(2)
+    lines = (
+        write_vcf(tmp_path / "d.vcf", cohort.codes[240:260], variants=SITES[240:260]).read_text().splitlines()
+    )
     head = [line for line in lines if line.startswith("#")]
     head.insert(1, '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">')
     rows = [
@@ -152,10 +162,16 @@ def test_dosages_are_tested_as_they_are(cohort, model, plink2, tmp_path, form):
 
 def test_gathered_runs_equal_one_run(parts, whole, cli, tmp_path):
     assert_same(weald.gather(parts[::-1]), whole["height"])
-    status, _, err = cli("gather", *(f"{each}.assoc.tsv" for each in parts), "--sumstats", "--out", tmp_path / "all")
+    status, _, err = cli(
+        "gather", *(f"{each}.assoc.tsv" for each in parts), "--sumstats", "--out", tmp_path / "all"
+    )
     assert status == 0 and "Joined 3 runs, with 1,200 variants." in err and "2 independent signals" in err
     summary = read_summary(tmp_path / "all")
-    assert (summary["parts"], summary["region"], summary["lambda_gc"]) == (3, None, whole["height"].summary["lambda_gc"])
+    assert (summary["parts"], summary["region"], summary["lambda_gc"]) == (
+        3,
+        None,
+        whole["height"].summary["lambda_gc"],
+    )
     assert 'id="locus2"' in (tmp_path / "all.html").read_text() and (tmp_path / "all.ssf.tsv.gz").exists()
 
 
@@ -233,7 +249,9 @@ def test_x_is_tested_with_sex_as_a_covariate_or_not_at_all(cohort, tmp_path):
     rng, sexes = np.random.default_rng(1), 1 + np.arange(SAMPLES) % 2
     codes = np.where(sexes == 1, 2 * rng.binomial(1, 0.4, (60, SAMPLES)), rng.binomial(2, 0.4, (60, SAMPLES)))
     x = write_plink(tmp_path / "x", codes, variants=[("X", *rest) for _, *rest in SITES[1:120:2]])
-    pheno = write_csv(tmp_path / "t.csv", {"sample": sample_ids(SAMPLES), "y": 2 * sexes + rng.normal(size=SAMPLES)})
+    pheno = write_csv(
+        tmp_path / "t.csv", {"sample": sample_ids(SAMPLES), "y": 2 * sexes + rng.normal(size=SAMPLES)}
+    )
     with pytest.raises(InputError, match="differs between the sexes"):
         weald.assoc(x, null=weald.null(cohort.array, pheno=pheno, out=tmp_path / "m"))
     array = write_plink(tmp_path / "sexed", cohort.codes[::2], variants=SITES[::2], sexes=sexes.tolist())

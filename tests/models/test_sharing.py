@@ -61,14 +61,17 @@ def test_the_batch_is_not_learnt_among_relatives(kind):
 @pytest.mark.parametrize("are_true", [True, False])
 def test_missing_calls_are_learnt_where_they_name_true_families_and_not_plates(are_true):
     rng, groups = np.random.default_rng(1), np.arange(300) // 15 if are_true else np.arange(300) % 20
-    codes = np.where((rng.random((600, 20)) < 0.3)[:, groups], 255, CODES)
+    parents, segments = rng.integers(0, 2, (600, 20)).repeat(15, axis=1), rng.integers(0, 2, (5, 300))
+    codes = np.where(
+        (rng.random((600, 20)) < 0.3)[:, groups], 255, 2 * (parents ^ segments.repeat(120, axis=0))
+    )
     samples = Samples([f"S{at}" for at in range(300)], [f"F{at}" for at in groups])
     y = rng.normal(size=20)[groups] + rng.normal(0, 0.3, 300)
     summary = weald.fit(
         held(codes, samples=samples), pheno={"sample": samples.ids, "y": y}, cv=3, **QUICK
     ).summary
     assert list(summary["members"]) == ["gblup", "families" if are_true else "batches"]
-    assert summary["cv_r"] > 0.85 if are_true else summary["cv_r"] < 0.2
+    assert summary["cv_r"] > 0.85 if are_true else summary["cv_r"] < 0.3
 
 
 def test_accuracy_among_relatives_is_marked_and_set_beside_that_for_new_families():

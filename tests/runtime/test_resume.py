@@ -173,6 +173,7 @@ def test_a_later_release_keeps_a_stored_checkpoints_trees(cli, tmp_path, monkeyp
     part = shutil.copytree(STORED / "study-v1.checkpoint", tmp_path / "run.checkpoint") / "part-0000000"
     kept = _archive.load(part, "checkpoint", 1)[2]["0.feature"]
     flags = ["--pheno", STORED / "study.csv", "--pheno-name", "case", "--trees", 120, "--max-depth", 2]
+    flags += ["--model", "forest", "--min-leaf-size", 1]
     status, _, err = cli("fit", STORED / "study.vcf", *flags, "--out", tmp_path / "run", "--resume")
     assert status == 0 and "this is 99.0" in err and "Kept 100 of" in err
     grown = _archive.load(tmp_path / "run.model", "model", 2)[2]

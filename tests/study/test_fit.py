@@ -45,7 +45,7 @@ def test_the_files_are_those_of_the_contract(fit_command, small, tmp_path):
         "importance",
     ]
     oob = read_tsv(f"{prefix}.oob.tsv")
-    assert list(oob[0]) == ["sample", "observed", "predicted", "p_control", "p_case"]
+    assert list(oob[0])[:5] == ["sample", "observed", "predicted", "p_control", "p_case"]
     assert [(row["sample"], row["observed"]) for row in oob] == list(
         zip(small.columns["sample"], small.columns["case"], strict=True)
     )
@@ -104,13 +104,13 @@ def test_mtry_is_a_count_a_fraction_or_the_root(fit, mtry, count):
 
 
 def test_one_tree_leaves_samples_unscored(fit_command, tmp_path):
-    assert fit_command("--trees", 1)[0] == 0
+    assert fit_command("--trees", 1, "--model", "forest")[0] == 0
     unscored = [row["predicted"] == row["p_case"] == "NA" for row in read_tsv(tmp_path / "out/run.oob.tsv")]
     assert 0.5 < np.mean(unscored) < 0.75
 
 
 def test_trees_without_splits_still_give_every_file(fit, small, tmp_path):
-    result = fit(min_node_size=SAMPLES, importance="impurity", out=tmp_path / "stumps")
+    result = fit(min_node_size=SAMPLES, importance="impurity", model="forest", out=tmp_path / "stumps")
     assert len(result.loci) == 0 and "No variant" in repr(result)
     assert len(set(weald.load_model(tmp_path / "stumps.model").predict(small.bed)["p_case"].to_pylist())) == 1
 
@@ -132,7 +132,7 @@ def test_a_covariate_takes_the_credit_from_the_variant_that_it_copies(fit, small
     if trait == "height":
         assert "v100" not in top(result.importance, 10)
     else:
-        shares = np.array([result.oob[name] for name in result.oob.column_names[3:]])
+        shares = np.array([result.oob[name] for name in result.oob.column_names if name.startswith("p_")])
         assert shares.min() >= 0 and np.allclose(shares.sum(axis=0), 1)
         assert result.summary["oob_auc"] > 0.7
 

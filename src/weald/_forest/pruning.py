@@ -9,7 +9,7 @@ own prediction, which the first trees show.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -53,8 +53,9 @@ def pruned(features: Features, spec: ForestSpec, forest: Forest, placement: Plac
         taken = sum(revisit("try pruning", trial, features, spec, first, placement))
         moved = target.values + _RESTORED * np.ldexp(taken / len(first), exponent - _FRACTION_BITS)
         spec = replace(spec, target=replace(target, values=moved))
-    work = partial(_pruned, least, (target.values.min(), target.values.max()))
-    return Forest.join(revisit("prune", work, features, spec, forest, placement))
+    ordered = np.sort(target.values)
+    work = partial(_pruned, least, (ordered[:least].mean(), ordered[-least:].mean()))
+    return Forest.join([Forest(**own) for own in revisit("prune", work, features, spec, forest, placement)])
 
 
 class _Pruner:
@@ -96,12 +97,13 @@ class _Pruner:
 
 def _pruned(
     least: int, ends: tuple[float, float], features: Features, spec: ForestSpec, part: Part
-) -> list[Forest]:
-    """No leaf lies beyond the `ends` of the trait."""
+) -> list[dict[str, np.ndarray]]:
+    """The trees' fields. No mean lies beyond the `ends`, which the most extreme samples would give."""
     pruner = _Pruner(features, spec, part)
     trees = range(len(pruner.keys))
     forest = Forest.join([pruner.prune(tree, pruner.bag(tree) + pruner.shares, least)[0] for tree in trees])
-    return [replace(forest, value=np.where(forest.feature == LEAF, forest.value.clip(*ends), forest.value))]
+    is_mean = (forest.feature == LEAF) & (not spec.target.classes)
+    return [asdict(replace(forest, value=np.where(is_mean, forest.value.clip(*ends), forest.value)))]
 
 
 def _taken(least: int, bits: int, features: Features, spec: ForestSpec, part: Part) -> list[np.ndarray]:

@@ -204,6 +204,8 @@ class ModelData:
         if self.adjustment and self.adjustment.classes != self.task.classes:
             raise ValueError("its classes disagree with its adjustment")
         if self.variants is not None:
+            if self.ensemble and self.variants.frequencies is None:
+                raise ValueError("it lacks its variants' frequencies")
             needed = np.union1d(self.features(), self.loadings.variants if self.loadings else [])
             if not np.array_equal(needed, self.variants.numbers):
                 raise ValueError("its variants are not those that it uses")
