@@ -29,6 +29,7 @@ _HOMES = {
     "null": "weald._api.null",
     "pairs": "weald._api.pairs",
     "pca": "weald._api.pca",
+    "rare": "weald._api.rare",
     "read_frame": "weald._frames.frame",
     "read_genotypes": "weald._genotypes.reading",
 }

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from weald._api.command import to_be_written
 from weald._api.keywords import Keywords, fields_of
-from weald._api.results import StudyResult
+from weald._api.results import Reported
 from weald._association.plan import TestPlan
 from weald._errors import InputError
 from weald._files import StrPath
@@ -68,7 +68,7 @@ class Results(Generic[Runs]):
                 check_outputs(prefix, to_be_written(suffixes, keywords))
         return self
 
-    def add(self, run: TraitRun, result: StudyResult) -> None:
+    def add(self, run: TraitRun, result: Reported[Any]) -> None:
         seconds = Counter(self.each.resources.seconds)
         seconds.update(run.resources.seconds)
         result._finish(self.command, run.prefix, seconds, self.each.lines)

@@ -22,6 +22,7 @@ _MODULES = {
     "fit": "fit",
     "predict": "predict",
     "assoc": "assoc",
+    "rare": "rare",
     "null": "null",
     "gather": "gather",
     "pairs": "pairs",
