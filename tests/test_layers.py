@@ -18,6 +18,7 @@ LAYERS = [
     {"_api"},
     {"_report"},
     {"_study"},
+    {"_breeding"},
     {"_prediction"},
     {"_ranking"},
     {"_association", "_rare"},

@@ -20,6 +20,8 @@ _HOMES = {
     "GenomicRegressor": "weald._api.genomic_estimators",
     "Genotypes": "weald._genotypes.cohort",
     "assoc": "weald._api.assoc",
+    "blup": "weald._api.breeding",
+    "crosses": "weald._api.breeding",
     "detect_schema": "weald._frames.schema",
     "fit": "weald._api.fit",
     "gather": "weald._api.gather",

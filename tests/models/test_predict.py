@@ -123,7 +123,7 @@ def test_a_damaged_or_newer_model_is_refused(plain, cli, small, tmp_path):
 def test_every_part_of_a_model_is_checked(adjusted, tmp_path):
     adjusted.save(path := tmp_path / "model")
     version, meta, arrays = _archive.load(path, "model", 99)
-    any_length = ("training.hashes", "training.misses")
+    any_length = ("training.hashes", "training.misses", "kernel-features.weights")
     cases = [(meta, {key: a for key, a in arrays.items() if key != name}) for name in arrays]
     cases += [
         (meta, arrays | {name: a[: len(a) // 2]})

@@ -121,6 +121,6 @@ def shell_command(function: str, inputs: Any, keywords: Keywords, out: StrPath |
         elif name == "memory" and not isinstance(value, str):
             words += [flag(name), format_size(value)]
         elif name != "engine":
-            is_data = name in ("pheno", "covar") and not isinstance(value, str | os.PathLike)
+            is_data = name in ("pheno", "covar", "pedigree") and not isinstance(value, str | os.PathLike)
             words += [flag(name), "FILE" if is_data else str(value)]
     return shlex.join([*words, "--out", str(out or "PREFIX")])

@@ -102,7 +102,7 @@ class Model:
 
 
 def load_model(path: StrPath) -> Model:
-    """Open the `PREFIX.model` that `fit` wrote. The file is checked, and no code in it is run."""
+    """Open the `PREFIX.model` that `fit` or `blup` wrote. The file is checked, and no code in it is run."""
     return Model(ModelData.load(path))
 
 
@@ -191,4 +191,4 @@ def _predict_genotypes(
     values, rates = np.full((len(genotypes), found.values.shape[1]), np.nan), np.full(len(genotypes), np.nan)
     widths = np.ones(len(genotypes))
     values[rows], rates[rows], widths[rows] = found.values, found.call_rate, found.widths
-    return genotypes.samples, Predictions(values, {}, rates, widths)
+    return genotypes.samples, Predictions(values, {}, rates, widths, found.traits)

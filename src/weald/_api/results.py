@@ -4,23 +4,33 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._inputs.notes import Notes
 from weald._log import log, write_log
 from weald._report.summary import write_summary
 from weald._report.sumstats import write_sumstats
 from weald._report.terminal import terminal_summary
 from weald._runtime.outputs import Run, outputs, running
-from weald._study.findings import Findings, Studied
+from weald._study.findings import Findings
 
 FIGURE_KINDS = ("svg", "pdf", "png")
-Found = TypeVar("Found", bound=Studied)
 Place = Callable[[str], Path]
+
+
+class _Summarized(Protocol):
+    @property
+    def notes(self) -> Notes: ...
+
+    def summary(self) -> dict[str, Any]: ...
+
+
+Found = TypeVar("Found", bound=_Summarized)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,8 @@ _MODULES = {
     "null": "null",
     "gather": "gather",
     "pairs": "pairs",
+    "blup": "blup",
+    "crosses": "crosses",
     "kinship": "kinship",
     "import": "import_",
     "pca": "pca",

@@ -31,13 +31,13 @@ _SECTIONS = {
 }
 
 
-def _check_model(model: str, inputs: tuple[str, ...]) -> None:
+def check_model(command: str, model: str, inputs: tuple[str, ...]) -> None:
     if not os.path.exists(model) and os.path.isfile(f"{model}.model"):
         raise InputError(f"{model}: no such file. Did you mean {model}.model?")
     if not model.endswith(".model") and inputs and inputs[-1].endswith(".model"):
-        raise InputError(f"The model comes first: weald predict {inputs[-1]} {model} ...")
+        raise InputError(f"The model comes first: weald {command} {inputs[-1]} {model} ...")
     if inputs and inputs[0].endswith(".model"):
-        raise InputError(f"{inputs[0]} is a second model. Run weald predict once for each.")
+        raise InputError(f"{inputs[0]} is a second model. Run weald {command} once for each.")
 
 
 def _list_variants(model: str) -> None:
@@ -95,7 +95,7 @@ def command(
     from weald._api.keywords import Keywords
     from weald._api.predict import KEYWORDS, run_predict
 
-    _check_model(model, inputs)
+    check_model("predict", model, inputs)
     if list_variants:
         if inputs or out is not None:
             raise click.UsageError("--list-variants prints to standard output, and takes only the model.")

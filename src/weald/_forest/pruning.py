@@ -9,7 +9,7 @@ own prediction, which the first trees show.
 """
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -55,7 +55,7 @@ def pruned(features: Features, spec: ForestSpec, forest: Forest, placement: Plac
         spec = replace(spec, target=replace(target, values=moved))
     ordered = np.sort(target.values)
     work = partial(_pruned, least, (ordered[:least].mean(), ordered[-least:].mean()))
-    return Forest.join([Forest(**own) for own in revisit("prune", work, features, spec, forest, placement)])
+    return Forest.join([Forest.of(own) for own in revisit("prune", work, features, spec, forest, placement)])
 
 
 class _Pruner:
@@ -103,7 +103,7 @@ def _pruned(
     trees = range(len(pruner.keys))
     forest = Forest.join([pruner.prune(tree, pruner.bag(tree) + pruner.shares, least)[0] for tree in trees])
     is_mean = (forest.feature == LEAF) & (not spec.target.classes)
-    return [asdict(replace(forest, value=np.where(is_mean, forest.value.clip(*ends), forest.value)))]
+    return [replace(forest, value=np.where(is_mean, forest.value.clip(*ends), forest.value)).arrays()]
 
 
 def _taken(least: int, bits: int, features: Features, spec: ForestSpec, part: Part) -> list[np.ndarray]:

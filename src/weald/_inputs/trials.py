@@ -67,18 +67,18 @@ def read_trial(
         raise InputError(f"{name!r} is both the trait and an --environment. Give it as one of them.")
     if how.task == "classification" or how.case_label is not None or how.coding is not None:
         raise InputError("--replicates and --environment take means, so the trait must be a measurement.")
-    others = [] if factors else _other_columns(file, name, traits, samples, text)
+    others = [] if factors else other_columns(file, name, traits, samples, text)
     sheet = join(file, [name, *factors, *others], samples, text.id_column, "keep")
     log.info("%s.", sheet.summary)
     column = read_column(sheet, name, text)
     check_numbers(column, text, "one row a sample, without --replicates or --environment", required=True)
     column = without_missing_codes(column, text)
-    factors = factors or _trial_columns(column, others)
-    column, environments = _with_environments(sheet, column, factors, text, notes)
+    factors = factors or trial_columns(column, others)
+    column, environments = with_environments(sheet, column, factors, text, notes)
     values, levels = column.numbers, []
     for labels in environments:
         names, level = np.unique(labels, return_inverse=True)
-        values = _in_one_unit(values, level, names.tolist(), notes)
+        values = in_one_unit(values, level, names.tolist(), notes)
         levels.append(level)
     rows, lines = np.unique(sheet.rows[column.positions], return_inverse=True)
     found = line_means(values, lines, levels)
@@ -102,7 +102,7 @@ def read_trial(
     return Trial(trait, found)
 
 
-def _other_columns(
+def other_columns(
     file: TableFile, trait: str, traits: TraitInput, samples: Samples, text: TextOptions
 ) -> list[str]:
     """Those that could name the trials: by their name, or since they hold words."""
@@ -117,7 +117,7 @@ def _other_columns(
     ][:_MOST_COLUMNS]
 
 
-def _trial_columns(column: Column, others: Sequence[str]) -> list[str]:
+def trial_columns(column: Column, others: Sequence[str]) -> list[str]:
     """Plain means would favour the lines of the better trials. So columns named for trials are fitted out."""
     sheet, found, unnamed = column.sheet, [], {}
     lines = np.unique(sheet.rows[column.positions], return_inverse=True)[1]
@@ -146,7 +146,7 @@ def _trial_columns(column: Column, others: Sequence[str]) -> list[str]:
     return found
 
 
-def _in_one_unit(values: np.ndarray, level: np.ndarray, names: Sequence[str], notes: Notes) -> np.ndarray:
+def in_one_unit(values: np.ndarray, level: np.ndarray, names: Sequence[str], notes: Notes) -> np.ndarray:
     factors = unit_factors(values, level)
     for at in np.flatnonzero(factors != 1).tolist():
         notes.warn(
@@ -156,7 +156,7 @@ def _in_one_unit(values: np.ndarray, level: np.ndarray, names: Sequence[str], no
     return values * factors[level]
 
 
-def _with_environments(
+def with_environments(
     sheet: Sheet, column: Column, factors: list[str], text: TextOptions, notes: Notes
 ) -> tuple[Column, list[np.ndarray]]:
     """The records that have every one of the `factors`, and their labels in each kind of environment."""

@@ -1,7 +1,7 @@
 """A fitted model, and its file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.source import MISSING_CODE, VARIANTS
 from weald._models.doubt import Doubt
 from weald._models.ensemble import Ensemble
+from weald._models.markers import checked
 from weald._models.training import TrainingRecord
 from weald._stats.adjustment import Adjustment
 from weald._stats.survival import Baseline
@@ -82,7 +83,8 @@ class ModelData:
 
     An estimator's model can have both. Its trees then number the columns from `first_column`.
     With an `ensemble`, that predicts, and `forests` is empty unless it is a member. A time to an event
-    has a baseline `hazard`. With a `doubt`, each sample's interval has a width of its own.
+    has a baseline `hazard`. With a `doubt`, each sample's interval has a width of its own. A model of
+    breeding values has the marker effects of all its `traits`, at its one member's variants.
     """
 
     trait: str
@@ -97,6 +99,7 @@ class ModelData:
     training: TrainingRecord | None = None
     hazard: Baseline | None = None
     doubt: Doubt | None = None
+    traits: Mapping[str, np.ndarray] | None = None
 
     @property
     def forest_classes(self) -> int:
@@ -107,8 +110,10 @@ class ModelData:
     def version(self) -> int:
         """The first that has all its parts. A model of version 1 has no frequencies or ranges of training."""
         members = self.ensemble.members if self.ensemble else ()
-        if self.doubt or any(
-            each.features or each.name not in ("gblup", "kernel", "forest") for each in members
+        if (
+            self.doubt
+            or self.traits
+            or any(each.features or each.name not in ("gblup", "kernel", "forest") for each in members)
         ):
             return 3
         later = self.variants.frequencies if self.variants else self.columns and self.columns.ranges
@@ -147,6 +152,11 @@ class ModelData:
         if self.ensemble is not None:
             meta["members"], held = self.ensemble.stored()
             parts |= held
+        if self.traits is not None:
+            meta["traits"], parts["traits"] = (
+                list(self.traits),
+                {"effects": np.array([*self.traits.values()])},
+            )
         for name, part in (("training", self.training), ("hazard", self.hazard), ("doubt", self.doubt)):
             parts |= {} if part is None else {name: part.arrays()}
         arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
@@ -192,6 +202,14 @@ class ModelData:
         doubt = Doubt.from_stored(parts["doubt"]) if "doubt" in parts and ensemble else None
         task, later = Survival() if hazard else task_of(labels), (ensemble, training, hazard, doubt)
         fitted = cls(str(meta["trait"]), task, forests, variants, columns, adjustment, loadings, 0, *later)
+        if "traits" in meta:
+            names = [str(name) for name in meta["traits"]]
+            if variants is None or ensemble is None or ensemble.members[0].effects is None:
+                raise ValueError("its traits have no markers")
+            effects = checked(
+                parts["traits"], "effects", "<f8", len(names), len(ensemble.members[0].effects.means)
+            )
+            fitted = replace(fitted, traits=dict(zip(names, effects, strict=True)))
         fitted._check_agreement()
         return fitted
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -49,13 +49,14 @@ class Predictions:
     """`values` has a row for each sample: its measurement, or the probability of each class.
 
     `members` has the scores of an ensemble's members. `call_rate` is among the model's variants.
-    `widths` multiply the margins of the intervals.
+    `widths` multiply the margins of the intervals. A model of several traits predicts those in `traits`.
     """
 
     values: np.ndarray
     members: dict[str, np.ndarray]
     call_rate: np.ndarray | None
     widths: np.ndarray | float = 1.0
+    traits: np.ndarray | None = None
 
 
 def predict_rows(model: ModelData, rows: Rows, resources: Resources) -> np.ndarray:
@@ -67,13 +68,24 @@ def predict_in_detail(
 ) -> Predictions:
     design, used = _design(model, rows), model.features()
     members = model.ensemble.members if model.ensemble else ()
-    own, scores, rates, widths = [], [], [], []
+    own, scores, rates, widths, traits = [], [], [], [], []
     for codes, reader in _codes(model, rows, used, resources):
         sums = [_marker_sums(member, used, codes, reader, resources.threads) for member in members]
         if with_widths and model.doubt is not None and reader is not None:
             doubted = codes[np.searchsorted(used, model.doubt.errors.variants)]
             work = partial(model.doubt.of_calls, scale=reader.kept.scale)
             widths.append(_by_blocks(work, doubted, resources.threads))
+        if model.traits and len(model.traits) > 1 and (first := members[0].effects):
+            effects = replace(first, effects=np.column_stack([*model.traits.values()]))
+            traits.append(
+                _marker_sums(
+                    replace(members[0], effects=effects, fixed=effects.effects[:1]),
+                    used,
+                    codes,
+                    reader,
+                    resources.threads,
+                )
+            )
         if reader is not None:
             rates.append(reader.fill(codes[: len(reader.is_found)]))
         walk = partial(
@@ -99,7 +111,13 @@ def predict_in_detail(
         for member, batches in zip(members, zip(*scores, strict=True), strict=True)
     }
     values = model.ensemble.combine(baseline, list(named.values()))
-    return Predictions(values, named, call_rate, np.concatenate(widths) if widths else 1.0)
+    return Predictions(
+        values,
+        named,
+        call_rate,
+        np.concatenate(widths) if widths else 1.0,
+        np.vstack(traits) if traits else None,
+    )
 
 
 def _design(model: ModelData, rows: Rows) -> np.ndarray:

@@ -7,7 +7,7 @@ import operator
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -141,7 +141,7 @@ def rank_partitions(
     forest, error = Forest.join(forests), targets.cohort.task.error(target.values, out_of_bag)
     return Ranking(
         forests=[forest],
-        pruned=[Forest.join([Forest(**own) for own in kept])],
+        pruned=[Forest.join([Forest.of(own) for own in kept])],
         measured=[forest],
         settings=settings,
         measure=Impurity(),
@@ -241,7 +241,7 @@ def _prune_partition(
 ) -> list[dict[str, np.ndarray]]:
     partition, spec, forest = work
     with ThreadsEngine(1) as engine:
-        return [asdict(pruned(partition.features(), spec, forest, Placement(engine), leaf_size))]
+        return [pruned(partition.features(), spec, forest, Placement(engine), leaf_size).arrays()]
 
 
 def _predict_partition(

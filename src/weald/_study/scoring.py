@@ -68,6 +68,10 @@ class Additions:
             return
         if not (isinstance(self.interval, numbers.Real) and 0 < self.interval < 1):
             raise InputError(f"--interval is a share between 0 and 1, such as 0.9, not {self.interval!r}.")
+        if model.traits:
+            raise InputError(
+                "--interval: for the errors of breeding values, add the new genotypes to weald blup."
+            )
         if model.training is None:
             raise InputError(
                 "--interval: this model is from an earlier release. Refit it, and it has intervals."
@@ -101,6 +105,10 @@ def scored_table(
         found.values[:, 0],
         model.training,
     )
+    if model.traits and found.traits is not None:
+        columns |= {
+            f"predicted_{name}": pa.array(own) for name, own in zip(model.traits, found.traits.T, strict=True)
+        }
     if additions.interval is not None and training is not None:
         for name, margin in zip(("lower", "upper"), training.margins(additions.interval), strict=True):
             columns[name] = pa.array(first + margin * found.widths, from_pandas=True)
@@ -109,7 +117,7 @@ def scored_table(
         for time, own in zip(times, model.hazard.survival(first, times).T, strict=True):
             columns[f"survival_{time:.10g}"] = pa.array(own, from_pandas=True)
     known = None if training is None or samples is None else training.has(samples)
-    if known is not None and known.any():
+    if known is not None and known.any() and not model.traits:
         log.warning(
             f"{known.sum():,} of the {len(known):,} samples have the ID of a training sample "
             f"({a_few(names.filter(pa.array(known))[:6].to_pylist())}). The model has seen their traits, so "
@@ -152,8 +160,9 @@ def held_out_accuracy(
         lambda some: figures(model.task, observed[some], predictions[some]),
         permutation(stream(0, "jackknife"), len(predictions)),
     )
-    if model.training is not None and model.training.is_normalized:
-        log.info("The model predicts the quantile-normalized trait, so only the correlation can be measured.")
+    if model.traits or (model.training is not None and model.training.is_normalized):
+        scale = "deviations from a mean" if model.traits else "the quantile-normalized trait"
+        log.info(f"The model predicts {scale}, so only the correlation can be measured.")
         found = {name: found[name] for name in ("r", "r_se")}
     elif additions.interval is not None and model.training is not None:
         (low, high), misses = model.training.margins(additions.interval), observed - predictions[:, 0]  # type: ignore[operator]

@@ -104,7 +104,7 @@ class MarkerMap:
         if not batches:
             raise InputError(f"{file.name}: the map lists no markers.")
         table = pa.concat_tables(batches)
-        roles = _columns(file, table)
+        roles = columns_of_map(file, table)
         columns = {role: table[column].combine_chunks() for role, column in roles.items()}
         variants = variants_of(
             file.name, columns, file.layout.decimal, lambda role, row: file.place(row, roles[role])
@@ -173,7 +173,7 @@ class MarkerMap:
         )
 
 
-def _columns(file: TableFile, table: pa.Table) -> dict[str, int]:
+def columns_of_map(file: TableFile, table: pa.Table) -> dict[str, int]:
     """The column of each role: by name, or else as GAPIT or PLINK orders them."""
     roles = roles_of(file.names) if file.layout.header else {}
     distinct = [len(column.unique()) for column in table.columns[:8]]

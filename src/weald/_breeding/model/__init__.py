@@ -1,0 +1,1 @@
+"""The mixed model of a trial: its records, REML, and the values with their errors."""

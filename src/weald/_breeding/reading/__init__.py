@@ -1,0 +1,1 @@
+"""The files that only breeding reads: pedigrees, plots, genetic maps and phases."""

@@ -1,0 +1,1 @@
+"""The reports of breeding values and of crosses."""

@@ -1,0 +1,1 @@
+"""The studies behind `weald blup` and `weald crosses`."""
