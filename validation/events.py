@@ -1,5 +1,6 @@
 """A time to an event: effects and p-values beside R's survival and coxme, and the rate of false hits."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -53,19 +54,19 @@ def _compared(
 
 
 def beside_r(suite: Suite) -> None:
-    """One variant has the effect, and four have none. coxme and Weald get the pedigree's kinship."""
+    """One variant has the effect, and the others have none. coxme and Weald get the pedigree's kinship."""
     rows = []
-    for peer, samples in (("coxph", 3000), ("coxme", 1500)):
-        cohort = litters(samples, 10, 400)
-        genotypes, maf = cohort.genotypes, cohort.genotypes.stats().maf
-        sibs = np.kron(np.eye(samples // LITTER), np.ones((LITTER, LITTER))) / 2 + np.eye(samples) / 2
+    samples = 3000
+    genotypes = litters(samples, 10, 400).genotypes
+    sibs = np.kron(np.eye(samples // LITTER), np.ones((LITTER, LITTER))) / 2 + np.eye(samples) / 2
+    for peer in ("coxph", "coxme"):
         kinship = sibs if peer == "coxme" else None
         for censored, steps in ((0.2, 10**6), (0.5, 12), (0.9, 100)):
             errors, gaps = [], []
             for seed, effect in enumerate((0.25, -0.4, 0.7, 1.4)):
                 rng = np.random.default_rng(seed)
                 chosen = rng.choice(
-                    np.flatnonzero(maf > 0.1), 3 if peer == "coxme" else 12, replace=False
+                    np.flatnonzero(genotypes.stats().maf > 0.1), 2 if peer == "coxme" else 12, replace=False
                 ).tolist()
                 shared = rng.normal(size=samples // LITTER).repeat(LITTER) + rng.normal(size=samples)
                 risk = effect * genotypes[:, chosen[0]] + 0.4 * shared * (kinship is not None)
@@ -78,3 +79,25 @@ def beside_r(suite: Suite) -> None:
             rows.append([name, *(f"{error:+.1%}" for error in errors), f"{max(gaps):.3f}"])
             suite.claim(f"{name}: log hazard ratios are within 5%", max(map(abs, errors)) < 0.05)
     table(["beside", "at 0.25", "at -0.4", "at 0.7", "at 1.4", "largest gap in log10 p, down to 1e-8"], rows)
+
+
+def false_hits(suite: Suite) -> None:
+    """Single variants with from 10 copies to 1%, among litters."""
+    cohort, lines, rng = litters(5000, 1000), [], np.random.default_rng(0)
+    common, genotypes = cohort.genotypes[:, cohort.genes < 0], cohort.genotypes[:, cohort.genes >= 0]
+    copies, out = genotypes.stats().minor_count, suite.work / "events"
+    for censored in (0.95, 0.3):
+        found = []
+        for _ in range(suite.heritable_traits // 2):
+            pheno = {"IID": common.samples.ids} | times(0.7 * cohort.polygenic(rng), censored, 200, rng)
+            null = weald.null(
+                common, pheno=pheno, pheno_name="y", time="time", covar_name="age", out=out, threads=1
+            )
+            found.append(
+                weald.assoc(genotypes[:, copies >= 10], null=null, threads=1).assoc["p_additive"].to_numpy()
+            )
+            shutil.rmtree(null)
+        rates = [np.mean(np.concatenate(found) <= level) / level for level in (1e-3, 1e-4)]
+        lines.append([f"{censored:.0%}", f"{sum(map(len, found)):,}", *(f"{rate:.2f}" for rate in rates)])
+        suite.claim(f"{censored:.0%} censored: 0.5 to 1.5 times nominal", all(0.5 <= x <= 1.5 for x in rates))
+    table(["censored", "tests", "rate over nominal at 1e-3", "at 1e-4"], lines)

@@ -9,10 +9,13 @@ import time
 from pathlib import Path
 
 import confounders
+import events
+import interactions
 import known
 import mixed
 import nulls
 import pairs
+import rare
 import signals
 from verdicts import Suite
 
@@ -32,6 +35,13 @@ CHECKS = {
     "planted-pairs": pairs.planted_pairs,
     "soybean-pairs": pairs.pairs_among_relatives,
     "plink-pairs": pairs.plink_pairs,
+    "skat": rare.beside_skat,
+    "false-genes": rare.false_genes,
+    "planted-genes": rare.planted_genes,
+    "cox": events.beside_r,
+    "false-events": events.false_hits,
+    "false-interactions": interactions.false_hits,
+    "planted-interactions": interactions.planted,
     "planted": known.planted,
     "rice": known.rice,
     "hipster": known.hipster,
@@ -48,6 +58,7 @@ def main() -> None:
     parser.add_argument(
         "--cohorts", nargs="+", help="for the signals, some of rice, pine, soybean and people"
     )
+    parser.add_argument("--kinds", nargs="+", help="for false-genes, traits such as skewed or '1%% cases'")
     parser.add_argument("--rscript", default="Rscript", help="one that has susieR, SKAT, survival and coxme")
     parser.add_argument("--samples", type=int, default=450)
     parser.add_argument("--variants", type=int, default=4_096)

@@ -22,6 +22,7 @@ class Suite:
     heritable_traits: int
     soybean_step: int
     cohorts: list[str] | None
+    kinds: list[str] | None
     rscript: str
     samples: int
     variants: int

@@ -89,10 +89,13 @@ class SegmentScorer:
                     roots * image[None] / length,
                     own @ scorer.residuals / length,
                 )
-            if trait.log_effects is not None and (inside := trait.cofactor_segments == segment).any():
+            inside, effects = trait.cofactor_segments == segment, trait.log_effects
+            if trait.additive_effects is not None:
+                inside, effects = inside & ~trait.cofactors.is_mark, trait.additive_effects
+            if effects is not None and inside.any():
                 images = precision.times(columns := roots * trait.cofactors.columns[inside])
                 one_step = np.linalg.lstsq(columns @ images.T, columns @ scorer.residuals, rcond=1e-6)[0]
-                fine[at, "refitted"] = roots * (np.array([one_step, trait.log_effects[inside]]) @ images)
+                fine[at, "refitted"] = roots * (np.array([one_step, effects[inside]]) @ images)
         self._weights = _Vectors(weights, traits, samples, 2)
         self._others = _Vectors(fine, traits, samples, 2), _Vectors(rough, traits, samples, 1)
 

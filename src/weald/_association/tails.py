@@ -11,6 +11,7 @@ from weald._stats.saddlepoint import NEGLIGIBLE, NORMAL_ENOUGH, Binomial, Empiri
 Columns = Callable[[np.ndarray], np.ndarray]
 """From some variants' numbers to their centred columns [columns, variants, the trait's samples]."""
 _CELLS_AT_ONCE = 1 << 21
+_MANY_EVENTS = 50
 
 
 class Tails:
@@ -63,6 +64,10 @@ class Tails:
         if self._is_cox:  # a few carriers with early events expect few, which the model takes for precision
             size = size / np.sqrt(np.vecdot(x, x) * np.mean(self._roots**2))
         found = Score.of(x, self.noise).normal(self.noise, size)
+        if self._is_cox and self.likelihood is not None:  # with many events the model's own variance holds
+            weighted = x**2 * self._roots**2
+            if (many := weighted.sum(axis=1) ** 2 > _MANY_EVENTS * np.vecdot(weighted, x**2)).any():
+                found[many] = Score.of(x[many], self.likelihood).normal(self.likelihood, np.abs(z[many]))
         # Residuals reach no further than their furthest, which is no reason to trust a score more.
         return np.sign(z) * (found if self.likelihood else np.minimum(found, size))
 

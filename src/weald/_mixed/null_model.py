@@ -58,6 +58,8 @@ class TraitNull:
     log_effects: np.ndarray | None = None
     liability: float | None = None
     heterozygosity: np.ndarray | None = None
+    additive_effects: np.ndarray | None = None
+    """As `log_effects`, from a fit without the marks of heterozygotes, where the cofactors have any."""
 
     def scorer(self, segment: int) -> Scorer:
         """With that segment left out of the kinship."""
@@ -149,6 +151,11 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
     if len(cofactors.columns):
         joint = fit_trait(replace(trait, design=design), kinship, is_penalised=True)
     assert joint.effects is not None
+    if cofactors.is_mark.any():
+        counts = np.column_stack([trait.design, cofactors.columns[~cofactors.is_mark].T])
+        effects = fit_trait(replace(trait, design=counts), kinship, is_penalised=True).effects
+        null = replace(null, additive_effects=(additive := np.zeros(len(cofactors.columns))))
+        additive[~cofactors.is_mark] = np.asarray(effects)[trait.design.shape[1] :]
     noise = np.pi**2 / (3 if trait.times is None else 6)  # that of a logistic, or of an extreme value
     liability = float(np.var(design @ joint.effects)) + joint.gamma + noise
     return replace(null, fit=fit, log_effects=joint.effects[trait.design.shape[1] :], liability=liability)

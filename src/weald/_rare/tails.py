@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import betainc, gammaln, log_ndtr, ndtri, xlog1py, xlogy
+from scipy.special import betainc, exprel, gammaln, log_ndtr, ndtri, xlog1py, xlogy
 
 from weald._mixed.null_model import TraitNull
 from weald._rare.carriers import Carriers
 from weald._stats.significance import LEAST_P
 
 _FEW_EVENTS = 0.25  # of the samples
+_LEAST_SHARE = 0.35  # of the chance of a count or more, for its p
 _CELLS, _EXTREMES, _FAINTEST = 4096, 16, 1e-11
 _SCORES = 0.5 * np.sinh(np.linspace(0, 7, 281))
 _TILTS = 0.5 - 0.5 * np.exp(-np.linspace(-2, 6, 65))  # where a chi-squared's generating function is known
@@ -71,7 +72,7 @@ def _usual(expected: np.ndarray, design: np.ndarray) -> np.ndarray:
 
 
 class Counts:
-    """Cases, or few events. A score is a binomial count less its mean, and gets its mid-p.
+    """Cases, or few events. A score is a binomial count less its mean.
 
     Each sample has its `chances`, and its noise has `variances`, which the model takes to be `weights`.
     """
@@ -128,8 +129,14 @@ def _binomial_normal(z: np.ndarray, size: np.ndarray, chance: np.ndarray) -> np.
     # The kinship can stretch a score a little past what the carriers could give.
     for own, most in ((rarer, size), (1 - rarer, np.inf)):
         count = np.minimum(size * own + reach, most)
-        for least in (count, count + 1):
-            p += betainc(np.maximum(least, 1e-12), np.maximum(size - least + 1, 1e-300), own) / 2
+        with_it, beyond = (
+            betainc(np.maximum(least, 1e-12), np.maximum(size - least + 1, 1e-300), own)
+            for least in (count, count + 1)
+        )
+        # A count's own chance is only partly in its tail. With the logarithmic mean of both tails, as many
+        # genes pass a level as should. With their plain mean, the mid-p, too few do.
+        fall = np.log(np.maximum(with_it, LEAST_P) / np.maximum(beyond, LEAST_P))
+        p += with_it * np.maximum(exprel(-fall), _LEAST_SHARE)
     return -ndtri(np.clip(p, LEAST_P, 1) / 2)
 
 

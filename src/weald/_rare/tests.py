@@ -152,5 +152,10 @@ def _acat(found: _Scored, chosen: np.ndarray, frequencies: np.ndarray) -> float:
 
 
 def gene_p(rows: np.ndarray) -> float:
-    """From the rows of its distinct sets."""
-    return cauchy_p(np.concatenate([rows[name] for name in P_NAMES]))
+    """From the rows of its distinct sets. On one column, SKAT and ACAT only repeat the burden test."""
+    is_new = (rows["p_skat"] != rows["p_acat"]) | np.isnan(rows["p_burden"])
+    return cauchy_p(
+        np.concatenate(
+            [rows["p_burden"], rows["p_uncollapsed"], rows["p_skat"][is_new], rows["p_acat"][is_new]]
+        )
+    )
