@@ -1,7 +1,7 @@
 """Whether a variant's effect depends on a covariate.
 
 The columns are the variant's ALT count, and that times each column of the covariate. The null model has let
-the trait's spread follow the covariate. But relatives may also share their response to it, which no kinship
+the trait's noise follow the covariate. But relatives may also share their response to it, which no kinship
 of main effects takes up. So the variance of the tests is calibrated on variants from all over the genome.
 """
 
@@ -25,7 +25,7 @@ from weald._mixed.precision import Factored, LowRank, Scorer
 from weald._stats.significance import LEAST_P, joined_p
 
 _CELLS_AT_ONCE, _CALIBRATING, _COMMON = 1 << 21, 8000, 0.05
-_COLLINEAR = 1e-3
+_COLLINEAR, _LEAST_FACTOR = 1e-3, 0.8
 _LARGEST, _MEAN_BELOW_IT = (
     9.0,
     0.995,
@@ -71,9 +71,8 @@ def _calibration(rows: np.ndarray) -> float:
     """The mean chi-squared, with large ones cut down so that true interactions hardly count."""
     rows, factor = rows[rows["df"] > 0], 1.0
     for _ in range(5 * bool(len(rows))):
-        factor = max(
-            float(np.minimum(rows["squares"] / rows["df"], _LARGEST * factor).mean()) / _MEAN_BELOW_IT, 1
-        )
+        mean = np.minimum(rows["squares"] / rows["df"], _LARGEST * factor).mean()
+        factor = max(float(mean) / _MEAN_BELOW_IT, _LEAST_FACTOR)
     return factor
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from weald._blas import one_blas_thread
 from weald._mixed.cofactors import Cofactors
 from weald._mixed.covariance import Covariance, Eigenvectors
+from weald._mixed.environment import for_interaction
 from weald._mixed.fitting import Fit, Trait, fit_trait
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship, Subset
@@ -117,6 +118,8 @@ def _key(fit: Fit, kinship: Subset) -> str:
 
 def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNull:
     """The trait on the whole kinship, as yet without its solvers."""
+    if sampled.environment is not None:
+        sampled = replace(sampled, trait=for_interaction(sampled.trait, sampled.environment, kinship))
     trait, linear, rows = sampled.trait, sampled.trait.linearised(), sampled.rows
     fit = fit_trait(linear, kinship)
     leading = leading_eigenvectors(kinship, fit.projection) if kinship else fit.projection.covariates[:0]
@@ -126,9 +129,7 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
         [*([] if heterozygosity is None else [heterozygosity]), linear.design.T[1:], leading]
     )
     covariance = Covariance(kinship, fit.projection, cofactors.fit.gamma) if kinship else None
-    if (
-        spread := fitted_spread(cofactors.fit.residuals, features, covariance, sampled.environment)
-    ) is not None:
+    if (spread := fitted_spread(cofactors.fit.residuals, features, covariance, None)) is not None:
         fit = fit_trait(linear := replace(linear, spread=spread), kinship)
         cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
     cofactors = replace(cofactors, fit=replace(cofactors.fit, spectrum=None))

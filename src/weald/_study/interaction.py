@@ -33,7 +33,7 @@ def with_interaction(findings: Findings, run: TraitRun, null: NullModel) -> Find
     notes.add_method(
         f"Each variant was tested for interaction with {modifier.name!r}, given its own effect.{meaning}"
         + f" The variance of those tests was multiplied by {widened:.2f}, as the whole genome showed."
-        * (widened > 1.005)
+        * (abs(widened - 1) > 0.005)
     )
     notes.details["significant_interactions"] = int((q_values(p) <= LEVEL).sum())
     notes.details["lambda_interaction"] = inflation(p)
