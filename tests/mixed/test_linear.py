@@ -170,6 +170,7 @@ def test_one_outlier_does_not_make_a_rare_genotype_significant():
     codes[10, 0] = 2
     genotypes = held(codes)
     trait = np.random.default_rng(0).normal(size=300)
+    trait[1::2] += trait[::2].mean() - trait[1::2].mean()  # so that the others show nothing, even by chance
     trait[0] = 15
     found = weald.assoc(genotypes, pheno=sheet(genotypes, y=trait))
     assert found.assoc["p"][10].as_py() > 1e-3 and not len(found.loci)

@@ -47,7 +47,7 @@ def test_two_close_causes_and_a_recessive_one_are_three_signals(monkeypatch, sol
     force_solver(monkeypatch, solver)
     calls = codes() * 1.0
     large = 0.9 * calls[95] - 0.7 * calls[105] + 1.3 * (calls[700] == 2)
-    found = signals(values := large + background())
+    found = signals(values := large + background(1))
     rows = {row["variant"]: row for row in found.loci.to_pylist()}
     assert set(rows) == {"v95", "v105", "v700"} and (found.assoc["q"].to_numpy() < 0.05).sum() > 15
     for name, effect in (("v95", 0.9), ("v105", -0.7), ("v700", 0.65)):
@@ -119,11 +119,13 @@ def test_many_small_effects_give_no_row(tmp_path):
 
 
 def test_a_pair_without_main_effects_is_the_forests_own_row():
-    genotypes, calls = held(codes()[::5]), codes()[[100, 700]] - 1.0
+    genotypes, calls = held(codes()[::2]), codes()[[100, 700]] - 1.0
     values = 2 * calls.prod(axis=0) + codes()[400] + 0.5 * np.random.default_rng(0).normal(size=SAMPLES)
-    loci = weald.fit(genotypes, pheno=sheet(genotypes, y=values), trees=2000, mtry=120).loci.to_pylist()
-    assert (loci[0]["variant"], loci[0]["status"]) == ("v80", "resolved")
-    assert {"v20", "v140"} <= {row["variant"] for row in loci if row["status"] == "forest"}
+    loci = weald.fit(
+        genotypes, pheno=sheet(genotypes, y=values), trees=1000, mtry=300, model="forest"
+    ).loci.to_pylist()
+    assert (loci[0]["variant"], loci[0]["status"]) == ("v200", "resolved")
+    assert {"v50", "v350"} <= {row["variant"] for row in loci if row["status"] == "forest"}
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

@@ -24,7 +24,7 @@ from weald._stats.stepwise import stepwise
 MOST_FACTORED = 2000
 _ROUNDS, _MOST, _SAMPLES_A_COFACTOR = 4, 40, 30
 _FALSE_COFACTORS = 0.3  # expected for a trait without any
-_LEAST_SHARE = 0.004  # of the trait's variance
+_LEAST_SHARE, _LARGE = 0.004, 0.03  # of the trait's variance
 _RANKED, _CANDIDATES, _CANDIDATES_TO_SOLVE, _SAME = 256, 48, 12, 0.7
 _FEWEST_CARRIERS, _DOMINANT = 10, 9.0  # the second is a chi-squared
 _UNSOLVED, _OF_RESIDUALS = 0.03, 1e-3  # the shares of a candidate's x'Px, and of y'Py
@@ -165,6 +165,7 @@ class _Search:
             genotypes.select(variants=top).calls(0, len(top)), len(genotypes), self._rows
         )
         kept = _unlinked(counts, found.columns, most)
+        kept += _closer_to_large_effects(fit, counts, kept)
         top, counts, heterozygous = top[kept], counts[kept], np.sum(marks, axis=0)[kept]
         slopes = np.vecdot(heterozygous, counts) / np.maximum(np.vecdot(counts, counts), 1e-9)
         rest = (heterozygous - slopes[:, None] * counts) * fit.projection.sqrt_weights
@@ -184,3 +185,19 @@ def _unlinked(columns: np.ndarray, taken: np.ndarray, most: int) -> list[int]:
         if len(kept) < len(taken) + most and not is_same[at, kept].any():
             kept += [at] * bool(np.count_nonzero(np.abs(own - np.median(own)) > 0.5) >= _FEWEST_CARRIERS)
     return [at - len(taken) for at in kept[len(taken) :]]
+
+
+def _closer_to_large_effects(fit: Fit, columns: np.ndarray, kept: list[int]) -> list[int]:
+    """For each that is `kept` and has a large effect, the linked column that fits the trait best, if another.
+
+    The rough test favours a cause's looser copies, since the kinship takes up less of them.
+    """
+    weighted = fit.projection(columns * fit.projection.sqrt_weights)
+    weighted /= np.maximum(np.linalg.norm(weighted, axis=1, keepdims=True), 1e-9)
+    shares = (weighted @ fit.y) ** 2 / (fit.y @ fit.y)
+    best = [
+        int(np.argmax(shares * ((weighted @ weighted[at]) ** 2 > _SAME)))
+        for at in kept
+        if shares[at] > _LARGE
+    ]
+    return [at for at in dict.fromkeys(best) if at not in kept]

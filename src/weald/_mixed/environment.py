@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from weald._mixed.covariance import Covariance, Projection
+from weald._mixed.covariance import Projection
 from weald._mixed.fitting import Trait, fit_trait
 from weald._mixed.kinship import Kinship
-from weald._mixed.spread import fitted_spread, leading_eigenvectors
+from weald._mixed.spread import SpreadModel, leading_eigenvectors
 
 _MOST_PRODUCTS, _ROUNDS, _SETTLED = 16, 4, 0.04
 
@@ -24,8 +24,9 @@ def for_interaction(trait: Trait, environment: np.ndarray, kinship: Kinship | No
         trait = trait.with_columns(products[: min(_MOST_PRODUCTS, len(trait.values) // 25)])
     for _ in range(_ROUNDS * trait.is_linear):
         fit = fit_trait(trait, kinship)
-        covariance = Covariance(kinship, fit.projection, fit.gamma) if kinship else None
-        spread = fitted_spread(fit.residuals, environment[:0], covariance, environment)
+        model = SpreadModel(environment[:0], environment)
+        model.changed_by(fit, kinship)
+        spread = model.spread
         assert spread is not None
         trait = replace(trait, weights=(1 if trait.weights is None else trait.weights) / spread**2)
         if np.log(spread).std() < _SETTLED or not fit.gamma:

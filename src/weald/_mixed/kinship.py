@@ -156,7 +156,7 @@ class GenomicKinship(Kinship):
         for half, loads in enumerate(np.vsplit(self.operator.rmatmat(np.vstack(halves), 1), 2)):
             own = self.half_of[self.segment_of] == half
             values, turns = np.linalg.eigh(loads[:, own] @ loads[:, own].T / squares[own].sum())
-            needed = max(np.count_nonzero(values > _FOLLOWED), _FEWEST_EIGENVECTORS)
+            needed = max(int(np.sum(values > _FOLLOWED)), _FEWEST_EIGENVECTORS)
             turned = halves[half] if 2 * needed > count else turns.T[::-1] @ halves[half]
             kept.append(turned[: count if 2 * needed > count else needed])
             spare.append(turned[len(kept[-1]) :])

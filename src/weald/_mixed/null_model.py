@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from weald._blas import one_blas_thread
 from weald._mixed.cofactors import Cofactors
-from weald._mixed.covariance import Covariance, Eigenvectors
+from weald._mixed.covariance import Eigenvectors
 from weald._mixed.environment import for_interaction
 from weald._mixed.fitting import Fit, Trait, fit_trait
 from weald._mixed.genome import Genome
@@ -17,9 +17,10 @@ from weald._mixed.kinship import Kinship, Subset
 from weald._mixed.precision import Scorer
 from weald._mixed.segments import Segments
 from weald._mixed.solvers import Approximate, Exact, Iterative, is_exact
-from weald._mixed.spread import fitted_spread, leading_eigenvectors
+from weald._mixed.spread import SpreadModel, leading_eigenvectors
 from weald._runtime.checkpoint import fingerprint
 
+_SPREAD_STEPS = 4
 _DEPRESSION_BAR = 2.0  # the z at which a trait is taken to follow heterozygosity
 
 
@@ -128,9 +129,11 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
     features = np.vstack(
         [*([] if heterozygosity is None else [heterozygosity]), linear.design.T[1:], leading]
     )
-    covariance = Covariance(kinship, fit.projection, cofactors.fit.gamma) if kinship else None
-    if (spread := fitted_spread(cofactors.fit.residuals, features, covariance, None)) is not None:
-        fit = fit_trait(linear := replace(linear, spread=spread), kinship)
+    model = SpreadModel(features)
+    for _ in range(_SPREAD_STEPS):
+        if not model.changed_by(cofactors.fit, kinship):
+            break
+        fit = fit_trait(linear := replace(linear, spread=model.spread), kinship)
         cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
     cofactors = replace(cofactors, fit=replace(cofactors.fit, spectrum=None))
     null = TraitNull(
@@ -145,7 +148,7 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
     if trait.is_linear:
         return replace(null, sampled=replace(sampled, trait=linear), fit=replace(fit, spectrum=None))
     # The heritability of cases is on the observed scale, as from a linear model of 0 and 1.
-    is_plain = trait.times is not None or (trait.design.shape[1] == 1 and spread is None)
+    is_plain = trait.times is not None or (trait.design.shape[1] == 1 and model.spread is None)
     observed = fit if is_plain else fit_trait(Trait(trait.values, trait.design), kinship)
     fit = joint = replace(fit_trait(trait, kinship), heritability=observed.heritability)
     design = np.column_stack([trait.design, cofactors.columns.T])

@@ -89,7 +89,7 @@ class LowRank:
 
     def _terms(self, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         covariates, corrections = self.projection.covariates, self.corrections
-        basis = np.vstack(
+        basis: np.ndarray = np.vstack(
             [covariates, self.vectors, *([] if corrections is None else [corrections])], dtype=dtype
         )
         edge = len(covariates) + len(self.vectors)

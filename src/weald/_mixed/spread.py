@@ -9,11 +9,13 @@ import numpy as np
 from scipy.special import chdtrc
 
 from weald._mixed.covariance import Covariance, Projection
+from weald._mixed.fitting import Fit
 from weald._mixed.kinship import Kinship
 from weald._random import permutation, random_signs, stream
 
 _LEVEL = 1e-3
-_LEAST_DIFFERENCE = 0.25  # in log variance, below which it does no harm
+_LEAST_DIFFERENCE, _SETTLED = 0.25, 0.15  # in log variance: a difference that does no harm, and a last step
+_UNSOLVED = 0.01
 _WIDEST_RATIO = 100.0  # of a sample's variance to the usual one
 _EIGENVECTORS, _POWER_STEPS, _FOLDS, _PROBES = 8, 3, 4, 8
 _RELATIVES_BAR = 4.7  # a z, whose variance is doubled because two relatives count for each other
@@ -30,29 +32,54 @@ def leading_eigenvectors(kinship: Kinship, projection: Projection) -> np.ndarray
     return vectors
 
 
-def fitted_spread(
-    residuals: np.ndarray, features: np.ndarray, covariance: Covariance | None, forced: np.ndarray | None
-) -> np.ndarray | None:
-    """Each sample's spread as a multiple of the usual one, or None where the `residuals` show no difference.
+class SpreadModel:
+    """`features` [features, samples] are tried, and `forced` ones are always used."""
 
-    `features` [features, samples] are tried, and `forced` ones are always used.
-    """
-    sizes = np.abs(residuals)
-    sizes = np.minimum(sizes, np.quantile(sizes, 0.99))  # so that one outlier makes no group
-    chosen = _chosen(sizes, features, np.vstack([np.ones(len(sizes)), *(() if forced is None else forced)]))
-    if covariance is not None:
-        chosen = _with_relatives(sizes, chosen, covariance.kinship)
-    if len(chosen) == 1:
-        return None
-    basis = np.linalg.qr(chosen.T)[0]
-    logs = _log_fit(basis, np.square(residuals, dtype=float))
-    if covariance is not None and covariance.gamma:
-        # Even where the model holds, a sample with close relatives has a smaller residual than one without.
-        probes = covariance.projection(random_signs(_PROBES, len(sizes)))
-        diagonal = (probes * covariance.solve(probes, 0.03, rough=True)).mean(axis=0)
-        logs -= _log_fit(basis, np.maximum(diagonal, 0))
-    logs = np.clip(logs - np.median(logs), -np.log(_WIDEST_RATIO), np.log(_WIDEST_RATIO))
-    return np.exp(logs / 2) if forced is not None or np.abs(logs).max() > _LEAST_DIFFERENCE else None
+    def __init__(self, features: np.ndarray, forced: np.ndarray | None = None) -> None:
+        self._features, self._is_forced = features, forced is not None
+        self.spread: np.ndarray | None = None
+        """Each sample's, as a multiple of the usual one."""
+        self._chosen = np.vstack([np.ones(features.shape[1]), *(() if forced is None else forced)])
+
+    def changed_by(self, fit: Fit, kinship: Kinship | None) -> bool:
+        """Whether this fit, which used the `spread` so far, shows that it must change.
+
+        One step is seldom enough. The kinship and false cofactors take up part of a wide group's variance,
+        until it is weighted less.
+        """
+        sizes, is_first = _sizes(fit.residuals), self.spread is None
+        chosen = _chosen(sizes, self._features, self._chosen)
+        if kinship is not None:
+            chosen = _with_relatives(sizes, chosen, kinship)
+        expected = np.ones(len(sizes))
+        if kinship is not None and fit.gamma:
+            # Even where the model holds, a sample's residual follows its relatives and its own kinship. That
+            # can also hide a difference, which the trait itself then shows.
+            if len(either := _chosen(_sizes(fit.y), self._features, chosen)) == 1:
+                return False
+            probes = fit.projection(random_signs(_PROBES, len(sizes)))
+            images = Covariance(kinship, fit.projection, fit.gamma).estimate(probes, _UNSOLVED)[0]
+            expected = np.maximum((probes * images).mean(axis=0), 0)
+            if len(either) > len(chosen):
+                logs = _log_fit(np.linalg.qr(either.T)[0], expected)
+                chosen = _chosen(_sizes(fit.residuals * np.exp(-logs / 2)), either[len(chosen) :], chosen)
+        if len(chosen) == 1:
+            return False
+        basis, self._chosen = np.linalg.qr(chosen.T)[0], chosen
+        logs = _log_fit(basis, np.square(fit.residuals, dtype=float)) - _log_fit(basis, expected)
+        logs -= np.median(logs)
+        if is_first and np.abs(logs).max() <= _LEAST_DIFFERENCE and not self._is_forced:
+            return False
+        if not is_first and np.quantile(np.abs(logs), 0.98) <= _SETTLED:
+            return False
+        logs += 0 if self.spread is None else 2 * np.log(self.spread)
+        self.spread = np.exp(np.clip(logs, -np.log(_WIDEST_RATIO), np.log(_WIDEST_RATIO)) / 2)
+        return True
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    """Cut off, so that one outlier makes no group."""
+    return np.minimum(np.abs(values), np.quantile(np.abs(values), 0.99))
 
 
 def _chosen(sizes: np.ndarray, features: np.ndarray, chosen: np.ndarray) -> np.ndarray:

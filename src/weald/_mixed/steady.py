@@ -13,7 +13,7 @@ from weald._mixed.covariance import Covariance
 from weald._mixed.fitting import fit_trait
 from weald._mixed.kinship import Subset
 from weald._mixed.null_model import TraitNull
-from weald._mixed.spread import fitted_spread, leading_eigenvectors
+from weald._mixed.spread import SpreadModel, leading_eigenvectors
 
 _STEP, _MOST_H2 = 0.1, 0.95
 _TOLERANCE = 0.02
@@ -35,8 +35,9 @@ def steady_residuals(null: TraitNull, columns: Sequence[np.ndarray], kinship: Su
     if own.spread is not None:
         leading = leading_eigenvectors(kinship, fit.projection) if kinship else fit.projection.covariates[:0]
         features = np.vstack([*further[: null.heterozygosity is not None], linear.design.T[1:], leading])
-        if (spread := fitted_spread(residuals, features, covariance, None)) is not None:
-            residuals = residuals / spread
+        model, gamma = SpreadModel(features), covariance.gamma if covariance else 0.0
+        if model.changed_by(replace(fit, residuals=residuals, gamma=gamma), kinship):
+            residuals = residuals / model.spread
     if own.mu is not None:
         residuals = residuals * fit.projection.sqrt_weights
     return np.rint(residuals / max(np.abs(residuals).max(), 1e-9) * _LEVELS) / _LEVELS

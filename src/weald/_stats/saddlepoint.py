@@ -11,7 +11,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri_exp
+from scipy.special import log_ndtr, logsumexp, ndtri_exp
 
 from weald._jit import kernel_no_alloc
 
@@ -162,7 +162,19 @@ class Score:
     def normal(self, noise: Noise, z: np.ndarray) -> np.ndarray:
         """The sizes of the normal scores that have the same two-sided p as these `z`."""
         log_p = np.logaddexp(*(self._signed(sign)._log_tail(noise, np.abs(z)) for sign in (1, -1)))
+        if isinstance(noise, Empirical):
+            log_p = np.maximum(log_p, self._by_the_outlier(noise, np.abs(z)))
         return -ndtri_exp(np.minimum(log_p, -1e-9) - np.log(2))
+
+    def _by_the_outlier(self, noise: Empirical, z: np.ndarray) -> np.ndarray:
+        """The log of a two-sided p, from where the furthest residual may fall, with the rest taken as normal.
+
+        A saddlepoint smooths over the gap that one outlier leaves, and can then be far too low.
+        """
+        furthest, samples = np.abs(noise.values).max(), len(noise.values)
+        rest = np.sqrt(np.maximum((1 - furthest**2 / samples) * (1 - self.x**2), 1e-6))
+        tails = np.logaddexp(*(log_ndtr((sign * furthest * self.x - z[:, None]) / rest) for sign in (1, -1)))
+        return logsumexp(tails, 1, self.counts / samples)
 
     def firth_factor(self, noise: Binomial, z: np.ndarray) -> np.ndarray:
         """Firth's effect as a multiple of the score's own, which takes the tail for normal."""
