@@ -69,11 +69,12 @@ def _rates(studies: Iterator[Study], kinship: Callable[[int], str]) -> tuple[int
     """The runs, those with a significant pair, and those with a linked one whose p is as low."""
     runs = unlinked = linked = 0
     for runs, (genotypes, values) in enumerate(studies, 1):
-        summary = weald.pairs(
-            genotypes, pheno=sheet(genotypes, values), kinship=kinship(runs), threads=1
-        ).summary
+        result = weald.pairs(genotypes, pheno=sheet(genotypes, values), kinship=kinship(runs), threads=1)
+        summary = result.summary
         unlinked += summary["significant_unlinked_pairs"] > 0
-        linked += summary["significant_pairs"] > summary["significant_unlinked_pairs"]
+        linked += any(
+            row["linked"] and row["p"] * summary["pairs_tested"] <= LEVEL for row in result.pairs.to_pylist()
+        )
     return runs, unlinked, linked
 
 
@@ -117,7 +118,7 @@ def pairs_among_relatives(suite: Suite, runs: int = 10, strength: float = 120) -
         product = _standard(np.nan_to_num(calls - np.nanmean(calls, axis=0)).prod(axis=1))
         values = trait.values + (strength / len(genotypes)) ** 0.5 * product
         top = weald.pairs(genotypes, pheno=sheet(genotypes, values)).pairs.slice(0, 1).to_pylist()[0]
-        found += top["p_genome"] <= LEVEL and {top["chrom_a"], top["chrom_b"]} == set(chrom[pair])
+        found += (top["p_genome"] or 1) <= LEVEL and {top["chrom_a"], top["chrom_b"]} == set(chrom[pair])
     print(f"The top row is significant, and on the planted pair's chromosomes, in {found} of {runs} runs.")
     suite.claim("most pairs planted among relatives are found", found > runs / 2)
 

@@ -8,6 +8,7 @@ import logging
 import time
 from pathlib import Path
 
+import awkward
 import confounders
 import events
 import interactions
@@ -28,6 +29,8 @@ CHECKS = {
     "relatives": mixed.relatives,
     "gemma": mixed.agreement,
     "large-nulls": mixed.large_nulls,
+    "awkward": awkward.awkward_nulls,
+    "power-kept": awkward.power_kept,
     "signals": signals.eight_causes,
     "rows": signals.counts_of_rows,
     "susier": signals.beside_susier,
@@ -60,6 +63,7 @@ def main() -> None:
     )
     parser.add_argument("--kinds", nargs="+", help="for false-genes, traits such as skewed or '1%% cases'")
     parser.add_argument("--rscript", default="Rscript", help="one that has susieR, SKAT, survival and coxme")
+    parser.add_argument("--earlier", metavar="WEALD", help="the command of release 0.2.0")
     parser.add_argument("--samples", type=int, default=450)
     parser.add_argument("--variants", type=int, default=4_096)
     parser.add_argument("--cohort", type=Path, help="the standard cohort's prefix; default: simulate it")

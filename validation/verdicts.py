@@ -24,6 +24,7 @@ class Suite:
     cohorts: list[str] | None
     kinds: list[str] | None
     rscript: str
+    earlier: str | None
     samples: int
     variants: int
     failed: list[str] = field(default_factory=list)

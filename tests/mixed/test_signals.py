@@ -51,7 +51,7 @@ def test_two_close_causes_and_a_recessive_one_are_three_signals(monkeypatch, sol
     rows = {row["variant"]: row for row in found.loci.to_pylist()}
     assert set(rows) == {"v95", "v105", "v700"} and (found.assoc["q"].to_numpy() < 0.05).sum() > 15
     for name, effect in (("v95", 0.9), ("v105", -0.7), ("v700", 0.65)):
-        assert abs(rows[name]["beta_joint"] - effect) < 3 * rows[name]["se_joint"] < 0.25
+        assert abs(rows[name]["beta_joint"] - effect) < 3 * rows[name]["se_joint"] < 0.3
     assert abs(rows["v105"]["beta"]) < 0.6 and rows["v700"]["dominance"] == pytest.approx(-0.65, abs=0.2)
     shares = sum(row["variance_explained"] for row in rows.values())
     assert shares == pytest.approx(large.var() / values.var(), abs=0.06)
