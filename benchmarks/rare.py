@@ -22,12 +22,14 @@ _MAGIC = b"\x6c\x1b\x01"
 def _write_lists(prefix: Path, samples: int, variants: int, step: int, mark: str) -> None:
     Path(f"{prefix}.fam").write_text("".join(f"0 S{at} 0 0 0 -9\n" for at in range(samples)))
     each = variants // CHROMOSOMES
-    lines = (f"{1 + at // each} {mark}{at} 0 {step * (1 + at % each)} G A\n" for at in range(variants))
+    lines = (
+        f"{1 + at // each} {mark}{at} 0 {step * (at % each) + step // 2} G A\n" for at in range(variants)
+    )
     Path(f"{prefix}.bim").write_text("".join(lines))
 
 
 def simulate(folder: Path, samples: int, genes: int) -> None:
-    """An array of pairs of sibs, and an exome whose variants have from one carrier up to a frequency of 1%."""
+    """An array of pairs of sibs, and an exome whose variants have from one copy up to 1%."""
     rng, genetic = np.random.default_rng(1), np.zeros(samples)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "array.bed").open("wb") as file:
