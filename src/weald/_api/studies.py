@@ -69,6 +69,8 @@ class Results(Generic[Runs]):
         return self
 
     def add(self, run: TraitRun, result: Reported[Any]) -> None:
+        if run.name is not None:
+            log.info("\nThe results for %r:", run.name)
         seconds = Counter(self.each.resources.seconds)
         seconds.update(run.resources.seconds)
         result._finish(self.command, run.prefix, seconds, self.each.lines)

@@ -10,6 +10,7 @@ from weald._association.plan import TestPlan
 from weald._association.relatives import Relatives
 from weald._association.traits import MixedFindings, sampled_traits
 from weald._inputs.design import Design
+from weald._log import log
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship
 from weald._mixed.null_model import NullModel, fit_null
@@ -56,6 +57,8 @@ class Batch:
             null = fit_null([trait for own in sampled for trait in own], genome, kinship)
         for (run, _), own in zip(runs, sampled, strict=True):
             with each.working_on(run):
+                if run.name is not None:
+                    log.info("\nThe null model of %r:", run.name)
                 nulls, start = null.traits[start : start + len(own)], start + len(own)
                 traits.append((len(own), MixedFindings.of(nulls, kinship is not None, run.notes)))
         return cls(runs, traits, null, rows, genome, kinship)
