@@ -17,16 +17,11 @@ from weald._genotypes.packing import pack
 RATE, COPIES = 0.001, 20
 
 
-def _standard(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean()) / values.std()
-
-
 def _kinds(cohort: Cohort, count: int) -> Iterator[tuple[str, list[np.ndarray]]]:
     """The wide group is the fifth of the samples that are most akin to one of them."""
     rng, calls = np.random.default_rng(0), cohort.calls
-    noise, heterozygosity = rng.normal(size=(count, len(calls))), _standard((cohort.counts == 1).mean(axis=1))
+    noise = rng.normal(size=(count, len(calls)))
     kinship = calls[rng.choice(len(calls), count)] @ calls.T
-    yield "inbreeding depression", list(noise + 0.5 * heterozygosity)
     yield (
         "a group with twice the spread",
         list(noise * (1 + (kinship > np.quantile(kinship, 0.8, axis=1)[:, None]))),
@@ -35,20 +30,36 @@ def _kinds(cohort: Cohort, count: int) -> Iterator[tuple[str, list[np.ndarray]]]
     yield "one value 12 deviations out", list(noise + 12 * np.eye(len(calls))[rng.choice(len(calls), count)])
 
 
+def _results(cohort: Cohort, codes: np.ndarray, traits: np.ndarray) -> list:
+    genotypes = weald.Genotypes.from_codes(codes, variants=cohort.genotypes.variants)
+    sheet = pa.table({"sample": genotypes.samples.ids} | {f"t{at}": own for at, own in enumerate(traits)})
+    return list(weald.assoc(genotypes, pheno=sheet, all_traits=True).values())
+
+
+def _inbred(cohort: Cohort, count: int) -> list:
+    """Samples lose none, an eighth, a quarter or half of their heterozygosity, in runs of 20 variants.
+
+    That has a third of the trait's variance.
+    """
+    rng, codes = np.random.default_rng(2), cohort.genotypes.codes(np.arange(cohort.calls.shape[1]))
+    inbreeding = rng.choice([0, 0, 0.125, 0.25, 0.5], len(cohort.calls))
+    is_lost = (rng.random((len(codes) // 20 + 1, len(inbreeding))) < inbreeding).repeat(20, axis=0)[: len(codes)]
+    codes = np.where(is_lost & (codes == 1), 2 * rng.integers(2, size=codes.shape), codes)
+    return _results(cohort, codes, rng.normal(size=(count, len(inbreeding))) - inbreeding / inbreeding.std() / 2**0.5)
+
+
 def _entered_twice(cohort: Cohort, count: int) -> list:
-    rng, genotypes = np.random.default_rng(1), cohort.genotypes
-    rows = np.append(np.arange(len(genotypes)), rng.choice(len(genotypes), COPIES, replace=False))
-    codes = genotypes.codes(np.arange(genotypes.shape[1]))[:, rows]
-    doubled = weald.Genotypes.from_codes(codes, variants=genotypes.variants)
-    traits = {f"t{at}": rng.normal(size=len(genotypes))[rows] for at in range(count)}
-    sheet = pa.table({"sample": doubled.samples.ids} | traits)
-    return list(weald.assoc(doubled, pheno=sheet, all_traits=True).values())
+    rng, samples = np.random.default_rng(1), len(cohort.calls)
+    rows = np.append(np.arange(samples), rng.choice(samples, COPIES, replace=False))
+    codes = cohort.genotypes.codes(np.arange(cohort.calls.shape[1]))
+    return _results(cohort, codes[:, rows], rng.normal(size=(count, samples))[:, rows])
 
 
 def awkward_nulls(suite: Suite) -> None:
     rows, count = [], suite.heritable_traits // 2
     for name, cohort in cohorts(suite):
-        found = {kind: cohort.results(traits) for kind, traits in _kinds(cohort, count)}
+        found = {"inbreeding depression": _inbred(cohort, count)}
+        found |= {kind: cohort.results(traits) for kind, traits in _kinds(cohort, count)}
         found[f"{COPIES} samples entered twice"] = _entered_twice(cohort, count)
         for kind, results in found.items():
             p = np.concatenate([own.assoc["p"].to_numpy() for own in results])

@@ -142,3 +142,19 @@ def test_one_effect_has_the_posterior_of_plain_regressions(seed, coverage):
     assert effect.alpha == pytest.approx(np.exp(logs - np.logaddexp.reduce(logs)), abs=0.02)
     chosen = susie.credible_set(effect.alpha, coverage)
     assert effect.alpha[chosen[:-1]].sum() < coverage + 1e-3 and coverage <= effect.alpha[chosen].sum() + 1e-9
+
+
+@pytest.mark.parametrize("has_array", [True, False])
+def test_variants_outside_the_kinship_get_no_false_signals_or_swollen_effects(
+    monkeypatch, tmp_path, has_array
+):
+    """Each of the array's few variants absorbs much, and its unlinked neighbours nothing."""
+    force_solver(monkeypatch, "calls")
+    rng = np.random.default_rng(0)
+    genotypes, in_array = held(rng.binomial(2, 0.3, (1500, 3000))), np.arange(1500) % 6 == 0
+    calls, causes = centred(genotypes), [101, 301, 601, 901, 1201]
+    values = heritable(calls[:, in_array], 0.6) + 0.3 * calls[:, causes].sum(axis=1)
+    model = weald.null(genotypes[:, in_array], pheno=sheet(genotypes, y=values), out=tmp_path / "m")
+    found = weald.assoc(genotypes[:, ~in_array | has_array], null=model).loci.to_pylist()
+    outside = {row["variant"]: row["beta_joint"] for row in found if int(row["variant"][1:]) % 6}
+    assert outside == pytest.approx({f"v{at}": 0.3 for at in causes}, abs=0.07)

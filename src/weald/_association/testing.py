@@ -30,8 +30,6 @@ def tested_traits(
         nulls, own, scanned = null.traits[start:stop], scanned[: stop - start], scanned[stop - start :]
         classes = sum(each.sampled.serves(False) for each in nulls)
         with resources.timed("signals"):
-            found = [
-                finder.find(a, b.rows, classes, resources.threads) for a, b in zip(nulls, own, strict=True)
-            ]
+            found = [finder.find(a, b.rows, classes, resources) for a, b in zip(nulls, own, strict=True)]
             signals = Signals.joined(found, genotypes, classes > 1)
         yield Tested.of(nulls, own, signals, mixed)

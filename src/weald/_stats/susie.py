@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-_MOST_EFFECTS, _MOST_ROUNDS, _SETTLED = 10, 100, 1e-3
+_EFFECTS, _MOST_EFFECTS, _MOST_ROUNDS, _SETTLED = 10, 30, 100, 1e-3
 _SHARES = np.geomspace(1e-5, 1, 16)  # of the trait's variance: the prior variances that are tried
 _MOST_FIRST, _SECOND = 300, 0.4  # the variance of a second cause, over that of the first
 _DOMINANCE = 0.1  # the prior probability that an effect has any
@@ -43,20 +43,21 @@ class Region:
     df: int
     others: float
 
-    def single_effects(self, start: list[np.ndarray]) -> tuple[list[SingleEffect], float]:
+    def single_effects(self, start: list[np.ndarray], expected: int = 1) -> tuple[list[SingleEffect], float]:
         """By iterative Bayesian stepwise selection, from some effects on the columns.
 
-        Also the evidence bound.
+        There is room for twice the `expected` number. Also the evidence bound.
         """
         scores, count = self.scores.ravel(), self.scores.shape[1]
-        means = np.zeros((_MOST_EFFECTS, len(scores)))
-        means[: len(start)] = np.reshape(start, (-1, len(scores)))[:_MOST_EFFECTS]
-        fitted, alphas = means @ self.gram, np.zeros((_MOST_EFFECTS, count))
+        most = min(max(_EFFECTS, 2 * expected), _MOST_EFFECTS)
+        means = np.zeros((most, len(scores)))
+        means[: len(start)] = np.reshape(start, (-1, len(scores)))[:most]
+        fitted, alphas = means @ self.gram, np.zeros((most, count))
         effects: dict[int, tuple[SingleEffect, float, float]] = {}
         sigma2 = self._unexplained(means, fitted, 0) / self.df
         for _ in range(_MOST_ROUNDS):
             before = alphas.copy()
-            for at in range(_MOST_EFFECTS):
+            for at in range(most):
                 left = scores - fitted.sum(axis=0) + fitted[at]
                 if (found := self._single_effect(left, sigma2)) is None:
                     effects.pop(at, None)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from weald._association.signals.model import RegionModel, with_own_polygenic_effects
-from weald._association.signals.regions import Contig, regions_of
+from weald._association.signals.regions import Contig, most_members, regions_of
 from weald._association.signals.resolving import Signal, resolve
 from weald._blas import one_blas_thread
 from weald._genetics.linkage import CONTIG_SHIFT, places
@@ -19,9 +19,11 @@ from weald._genotypes.regions import plain_contig
 from weald._linalg.coding import Coding
 from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.solvers import Approximate
+from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
 
 _SAME = 0.5  # the r² from which two classes share a signal
+_BYTES_A_CELL = 24  # of a region, with its marks for heterozygotes and its polygenic columns
 _MOST_TESTS = 1e6  # which gives the usual 5e-8
 _MARGIN = 100_000  # beyond the tested variants, within which a cofactor still lies among them
 
@@ -80,7 +82,7 @@ class SignalFinder:
         self._sites, self._shares = null.sites["pos"].to_numpy(), null.sites["share"].to_numpy()
         self._segment_of = null.segments.locate(genotypes.variants)
 
-    def find(self, trait: TraitNull, rows: np.ndarray, classes: int, threads: int) -> Signals:
+    def find(self, trait: TraitNull, rows: np.ndarray, classes: int, resources: Resources) -> Signals:
         """`rows` are the trait's, from the scan. It is one of so many `classes` that are tested."""
         fit, pips = trait.cofactors.fit, np.zeros(len(rows), np.float32)
         whole = cache(lambda: trait.mapper.precision(fit, -1))
@@ -104,6 +106,8 @@ class SignalFinder:
                 pips[contig.variants[region.members]] = chances
             return _with_shares(signals, trait, put_back)
 
+        each = _BYTES_A_CELL * len(fit.y) * most_members(len(fit.y))
+        threads = min(resources.threads, max(resources.spare_memory() // each, 1))
         with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
             found = list(pool.map(on_contig, self._each_contig(trait, rows, LEVEL / classes)))
         return Signals([signal for own in found for signal in own], pips)

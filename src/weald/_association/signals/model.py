@@ -12,9 +12,11 @@ from weald._association.signals.regions import Contig, Region
 from weald._genetics.linkage import evenly
 from weald._mixed.null_model import TraitNull
 from weald._mixed.precision import Factored, LowRank
+from weald._random import random_signs
 from weald._stats.stepwise import conditional
 
-_MOST_POLYGENIC = 192
+_MOST_POLYGENIC, _MOST_READ = 256, 6000
+_MARGIN = 50  # variants of the kinship, on either side of a region
 
 
 @dataclass(frozen=True)
@@ -52,24 +54,41 @@ def with_own_polygenic_effects(
 ) -> LowRank:
     """P for the whole kinship, from a `precision` that leaves the region's segment out.
 
-    The kinship's variants there lie at the `sites`, with these `shares` of it. Each lends its share to the
-    nearest of some tested variants around the region, which stand in for them.
+    The kinship's variants there lie at the `sites`, with these `shares` of it. Those around the region are
+    added back, by the calls of the tested variants at the same places. If they are many, each column is a sum
+    of several with random signs. That has the same covariance on average, and errs towards too little
+    absorbed.
     """
-    first, last = region.members[[0, -1]]
-    margin = max((last - first) // 4, 16)
-    chosen = evenly(
-        np.arange(max(first - margin, 0), min(last + margin + 1, len(contig.variants))), _MOST_POLYGENIC
-    )
-    positions, fit = contig.positions[chosen], trait.cofactors.fit
-    is_inside = (positions[0] <= sites) & (sites <= positions[-1])
-    nearest = np.searchsorted((positions[1:] + positions[:-1]) / 2, sites[is_inside])
-    variances = fit.gamma * np.bincount(nearest, shares[is_inside], len(chosen))
-    if not variances.any():
+    fit, (chosen, variances) = trait.cofactors.fit, _local_variances(contig, region, sites, shares)
+    if not len(chosen):
         return precision
-    (columns,) = contig.columns(trait, chosen[variances > 0], 1)
-    scales = np.sqrt(variances[variances > 0] * columns.shape[1] / np.vecdot(columns, columns))
-    columns *= scales.astype(np.float32)[:, None]
+    columns = np.zeros((min(len(chosen), _MOST_POLYGENIC), len(fit.y)), np.float32)
+    scales = np.sqrt(fit.gamma * variances * len(fit.y)) * random_signs(1, len(chosen))[0]
+    for start in range(0, len(chosen), len(columns)):
+        (own,) = contig.columns(trait, chosen[some := slice(start, start + len(columns))], 1)
+        own *= (scales[some] / np.sqrt(np.maximum(np.vecdot(own, own), 1e-9))).astype(np.float32)[:, None]
+        columns[: len(own)] += own
     columns *= fit.projection.sqrt_precisions.astype(np.float32)
     whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(columns)) + precision.gram(columns)))
     corrections = precision.times(whitening.astype(np.float32) @ columns)
     return replace(precision, corrections=corrections, signs=-np.ones(len(columns)))
+
+
+def _local_variances(
+    contig: Contig, region: Region, sites: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tested variants around the region that are in the kinship, and each one's share of it.
+
+    No other variant may stand in for one that is not tested. It would seem to absorb effects that the true
+    kinship leaves, and so make false signals.
+    """
+    low, high = np.searchsorted(sites, contig.positions[region.members[[0, -1]]])
+    margin = max((high - low) // 4, _MARGIN)
+    sites, shares = (own[max(low - margin, 0) : high + margin + 1] for own in (sites, shares))
+    near = np.flatnonzero(np.isin(contig.positions, sites))
+    places, place_of = np.unique(contig.positions[near], return_inverse=True)
+    is_tested, squares = np.isin(sites, places), contig.rows["squares"][near].astype(float)
+    of_places = np.bincount(np.searchsorted(places, sites[is_tested]), shares[is_tested], len(places))
+    variances = squares * (of_places / np.bincount(place_of, squares, len(places)))[place_of]
+    kept = evenly(np.arange(len(near)), _MOST_READ)
+    return near[kept], variances[kept] * len(near) / max(len(kept), 1)

@@ -17,7 +17,12 @@ from weald._mixed.null_model import TraitNull
 
 _SEED, _MEMBER, _DOMINANT = 0.65, 0.3, 0.4  # of the chi-squared that is significant
 _LINKED, _TIGHT = 0.1, 0.8  # r² with a seed
-_MOST_LINKED, _MOST_TIGHT, _MOST_SHOWING, _MOST_VARIANTS = 250, 1200, 30, 2500
+_MOST_LINKED, _MOST_TIGHT, _MOST_SHOWING = 250, 1200, 30
+_MOST_VARIANTS, _MOST_CELLS, _FEWEST_VARIANTS = (
+    2500,
+    40_000_000,
+    400,
+)  # a large cohort tells variants apart sooner
 _MOST_NEIGHBOURS, _MOST_CALLS, _FEWEST_NEIGHBOURS = 10_000, 1 << 25, 1000
 _MOST_SEEDS, _NEAR = 200, 250_000
 
@@ -51,18 +56,23 @@ class Contig:
 
 @dataclass(frozen=True)
 class Region:
-    """`members` are places in a contig, and `cofactors` are among the trait's."""
+    """`members` are places in a contig, and `cofactors` are the trait's. It grew from so many `seeds`."""
 
     members: np.ndarray
     cofactors: np.ndarray
     has_dominance: bool
+    seeds: int
+
+
+def most_members(samples: int) -> int:
+    return int(np.clip(_MOST_CELLS // samples, _FEWEST_VARIANTS, _MOST_VARIANTS))
 
 
 def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
     rows, bar = contig.rows, chdtri(1, contig.level)
     additive, dominance = (_in_units(rows["given"][:, at]) * rows["trust"] for at in range(2))
     showing = np.maximum(additive, additive + dominance - 4)
-    seeds: list[tuple[np.ndarray, list[int], int]] = []  # members, cofactors and a position
+    seeds: list[tuple[np.ndarray, list[int], int]] = []  # members by priority, cofactors and a position
     waiting = np.where(showing > _SEED * bar, showing, 0)
     if (least := np.fmin(rows["p_additive"], rows["p_genotypic"])).min() < contig.level:
         waiting[least.argmin()] += 1e-3  # in case that signals fill the contig, and so set the unit
@@ -73,9 +83,9 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
         order = np.argsort(-r2, kind="stable")
         count = max(min(np.sum(r2 >= _LINKED), _MOST_LINKED), min(np.sum(r2 >= _TIGHT), _MOST_TIGHT))
         best = near[np.argsort(-showing[near], kind="stable")[:_MOST_SHOWING]]
-        seeds.append(
-            (np.append(near[order[:count]], best[showing[best] > _MEMBER * bar]), cofactors, position)
-        )
+        best, linked = best[showing[best] > _MEMBER * bar], near[order[:count]]
+        turns = np.argsort(np.append(np.arange(len(linked)), 4 * np.arange(len(best))), kind="stable")
+        seeds.append((np.append(linked, best)[turns], cofactors, position))
         waiting[near[r2 > 0.5]] = 0
 
     variants = trait.cofactors.variants
@@ -86,14 +96,14 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
         at = int(waiting.argmax())
         waiting[at] = 0
         grow(contig.columns(trait, np.array([at]), 1)[0, 0], int(contig.positions[at]), [])
-    found = []
+    found, most = [], most_members(len(trait.fit.y))
     for group in _joined(seeds):
         ranks = np.concatenate([np.arange(len(members)) / len(members) for members, _, _ in group])
         members = np.concatenate([members for members, _, _ in group])[np.argsort(ranks, kind="stable")]
-        members = np.sort(members[np.sort(np.unique(members, return_index=True)[1])[:_MOST_VARIANTS]])
+        members = np.sort(members[np.sort(np.unique(members, return_index=True)[1])[:most]])
         cofactors = np.array([at for _, own, _ in group for at in own], int)
         has_dominance = dominance[members].max() > _DOMINANT * bar or trait.cofactors.is_mark[cofactors].any()
-        found.append(Region(members, cofactors, bool(has_dominance)))
+        found.append(Region(members, cofactors, bool(has_dominance), len(group)))
     return found
 
 

@@ -54,7 +54,7 @@ def resolve(model: RegionModel, contig: Contig, coverage: float) -> tuple[list[S
     """The signals, and each of the region's variants' probability of being a cause."""
     members = model.region.members
     columns = _standard_columns(contig, model, members, model.region.has_dominance)[0]
-    counts = columns[0] / np.sqrt(columns.shape[2])  # whose products are correlations
+    counts = columns[0]
     effects = _without_second_tags(_single_effects(model, columns, contig), counts)
     if not effects:
         return [], np.zeros(len(members))
@@ -67,8 +67,8 @@ def resolve(model: RegionModel, contig: Contig, coverage: float) -> tuple[list[S
     for at in joint.kept:
         inside = effects[at].inside
         own = susie.credible_set(effects[at].alpha, coverage / inside if inside > coverage else coverage)
-        linkage = np.abs(counts[own[:_MOST_IN_A_SET]] @ counts[own].T).clip(0, 1).astype(float)
-        purity, r2 = float(linkage.min()), linkage[0] ** 2
+        linkage = np.abs(_correlations(counts[own[:_MOST_IN_A_SET]], counts[own[:_MOST_IN_A_SET]]))
+        purity, r2 = float(linkage.min()), _correlations(counts[own[:1]], counts)[0, own] ** 2
         is_resolved = inside > coverage and purity >= LEAST_PURITY and len(own) <= _MOST_IN_A_SET
         if not is_resolved:  # its span is that of its likely places
             is_near = (r2 >= LEAST_PURITY**2) | (effects[at].alpha[own] >= _LIKELY)
@@ -79,6 +79,11 @@ def resolve(model: RegionModel, contig: Contig, coverage: float) -> tuple[list[S
     return signals, pips
 
 
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of columns of variance 1."""
+    return (first @ second.T).astype(float).clip(-first.shape[1], first.shape[1]) / first.shape[1]
+
+
 def _standard_columns(
     contig: Contig, model: RegionModel, members: np.ndarray, with_marks: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -87,13 +92,18 @@ def _standard_columns(
 
     Also what they were divided by, and the marks' slopes on the counts.
     """
-    counts, *marks = contig.columns(model.trait, members, None if with_marks else 1)
-    columns, slopes = counts[None], np.zeros(len(counts))
+    columns = contig.columns(model.trait, members, None if with_marks else 1)
+    counts, slopes = columns[0], np.zeros(len(members))
     if with_marks:
-        slopes = np.vecdot(mark := sum(marks[1:], marks[0]), counts) / np.vecdot(counts, counts)
-        rest = (mark - slopes[:, None] * counts) * (contig.rows["df"][members] > 1)[:, None]
-        # One homozygote among many heterozygotes leaves a sum of squares of about 4.
-        columns = np.array([counts, rest * (np.vecdot(rest, rest) > 3 * _FEWEST)[:, None]])
+        marks = columns[1]
+        for other in columns[2:]:
+            marks += other
+        columns, slopes = columns[:2], np.vecdot(marks, counts) / np.vecdot(counts, counts)
+        for mark, count, slope, df in zip(marks, counts, slopes, contig.rows["df"][members], strict=True):
+            mark -= slope * count
+            mark *= (
+                df > 1 and mark @ mark > 3 * _FEWEST
+            )  # one homozygote among many heterozygotes leaves about 4
     spreads = np.sqrt(np.vecdot(columns, columns) / columns.shape[2])
     columns /= np.where(spreads > 0, spreads, 1)[:, :, None]
     return columns, spreads, slopes
@@ -115,7 +125,10 @@ def _single_effects(model: RegionModel, columns: np.ndarray, contig: Contig) -> 
         proxies, rows = np.abs(slopes).argmax(axis=1), np.arange(len(own))
         starts.append(np.zeros((len(own), len(scores))))
         starts[1][rows, proxies] = cofactors.effects[own] * slopes[rows, proxies] / unit
-    effects = max((region.single_effects(list(start)) for start in starts), key=lambda found: found[1])[0]
+    effects = max(
+        (region.single_effects(list(start), model.region.seeds) for start in starts),
+        key=lambda found: found[1],
+    )[0]
     members = model.region.members
     steps = np.abs(members - members[:, None]) if contig.is_mapped else 300 * (1 - np.eye(count))
     nearness = np.where(steps > 0, _SECOND_CAUSE / (steps + 10), 0)
@@ -125,12 +138,19 @@ def _single_effects(model: RegionModel, columns: np.ndarray, contig: Contig) -> 
 def _without_second_tags(effects: list[susie.SingleEffect], counts: np.ndarray) -> list[susie.SingleEffect]:
     """Two closely linked effects in one direction become one, which is at either's variants."""
     kept: list[susie.SingleEffect] = []
-    for effect in sorted(effects, key=lambda own: -np.abs(own.means).sum()):
+    effects = sorted(effects, key=lambda own: -np.abs(own.means).sum())
+    leads = np.unique([effect.alpha.argmax() for effect in effects]).astype(int)
+    with_lead = dict(zip(leads.tolist(), _correlations(counts[leads], counts), strict=True))
+
+    def linkage(effect: susie.SingleEffect) -> np.ndarray:
+        if (lead := int(effect.alpha.argmax())) not in with_lead:
+            with_lead[lead] = _correlations(counts[[lead]], counts)[0]
+        return with_lead[lead]
+
+    for effect in effects:
         for at, other in enumerate(kept):
-            r = float(counts[effect.alpha.argmax()] @ counts[other.alpha.argmax()])
-            sizes = np.array(
-                [own.means[: len(counts)] @ counts @ counts[own.alpha.argmax()] for own in (effect, other)]
-            )
+            r = linkage(effect)[other.alpha.argmax()]
+            sizes = np.array([own.means[: len(counts)] @ linkage(own) for own in (effect, other)])
             if r**2 >= 0.999 or (r**2 >= _TWO_TAGS and r * sizes.prod() > 0):
                 share = abs(sizes[0]) / max(np.abs(sizes).sum(), 1e-300)
                 alpha = share * effect.alpha + (1 - share) * other.alpha
