@@ -71,6 +71,7 @@ def _cohorts(suite: Suite) -> Iterator[tuple[str, Sequenced]]:
     makers = {
         "litters": lambda: litters(5000, GENES),
         "few-litters": lambda: litters(2000, GENES),
+        "strangers": lambda: litters(5000, GENES, is_shuffled=True),
         "soybean": lambda: sequenced.soybean(suite.data, GENES),
     }
     yield from ((name, makers[name]()) for name in suite.cohorts or makers if name in makers)

@@ -53,8 +53,11 @@ def rare_haplotypes(rng: np.random.Generator, founders: int) -> np.ndarray:
 
 
 @cache
-def litters(samples: int, genes: int, common: int = 4000) -> Sequenced:
-    """Full sibs in fives. The common variants are unlinked, and a gene is inherited whole."""
+def litters(samples: int, genes: int, common: int = 4000, is_shuffled: bool = False) -> Sequenced:
+    """Full sibs in fives. The common variants are unlinked, and a gene is inherited whole.
+
+    If it `is_shuffled`, a gene's carriers are strangers, as those of new mutations are.
+    """
     rng, families = np.random.default_rng(1), samples // LITTER
     frequencies = rng.uniform(0.1, 0.5, (common, 1, 1))
     blocks = [inherited(rng.random((common, families, 4), np.float32) < frequencies, rng, False)]
@@ -62,6 +65,7 @@ def litters(samples: int, genes: int, common: int = 4000) -> Sequenced:
         inherited(rare_haplotypes(rng, 4 * families).reshape(-1, families, 4), rng, True)
         for _ in range(genes)
     ]
+    blocks[1:] = [own[:, rng.permutation(samples)] if is_shuffled else own for own in blocks[1:]]
     gene_of = np.append(np.full(common, -1), np.arange(genes).repeat(GENE_SIZE))
     chrom = 1 + np.append(np.arange(common) * CHROMOSOMES // common, gene_of[common:] * CHROMOSOMES // genes)
     pos = np.append(

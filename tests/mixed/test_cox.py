@@ -31,7 +31,7 @@ def partial_likelihood(columns, times, events):
 def test_beta_is_the_log_hazard_ratio_in_assoc_and_fit(effect, end, steps):
     rng = np.random.default_rng(1)
     age = rng.normal(size=COUNT)
-    time = rng.exponential(np.exp(-effect * CODES[7] - 0.5 * age))
+    time = rng.exponential(np.exp(-1.0 * effect * CODES[7] - 0.5 * age))
     events, times = time < end, np.ceil(steps * np.minimum(time / end, 1))
     expected = partial_likelihood(np.column_stack([CODES[7], age]), times, events)[0]
     given = {"pheno": sheet(GENOTYPES, y=1 * events, t=times, age=age), "pheno_name": "y", "time": "t"}

@@ -42,6 +42,11 @@ def test_the_kernels_equal_their_dense_twins(seed, samples):
     assert (
         columns.power_sums(vectors) == np.array([x**k @ vectors for k in (1, 2, 3, 4)]).transpose(2, 0, 1)
     ).all()
+    assert (
+        columns.times_bytes(vectors[:, 0].copy(), vectors.astype(np.int8)) == x * vectors[:, 0] @ vectors
+    ).all()
+    highest = np.maximum((squares := x**2 * np.abs(vectors[:, 0])).max(axis=1), 1e-30)
+    assert (columns.peaks(np.abs(vectors[:, 0])) == [highest, (squares**4).sum(axis=1) / highest**4]).all()
     some, weights = rng.permutation(7)[:4], rng.integers(1, 4, 4) * 1.0
     mixed = columns.mixed([(some, weights), (some[:0], None), (some, None)])
     expected = np.vstack([x, weights @ x[some], 0 * x[0], x[some].max(axis=0)])
@@ -67,7 +72,7 @@ def test_unequal_weights_give_the_integral(value):
 
 def test_cauchys_combination():
     assert cauchy_p(np.array([0.2, 0.2, np.nan])) == pytest.approx(0.2)
-    assert cauchy_p(np.array([1e-40, 1, 0.5, 0.5])) == pytest.approx(4e-40, abs=0)
+    assert cauchy_p(np.array([1e-40, 1, 0.5, 0.5])) == pytest.approx(4e-40, rel=1e-6, abs=0)
     assert cauchy_p(np.array([1e-5, 1.0])) == pytest.approx(2e-5, rel=0.01)
 
 

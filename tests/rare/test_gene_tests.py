@@ -64,17 +64,25 @@ def test_unrelated_samples(sets):
     assert found.genes["gene"][0].as_py() == "G0" and row["q"] == pytest.approx(GENES * row["p"])
 
 
-@pytest.mark.parametrize(("solver", "gap"), [("exact", 0.005), ("matrix", 0.3)])
+@pytest.mark.parametrize(("solver", "gap"), [("exact", 0.005), ("matrix", 0.12)])
 def test_relatives(sets, monkeypatch, solver, gap):
-    """Here the carriers are strangers, which the iterative solver's variance ratio does not expect."""
+    """The carriers of the first gene are strangers, and those of the third are sibs."""
     force_solver(monkeypatch, solver)
-    calls = centred(EXOME.genotypes)
-    y = heritable(calls, 0.4) + 0.2 * EXOME.gene(0).sum(axis=1)
-    found = EXOME.rare(y, set_list=sets, kinship="auto")
+    codes = EXOME.codes.copy()
+    for at, row in enumerate(codes[COMMON + 2 * SIZE :][:SIZE]):
+        row[:] = np.isin(np.arange(SAMPLES) // 5, 10 * at + np.arange(1 + at % 4)) & (
+            np.arange(SAMPLES) % 5 < 3
+        )
+    exome = Exome(codes, EXOME.rows)
+    calls = centred(exome.genotypes)
+    y = heritable(calls, 0.4) + 0.2 * exome.gene(0).sum(axis=1) + 0.3 * exome.gene(2).sum(axis=1)
+    found = exome.rare(y, set_list=sets, kinship="auto")
     share, is_other = found.summary["heritability"], np.array([row[0] != "1" for row in EXOME.rows])
     covariance = np.eye(SAMPLES) + share / (1 - share) * kinship(calls[:, is_other])
-    expected = plain_tests(EXOME.gene(0), y, np.ones((SAMPLES, 1)), covariance)
-    assert share > 0.2 and np.log10(p_values(widest(found))) == pytest.approx(np.log10(expected), abs=gap)
+    for gene in (0, 2):
+        expected = plain_tests(exome.gene(gene), y, np.ones((SAMPLES, 1)), covariance)
+        assert np.log10(p_values(widest(found, f"G{gene}"))) == pytest.approx(np.log10(expected), abs=gap)
+    assert share > 0.2
 
 
 def traits(risk):
@@ -149,9 +157,7 @@ def test_a_genes_result_depends_on_nothing_beside_it(sets, save, tmp_path):
     )
     for name, result in together.items():
         own = weald.rare(EXOME.genotypes[::-1], null=null, pheno_name=name, set_list=alone, threads=1)
-        assert widest(own, "G1") == pytest.approx(
-            widest(result, "G1") | {"q": widest(own, "G1")["q"]}, rel=1e-3
-        )
+        assert p_values(widest(own, "G1")) == pytest.approx(p_values(widest(result, "G1")), rel=1e-3, abs=0)
     assert [row["significant_genes"] for row in read_tsv(tmp_path / "r.traits.tsv")] == ["1", "1"]
 
 

@@ -110,7 +110,7 @@ def test_a_file_of_genes_alone(save):
     )
 
 
-VEP = '##INFO=<ID=CSQ,Number=.,Type=String,Description="From VEP. Format: Allele|Consequence|SYMBOL|Gene|SIFT|LoF">'
+VEP = '##INFO=<ID=CSQ,Number=.,Type=String,Description="Format: Allele|Consequence|SYMBOL|Gene|SIFT|LoF">'
 SNPEFF = (
     "##INFO=<ID=ANN,Number=.,Type=String,Description=\"Functional annotations: 'Allele | Annotation | "
     "Annotation_Impact | Gene_Name | Gene_ID' \">"

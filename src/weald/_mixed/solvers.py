@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from weald._genetics.linkage import evenly
+from weald._linalg.centring import rounded_calls
 from weald._linalg.coding import Coding
 from weald._mixed.covariance import Covariance, Eigenvectors, cholesky
 from weald._mixed.fitting import Fit
@@ -19,6 +20,7 @@ from weald._mixed.precision import Factored, LowRank, Scorer
 from weald._random import permutation, random_signs, stream
 
 MOST_EXACT = 2000
+_SKETCHED = 512
 _MOST_PROBES, _FEWEST_PROBES, _VARIANTS_PROBED = 12, 4, 72
 _PROBED_CELLS = 100_000  # samples times probes: in a larger cohort, variants differ less in their ratios
 _OF_RESIDUALS, _OF_RATIOS, _OF_ANCHORS = 1e-4, 2e-3, 2e-3
@@ -75,13 +77,16 @@ class Approximate:
 class Iterative:
     """`residuals` has a row for each segment.
 
-    `anchors` [2, columns, samples] are some weighted columns X, and PX in the `anchor_segments`.
+    `anchors` [2, columns, samples] are some weighted columns X, and PX in the `anchor_segments`. The `sketch`
+    is the two-bit calls of a few common variants in the `sketch_segments`, which show roughly who is related.
     """
 
     approximate: Approximate
     residuals: np.ndarray
     anchors: np.ndarray
     anchor_segments: np.ndarray
+    sketch: np.ndarray | None = None
+    sketch_segments: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -111,13 +116,22 @@ class Iterative:
             residuals += covariance.estimate(misses, _OF_RESIDUALS, tested, rss)[0]
         columns = projection(columns * projection.sqrt_weights)
         anchors = np.array([columns, covariance.estimate(columns, _OF_ANCHORS, segments)[0]])
-        return cls(Approximate.of(fit, kinship, eigenvectors), residuals, anchors, segments)
+        return cls(
+            Approximate.of(fit, kinship, eigenvectors), residuals, anchors, segments, *_sketch(kinship)
+        )
 
     def scorer(self, fit: Fit, segment: int) -> Scorer:
         precision = self.approximate.precision(fit, segment).anchored(
             *self.anchors[:, self.anchor_segments == segment]
         )
         return Scorer(precision, self.residuals[segment], float(fit.y @ self.residuals[segment]))
+
+
+def _sketch(kinship: Subset) -> tuple[np.ndarray, np.ndarray]:
+    assert isinstance(kinship.whole, GenomicKinship)
+    variants = kinship.whole.variants
+    chosen = evenly(np.flatnonzero(variants.moments.squares >= variants.moments.squares.mean()), _SKETCHED)
+    return rounded_calls(variants.genotypes[kinship.rows], chosen), kinship.whole.segment_of[chosen]
 
 
 def _along(eigenvectors: Eigenvectors, gamma: float, segment: int) -> np.ndarray:

@@ -82,6 +82,16 @@ class Carriers:
         assert len(vectors) == self.samples
         return _times(self.starts, self.rows, self.values, vectors)
 
+    def times_bytes(self, weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """X'W times many `vectors` of bytes, summed in float32."""
+        assert len(vectors) == len(weights) == self.samples
+        return _times_bytes(self.starts, self.rows, self.values, weights, vectors)
+
+    def peaks(self, weights: np.ndarray) -> np.ndarray:
+        """[2, columns]: the highest weighted square, and about how many entries come near it."""
+        assert len(weights) == self.samples
+        return _peaks(self.starts, self.rows, self.values, weights)
+
     def power_sums(self, vectors: np.ndarray) -> np.ndarray:
         """[vectors, 4, columns]: as `times`, for the first to the fourth power of the values."""
         assert len(vectors) == self.samples
@@ -128,6 +138,32 @@ def _times(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, vectors: np
             for at in range(len(own)):
                 own[at] += value * line[at]
     return sums
+
+
+@kernel
+def _times_bytes(
+    starts: np.ndarray, rows: np.ndarray, values: np.ndarray, weights: np.ndarray, vectors: np.ndarray
+) -> np.ndarray:
+    sums = np.zeros((len(starts) - 1, vectors.shape[1]), np.float32)
+    for column in range(len(sums)):
+        own = sums[column]
+        for entry in range(starts[column], starts[column + 1]):
+            value, line = np.float32(values[entry] * weights[rows[entry]]), vectors[rows[entry]]
+            for at in range(len(own)):
+                own[at] += value * np.float32(line[at])
+    return sums
+
+
+@kernel
+def _peaks(starts: np.ndarray, rows: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    found = np.empty((2, len(starts) - 1))
+    for column in range(len(starts) - 1):
+        highest, total = 1e-30, 0.0
+        for entry in range(starts[column], starts[column + 1]):
+            square = values[entry] ** 2 * weights[rows[entry]]
+            highest, total = max(highest, square), total + square**4
+        found[0, column], found[1, column] = highest, total / highest**4
+    return found
 
 
 @kernel

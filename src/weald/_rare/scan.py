@@ -13,8 +13,10 @@ from weald._genotypes.cohort import Genotypes
 from weald._linalg.centring import engine_for
 from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
-from weald._mixed.solvers import Exact
+from weald._mixed.segments import Segments
+from weald._mixed.solvers import Exact, Iterative
 from weald._rare.carriers import Carriers
+from weald._rare.relatedness import Sketch
 from weald._rare.scores import CarrierScorer
 from weald._rare.sets.gene_sets import RareSets
 from weald._rare.tests import P_NAMES, Gene, GeneTester, gene_p
@@ -60,25 +62,38 @@ def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resou
     count = min(len(pieces), engine.workers)
     parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]
     found = once(
-        engine, "test genes", parts, _Scanner(traits, genotypes, sets), operator.add, genotypes.files
+        engine,
+        "test genes",
+        parts,
+        _Scanner(traits, segments, genotypes, sets),
+        operator.add,
+        genotypes.files,
     )
     return [TestedGene(*own) for own in sorted(found, key=lambda own: own[0])]
 
 
 class _Scanner:
-    def __init__(self, traits: Sequence[TraitNull], genotypes: Genotypes, sets: RareSets) -> None:
-        self._traits, self._genotypes, self._sets = traits, genotypes, sets
+    def __init__(
+        self, traits: Sequence[TraitNull], segments: Segments, genotypes: Genotypes, sets: RareSets
+    ) -> None:
+        self._traits, self._segments, self._genotypes, self._sets = traits, segments, genotypes, sets
         self._testers = [GeneTester(trait) for trait in traits]
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         results, last, models = [], None, list[tuple[GeneTester, CarrierScorer]]()
         with one_blas_thread():
+            sketches = [
+                Sketch.of(own.solver, own.fit.projection.sqrt_weights**2)
+                if isinstance(own.solver, Iterative)
+                else None
+                for own in self._traits
+            ]
             for segment, is_sex, numbers in pieces:
                 if last != (last := (segment, is_sex)):
                     models.clear()  # before the next take their room
                     models += [
-                        (tester, CarrierScorer(trait, segment))
-                        for trait, tester in zip(self._traits, self._testers, strict=True)
+                        (tester, CarrierScorer(trait, self._segments, segment, sketch))
+                        for trait, tester, sketch in zip(self._traits, self._testers, sketches, strict=True)
                         if trait.sampled.serves(is_sex)
                     ]
                 results += [self._test(number, gene, models) for number, gene in self._read(numbers)]

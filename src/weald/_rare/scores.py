@@ -4,7 +4,9 @@ import numpy as np
 
 from weald._mixed.null_model import TraitNull
 from weald._mixed.precision import Factored, LowRank
+from weald._mixed.segments import Segments
 from weald._rare.carriers import Carriers
+from weald._rare.relatedness import Ratios, Sketch
 
 _BAND = 512
 
@@ -12,7 +14,7 @@ _BAND = 512
 class CarrierScorer:
     """For one trait, with one segment left out of the kinship. `unit` is the noise's deviation."""
 
-    def __init__(self, trait: TraitNull, segment: int) -> None:
+    def __init__(self, trait: TraitNull, segments: Segments, segment: int, sketch: Sketch | None) -> None:
         scorer, fit = trait.scorer(segment), trait.fit
         precision, roots = scorer.precision, fit.projection.sqrt_weights
         sigma = 1.0 if fit.mu is not None else np.sqrt(max(scorer.rss, 1e-300) / fit.projection.df)
@@ -20,29 +22,39 @@ class CarrierScorer:
         self.least_share = 1 / (1 + fit.gamma)  # about what the kinship leaves of a column's variance
         self._residuals = (roots * scorer.residuals / sigma)[:, None]
         self._middle: np.ndarray | None = None
-        self._lone_excess = 0.0
         if isinstance(precision, Factored):
             self._basis = _whole(precision, roots)
             return
         assert isinstance(precision, LowRank)
         (basis, self._middle), self._ratio = precision.terms, precision.ratio
         self._basis = np.ascontiguousarray((basis * roots).T, np.float32)
-        if len(precision.vectors):
-            # The ratio is that of variants which relatives share. A lone carrier's variance is larger, and
-            # the residuals show by how much.
-            vectors = precision.vectors
-            outside = roots * (scorer.residuals - scorer.residuals @ vectors.T @ vectors) / sigma
-            lone = outside @ outside / (self.weights.mean() * (fit.projection.df - len(vectors)))
-            self._lone_excess = max(min(lone, 1) / self._ratio - 1, 0)
+        left_out = segments.left_out[segment]
+        self._ratios = None
+        if sketch is not None:
+            self._ratios = Ratios.of(sketch, left_out, fit, precision, scorer.residuals / sigma)
 
-    def scores(self, columns: Carriers, loneliness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A column's `loneliness` is one over the carriers of each of its variants, as a mean."""
-        scores, loads = columns.times(self._residuals)[:, 0], columns.times(self._basis)
+    def scores(self, columns: Carriers, signals: Carriers | None) -> tuple[np.ndarray, np.ndarray]:
+        """With the `signals` as covariates."""
+        both = columns if signals is None else Carriers.joined([columns, signals])
+        scores, loads, count = both.times(self._residuals)[:, 0], both.times(self._basis), len(columns)
         if self._middle is None:
-            return scores, columns.times(np.ascontiguousarray(loads.T))
-        variances = self._ratio * columns.gram(self.weights) + loads @ self._middle @ loads.T
-        widened = np.sqrt(1 + self._lone_excess * loneliness)
-        return scores, variances * widened * widened[:, None]
+            variances = both.times(np.ascontiguousarray(loads.T))
+        else:
+            gram = both.gram(self.weights)
+            variances = self._ratio * gram + loads @ self._middle @ loads.T
+            if self._ratios is not None:
+                changes = self._ratios.changes(columns, self.weights, gram.diagonal()[:count], loads[:count])
+                widened = np.ones(len(both))
+                widened[:count] = np.maximum(
+                    1 + changes / np.maximum(variances.diagonal()[:count], 1e-20), 0.5
+                )
+                variances *= np.sqrt(widened * widened[:, None])
+        if signals is None:
+            return scores, variances
+        slopes = variances[:count, count:] @ np.linalg.pinv(variances[count:, count:], 1e-5, hermitian=True)
+        return scores[:count] - slopes @ scores[count:], variances[:count, :count] - slopes @ variances[
+            count:, :count
+        ]
 
 
 def _whole(precision: Factored, roots: np.ndarray) -> np.ndarray:
@@ -52,10 +64,3 @@ def _whole(precision: Factored, roots: np.ndarray) -> np.ndarray:
         band = np.eye(min(_BAND, len(roots) - start), len(roots), start) * roots
         matrix[start : start + _BAND] = precision.times(band) * roots
     return matrix
-
-
-def given_last(scores: np.ndarray, variances: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the other columns, with the last `count` as covariates."""
-    edge = len(scores) - count
-    slopes = variances[:edge, edge:] @ np.linalg.pinv(variances[edge:, edge:], 1e-5, hermitian=True)
-    return scores[:edge] - slopes @ scores[edge:], variances[:edge, :edge] - slopes @ variances[edge:, :edge]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import betainc, exprel, gammaln, log_ndtr, ndtri, xlog1py, xlogy
+from scipy.special import betainc, exprel, gammaln, log_ndtr, ndtri, ndtri_exp, xlog1py, xlogy
 
 from weald._mixed.null_model import TraitNull
 from weald._rare.carriers import Carriers
@@ -164,9 +164,9 @@ class Residuals:
         self, residuals: np.ndarray, weights: np.ndarray, variances: np.ndarray | None = None
     ) -> None:
         values, count = (residuals - residuals.mean()) / (residuals.std() or 1), len(residuals)
-        self._is_events = variances is not None
         own = weights if variances is None else variances
-        self._vectors = np.column_stack([own, own * (own.mean() if self._is_events else own), weights])
+        self._scales = own if variances is None else np.full(count, own.mean())  # of a residual, squared
+        self._vectors = np.column_stack([own, own * self._scales, weights])
         self._sizes = np.unique(np.geomspace(1, max(count // 2, 2), 36).round())
         ordered = values[np.argsort(-np.abs(values))]
         self._table = (
@@ -180,14 +180,22 @@ class Residuals:
         z = z / np.sqrt(shapes.widens)
         if self._table is None:
             return z, shapes
+        # A sample with two rare alleles moves a score further than any of so many alike ones could.
+        highest, near_it = columns.peaks(self._scales)
+        fewest = self._sizes[np.searchsorted(self._sizes, 1.01 * np.clip(own[1] / highest, 1, size)) - 1]
+        share = np.clip(near_it / fewest, 1e-9, 1 - 1e-9)
+        usual, rare = (log_ndtr(-self._looked_up(self._table, z, x)) for x in (size, fewest))
+        return np.copysign(ndtri_exp(np.logaddexp(np.log1p(-share) + usual, np.log(share) + rare)), z), shapes
+
+    def _looked_up(self, table: np.ndarray, z: np.ndarray, size: np.ndarray) -> np.ndarray:
         down = np.interp(np.log(size), np.log(self._sizes), np.arange(len(self._sizes)) * (1 - 1e-9))
         across = np.interp(np.abs(z), _SCORES, np.arange(len(_SCORES)) * (1 - 1e-9))
         row, cell = down.astype(int), across.astype(int)
         near, far = (
-            self._table[at, cell] + (across - cell) * (self._table[at, cell + 1] - self._table[at, cell])
+            table[at, cell] + (across - cell) * (table[at, cell + 1] - table[at, cell])
             for at in (row, row + 1)
         )
-        return np.copysign(near + (down - row) * (far - near), z), shapes
+        return near + (down - row) * (far - near)
 
     def as_if_normal(
         self, value: float, eigenvalues: np.ndarray, variances: np.ndarray, own: Shapes

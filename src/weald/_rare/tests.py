@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from weald._mixed.null_model import TraitNull
 from weald._rare.carriers import Carriers
 from weald._rare.effects import Firth
-from weald._rare.scores import CarrierScorer, given_last
+from weald._rare.scores import CarrierScorer
 from weald._rare.tails import Shapes, tails_of
 from weald._stats.joining import cauchy_p, chi_squares_tail
 from weald._stats.saddlepoint import NORMAL_ENOUGH
@@ -70,9 +70,7 @@ class GeneTester:
         if len(apart) < len(weights):
             singles = singles.mixed([(np.array([at]), None) for at in apart.tolist()] or [(apart, None)])
         columns = Carriers.joined([singles.between(0, len(apart)), mixed])
-        loneliness = [*1 / np.maximum(gene.copies[apart], 1)]
-        loneliness += [min(len(own) / max(gene.copies[own].sum(), 1), 1) for own, _ in recipes]
-        found = self._scored(columns, np.array(loneliness), gene.signals, scorer)
+        found = self._scored(columns, gene.signals, scorer)
         frequencies = np.append(
             gene.frequencies[apart], mixed.times(self._who)[:, 0] / (gene.ploidy * mixed.samples)
         )
@@ -92,16 +90,8 @@ class GeneTester:
             )
         return rows
 
-    def _scored(
-        self, columns: Carriers, loneliness: np.ndarray, signals: Carriers | None, scorer: CarrierScorer
-    ) -> "_Scored":
-        if signals is None:
-            scores, variances = scorer.scores(columns, loneliness)
-        else:
-            both = scorer.scores(
-                Carriers.joined([columns, signals]), np.append(loneliness, np.zeros(len(signals)))
-            )
-            scores, variances = given_last(*both, len(signals))
+    def _scored(self, columns: Carriers, signals: Carriers | None, scorer: CarrierScorer) -> "_Scored":
+        scores, variances = scorer.scores(columns, signals)
         floors = _COLLINEAR * columns.power_sums(scorer.weights[:, None])[0, 1] * scorer.least_share
         is_testable = variances.diagonal() > floors + 1e-20
         deviations = np.sqrt(np.where(is_testable, variances.diagonal(), 1))

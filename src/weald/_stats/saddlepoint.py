@@ -63,6 +63,9 @@ class Poisson(Binomial):
     def _higher(self, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return variances, variances
 
+    def cumulant(self, moved: np.ndarray, mu: np.ndarray) -> np.ndarray:
+        return mu * (np.expm1(moved) - moved)
+
     def tilted(self, moved: np.ndarray, mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return mu * np.expm1(moved), np.maximum(mu * np.exp(moved), 1e-12)
 
