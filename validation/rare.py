@@ -72,7 +72,7 @@ def _cohorts(suite: Suite) -> Iterator[tuple[str, Sequenced]]:
         "litters": lambda: litters(5000, GENES),
         "few-litters": lambda: litters(2000, GENES),
         "strangers": lambda: litters(5000, GENES, is_shuffled=True),
-        "soybean": lambda: sequenced.soybean(suite.data, GENES),
+        "soybean": lambda: sequenced.soybean(suite.data, GENES // 4),  # whose genes are far from independent
     }
     yield from ((name, makers[name]()) for name in suite.cohorts or makers if name in makers)
 
