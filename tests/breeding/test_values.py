@@ -148,7 +148,9 @@ def test_a_large_trial_gets_nearly_the_same_by_iteration(plots, formed, monkeypa
 def test_thirty_sparse_environments_are_steady(caplog):
     line, sheet = trial(30, 0.25)
     result, place = blup(sheet, environment="site"), np.unique(sheet["site"], return_inverse=True)[1]
-    plain = np.bincount(line, sheet["a"] - (np.bincount(place, sheet["a"]) / np.bincount(place))[place]) / np.bincount(line)
+    plain = np.bincount(
+        line, sheet["a"] - (np.bincount(place, sheet["a"]) / np.bincount(place))[place]
+    ) / np.bincount(line)
     rows = [
         row["estimate"] for row in result.components.to_pylist() if row["component"] == "genetic_correlation"
     ]

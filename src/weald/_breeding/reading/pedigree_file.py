@@ -146,6 +146,5 @@ def _compare(
                 f"{name}: no genotyped sample is in the pedigree. It has {a_few(those(is_listed))}; the "
                 f"genotypes have {a_few(absent)}. {cause or 'Spell the IDs alike.'}"
             )
-        notes.warn(
-            f"{len(absent):,} genotyped samples are not in {name}, and count as founders: {a_few(absent)}. {cause}".strip()
-        )
+        said = f"{len(absent):,} genotyped samples are not in {name}, and count as founders: {a_few(absent)}."
+        notes.warn(f"{said} {cause}".strip())

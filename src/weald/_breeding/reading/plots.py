@@ -91,7 +91,7 @@ class PlotReader:
         others = [name for name in others if name not in traits]
         names = list(dict.fromkeys([*traits, *factors, *covariates, *group, *others]))
         sheet = join(file, names, everyone, text.id_column, "keep" if repeats else None)
-        log.info("%s.", sheet.summary)
+        log.info("%s.", sheet.summary.replace(" genotyped, by ", " individuals, by "))
         notes.filtered.append((sheet.unmatched, "rows of the trait file were of nobody in use"))
         columns = [_measured(sheet, name, text) for name in traits]
         trials = trial_columns(columns[0], others) if others else []

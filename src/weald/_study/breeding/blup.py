@@ -167,7 +167,7 @@ class BlupStudy:
 
     def _layout(self, plots: Plots) -> Layout:
         layout, records = Layout(plots.records), plots.records
-        why = f"it does not vary among {FEWEST_INDIVIDUALS} individuals or more, once the covariates are fitted out"
+        why = f"it does not vary among {FEWEST_INDIVIDUALS} individuals or more, beside the covariates"
         if lost := [name for at, name in enumerate(plots.traits) if at not in layout.traits]:
             raise InputError(f"{lost[0]!r} cannot be fitted, since {why}. Leave it out.")
         if len(lost_rows := np.delete(np.arange(len(records)), layout.kept)):
@@ -221,6 +221,12 @@ class BlupStudy:
                 "Covariances between environments were free, but drawn a little towards equal ones. A "
                 "value has "
                 "the individual's own effect beside its additive part, which alone is passed on."
+            )
+        shares = fit.covariances[-1].diagonal() / fit.covariances.sum(axis=0).diagonal()
+        if (shares < 0.01).any():
+            self.notes.warn(
+                f"{a_few(np.array(_column_names(layout, plots))[shares < 0.01])}: the residual variance came out "
+                "near zero, as it can with few records. The reliabilities are then too high. Add records."
             )
         if simulations:
             self.notes.details["simulations"] = simulations
