@@ -34,12 +34,14 @@ def multitrait() -> None:
         start, result = time.process_time(), fitted(genotypes, seen)
         seconds = time.process_time() - start
         print(
-            f"{cohort}: Weald {seconds:.2f} s, r {accuracy(by_environment(result, y.shape[1]), y, folds == 0):.3f}"
+            f"{cohort}: Weald {seconds:.2f} s, r "
+            f"{accuracy(by_environment(result, y.shape[1]), y, folds == 0):.3f}"
         )
         for iterations in (1000, 5000):
             values, (theirs,) = in_r("multitrait", iterations, y=seen, k=kinship(centred(genotypes)))
             print(
-                f"  BGLR, {iterations:,} iterations: {theirs:.1f} s ({theirs / seconds:.0f} times), r {accuracy(values, y, folds == 0):.3f}"
+                f"  BGLR, {iterations:,} iterations: {theirs:.1f} s ({theirs / seconds:.0f} times), r "
+                f"{accuracy(values, y, folds == 0):.3f}"
             )
 
 
@@ -110,7 +112,8 @@ def pedigree(generations: int = 10, size: int = 100_000, sires: int = 1000) -> N
     )
     for own in (records > 0, records == 0):
         print(
-            f"reliability {stated[own].mean():.3f} for r2 {np.corrcoef(values[own], true[ids[own].astype(int)])[0, 1] ** 2:.3f}"
+            f"reliability {stated[own].mean():.3f} for r2 "
+            f"{np.corrcoef(values[own], true[ids[own].astype(int)])[0, 1] ** 2:.3f}"
         )
 
 

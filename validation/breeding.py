@@ -263,7 +263,8 @@ def crosses() -> None:
             said = table[figure].to_numpy()
             ratio = f", ratio {seen.mean() / said.mean():.2f}" * (figure == "sd")
             print(
-                f"{name}, {kind}, {figure}: r {r(said, seen):.3f}, slope {np.polyfit(said, seen, 1)[0]:.2f}{ratio}",
+                f"{name}, {kind}, {figure}: r {r(said, seen):.3f}, slope "
+                f"{np.polyfit(said, seen, 1)[0]:.2f}{ratio}",
                 flush=True,
             )
 

@@ -20,11 +20,16 @@ class Loop(Exception):
 
 @dataclass(frozen=True)
 class Pedigree:
-    """`parents` is [individuals, 2]. In `order`, parents come before their offspring."""
+    """`parents` is [individuals, 2].
+
+    Products go by generation, which gives each individual its `place`, and so by the `earlier` places of its
+    parents. `sampling` is D in that order.
+    """
 
     parents: np.ndarray
-    order: np.ndarray
     inbreeding: np.ndarray
+    places: np.ndarray
+    earlier: np.ndarray
     sampling: np.ndarray
 
     @classmethod
@@ -38,21 +43,24 @@ class Pedigree:
         offspring = np.append(np.bincount(parents[parents >= 0], minlength=len(parents)), 0)[parents]
         mates = np.where(offspring[:, :1] >= offspring[:, 1:], parents, parents[:, ::-1])
         order = np.lexsort((mates[:, 0], generations))
-        inbreeding, sampling = np.zeros((2, len(parents)))
-        _inbreed(mates, order, generations, inbreeding, sampling)
-        return cls(parents, order, inbreeding, sampling)
+        places, (inbreeding, sampling) = np.argsort(order), np.zeros((2, len(parents)))
+        earlier = np.append(places, UNKNOWN)[mates[order]]
+        _inbreed(earlier, generations[order], inbreeding, sampling)
+        return cls(parents, inbreeding[places], places, earlier, sampling)
 
-    def times(self, columns: np.ndarray) -> np.ndarray:
-        found = np.array(columns, float, order="C")
-        _to_ancestors(self.parents, self.order, found)
-        _to_descendants(self.parents, self.order, self.sampling, found)
-        return found
+    def times(self, columns: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A's columns `rows`, times `columns`."""
+        found = np.zeros((len(self.places), columns.shape[1]))
+        found[self.places[rows]] = columns
+        _to_ancestors(self.earlier, found)
+        _to_descendants(self.earlier, self.sampling, found)
+        return found.take(self.places, axis=0)
 
     def inherited(self, noise: np.ndarray) -> np.ndarray:
         """Columns whose covariance is A, from independent ones."""
         found = np.array(noise, float, order="C")
-        _to_descendants(self.parents, self.order, np.sqrt(self.sampling), found)
-        return found
+        _to_descendants(self.earlier, np.sqrt(self.sampling), found)
+        return found.take(self.places, axis=0)
 
 
 @kernel
@@ -99,11 +107,9 @@ def _list_ancestors(
 
 
 @kernel
-def _inbreed(
-    parents: Int64s, order: Int64s, generations: Int64s, inbreeding: Floats, sampling: Floats
-) -> None:
+def _inbreed(parents: Int64s, generations: Int64s, inbreeding: Floats, sampling: Floats) -> None:
     """For each sire, his column of A among only his ancestors and his mates' (Sargolzaei et al. 2005)."""
-    size, start = len(order), 0
+    size, start = len(parents), 0
     places, listed, walk = (
         np.zeros(size + 1, np.int64),
         np.empty(size + 1, np.int64),
@@ -111,11 +117,8 @@ def _inbreed(
     )
     column = np.zeros(size + 1)  # by place. The last of `places` stays 0, and serves an unknown parent
     while start < size:
-        first, stop = order[start], start + 1
-        sire = parents[first, 0]
-        while (
-            stop < size and parents[order[stop], 0] == sire and generations[order[stop]] == generations[first]
-        ):
+        sire, stop = parents[start, 0], start + 1
+        while stop < size and parents[stop, 0] == sire and generations[stop] == generations[start]:
             stop += 1
         count = 1
         if sire != UNKNOWN:
@@ -125,14 +128,14 @@ def _inbreed(
             column[places[parents[listed[at], 0]]] += column[at] / 2
             column[places[parents[listed[at], 1]]] += column[at] / 2
         column[0] = 0
-        for own in order[start:stop]:
+        for own in range(start, stop):
             if parents[own, 1] != UNKNOWN:
                 count = _list_ancestors(parents[own, 1], parents, places, listed, count, walk)
         for at in range(1, count):
             own = listed[at]
             passed = column[places[parents[own, 0]]] + column[places[parents[own, 1]]]
             column[at] = sampling[own] * column[at] + passed / 2
-        for own in order[start:stop]:
+        for own in range(start, stop):
             inbreeding[own], sampling[own] = column[places[parents[own, 1]]] / 2, 1
             for parent in parents[own]:
                 sampling[own] -= 0.0 if parent == UNKNOWN else (1 + inbreeding[parent]) / 4
@@ -142,20 +145,20 @@ def _inbreed(
 
 
 @kernel
-def _to_ancestors(parents: Int64s, order: Int64s, rows: Floats) -> None:
-    for own in order[::-1]:
-        for parent in parents[own]:
+def _to_ancestors(parents: Int64s, rows: Floats) -> None:
+    for own in range(len(rows) - 1, -1, -1):
+        for parent in (parents[own, 0], parents[own, 1]):
             if parent != UNKNOWN:
                 for at in range(rows.shape[1]):
                     rows[parent, at] += rows[own, at] / 2
 
 
 @kernel
-def _to_descendants(parents: Int64s, order: Int64s, weights: Floats, rows: Floats) -> None:
-    for own in order:
+def _to_descendants(parents: Int64s, weights: Floats, rows: Floats) -> None:
+    for own in range(len(rows)):
         for at in range(rows.shape[1]):
             rows[own, at] *= weights[own]
-        for parent in parents[own]:
+        for parent in (parents[own, 0], parents[own, 1]):
             if parent != UNKNOWN:
                 for at in range(rows.shape[1]):
                     rows[own, at] += rows[parent, at] / 2

@@ -112,6 +112,9 @@ class FromPedigree(Relationship):
     def times(self, columns: np.ndarray) -> np.ndarray:
         return self._pedigree.times(columns)
 
+    def from_some(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._pedigree.times(columns, rows)
+
     def drawn(self, key: np.ndarray, count: int) -> np.ndarray:
         return self._pedigree.inherited(signs(key, len(self.diagonal), count))
 

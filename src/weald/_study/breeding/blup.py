@@ -225,8 +225,9 @@ class BlupStudy:
         shares = fit.covariances[-1].diagonal() / fit.covariances.sum(axis=0).diagonal()
         if (shares < 0.01).any():
             self.notes.warn(
-                f"{a_few(np.array(_column_names(layout, plots))[shares < 0.01])}: the residual variance came out "
-                "near zero, as it can with few records. The reliabilities are then too high. Add records."
+                f"{a_few(np.array(_column_names(layout, plots))[shares < 0.01])}: the residual variance "
+                "came out near zero, as it can with few records. The reliabilities are then too high. Add "
+                "records."
             )
         if simulations:
             self.notes.details["simulations"] = simulations
