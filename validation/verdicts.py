@@ -22,7 +22,9 @@ class Suite:
     heritable_traits: int
     soybean_step: int
     cohorts: list[str] | None
+    kinds: list[str] | None
     rscript: str
+    earlier: str | None
     samples: int
     variants: int
     failed: list[str] = field(default_factory=list)
