@@ -8,7 +8,7 @@ from scipy import stats
 from studies import read_tsv
 
 import weald
-from weald._stats.saddlepoint import Binomial, Score
+from weald._stats.saddlepoint import Binomial, Poisson, Score
 
 
 @pytest.mark.parametrize(("carriers", "cases"), [(20, 4), (60, 8), (300, 22), (10, 5)])
@@ -79,3 +79,11 @@ def test_of_three_classes_the_variant_that_marks_one_is_found():
     labels = np.where(rng.random(300) < 0.1 + 0.35 * codes[700], "c", rng.choice(["a", "b"], 300))
     lead = weald.assoc(genotypes, pheno=sheet(genotypes, y=labels)).loci.to_pylist()[0]
     assert (lead["variant"], lead["beta"]) == ("v700", None) and lead["q"] < 1e-3
+
+
+@pytest.mark.parametrize("noise", [Binomial(np.array([0.02, 0.6])), Poisson(np.array([0.02, 3.0]))])
+@pytest.mark.parametrize("moved", [-2.0, 0.3, 1.5])
+def test_the_tilted_mean_and_variance_are_the_cumulants_derivatives(noise, moved):
+    low, middle, high = (noise.cumulant(np.full(2, moved + step), noise.mu) for step in (-1e-4, 0, 1e-4))
+    expected = [(high - low) / 2e-4, (high - 2 * middle + low) / 1e-8]
+    np.testing.assert_allclose(noise.tilted(np.full(2, moved), noise.mu), expected, rtol=1e-4)

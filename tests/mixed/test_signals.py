@@ -54,7 +54,8 @@ def test_two_close_causes_and_a_recessive_one_are_three_signals(monkeypatch, sol
         assert abs(rows[name]["beta_joint"] - effect) < 3 * rows[name]["se_joint"] < 0.3
     assert abs(rows["v105"]["beta"]) < 0.6 and rows["v700"]["dominance"] == pytest.approx(-0.65, abs=0.2)
     shares = sum(row["variance_explained"] for row in rows.values())
-    assert shares == pytest.approx(large.var() / values.var(), abs=0.06)
+    left = np.linalg.lstsq(np.c_[np.ones(SAMPLES), calls[95], calls[105], calls[700] == 2], values)[1][0]
+    assert shares == pytest.approx(1 - left / SAMPLES / values.var(), abs=0.04)
     assert found.assoc["pip"].to_numpy().sum() == pytest.approx(3, abs=0.05)
 
 
