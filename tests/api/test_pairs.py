@@ -66,7 +66,7 @@ def fewer_rows(monkeypatch):
 
 def significant(result):
     rows = result.pairs.to_pylist()
-    return [(row["variant_a"], row["variant_b"]) for row in rows if row["p_genome"] <= 0.05]
+    return [(row["variant_a"], row["variant_b"]) for row in rows if (row["p_genome"] or 1) <= 0.05]
 
 
 def test_the_files(run, study, tmp_path, save):
@@ -76,11 +76,11 @@ def test_the_files(run, study, tmp_path, save):
     rows, summary = read_tsv(tmp_path / "r.pairs.tsv"), read_summary(tmp_path / "r")
     places = [f"{name}_{end}" for end in "ab" for name in ("variant", "chrom", "pos")]
     assert list(rows[0])[:27] == [*places, "r2", "p", "p_genome", *CELLS]
-    found = [
-        (row["variant_a"], row["variant_b"], row["linked"]) for row in rows if float(row["p_genome"]) < 0.05
-    ]
-    assert found == [("v50", "v350", "0"), ("v120", "v122", "1")]
-    assert [float(row["p"]) for row in rows] == sorted(float(row["p"]) for row in rows)
+    unlinked = [row for row in rows if row["linked"] == "0"]
+    assert [(row["variant_a"], row["variant_b"]) for row in unlinked if float(row["p_genome"]) < 0.05] == [("v50", "v350")]
+    assert [float(row["p"]) for row in rows[: len(unlinked)]] == sorted(float(row["p"]) for row in unlinked)
+    linked = rows[len(unlinked)]  # which a cause that was not typed could explain as well
+    assert (linked["variant_a"], linked["variant_b"], linked["p_genome"]) == ("v120", "v122", "NA")
     assert not {"v51", "v351"} & {row[end] for row in rows[:5] for end in ("variant_a", "variant_b")}
     cell = (study[2][50] == 2) & (study[2][350] == 0)
     assert (int(rows[0]["n_20"]), float(rows[0]["mean_20"])) == (
@@ -229,7 +229,7 @@ def test_fit_reports_the_interactions_among_its_top_loci(study, tmp_path, kinshi
     found = [
         (row["variant_a"], row["variant_b"])
         for row in result.summary["interactions"]
-        if row["p_genome"] < 0.05
+        if (row["p_genome"] or 1) < 0.05
     ]
     assert found == [("v50", "v350")] and "1 pair interacts: v50 with v350" in repr(result)
     assert 'id="pair_cells"' in (tmp_path / "r.html").read_text()
