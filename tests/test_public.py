@@ -12,7 +12,7 @@ from paths import DOCS
 
 import weald
 from weald import _cli, imru, records
-from weald._api import assoc, breeding, fit, kinship, pairs, pca, predict
+from weald._api import assoc, breeding, fit, kinship, pairs, pca, predict, rare
 from weald._api.fit import Result
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
@@ -28,6 +28,7 @@ RETURNED = (
     assoc.AssocResult,
     kinship.KinshipResult,
     pairs.PairsResult,
+    rare.RareResult,
     predict.Model,
     pca.PcaResult,
     Samples,
@@ -56,6 +57,7 @@ KEYWORDS = {
     "weald.kinship": kinship.KEYWORDS,
     "weald.pairs": pairs.KEYWORDS,
     "weald.pca": pca.KEYWORDS,
+    "weald.rare": rare.KEYWORDS,
     "Model.predict": predict.KEYWORDS,
 }
 PROTOCOLS = {

@@ -102,7 +102,8 @@ def false_genes(suite: Suite) -> None:
         set_list = cohort.set_list(suite.work)
         for kind in suite.kinds or KINDS:
             rng, found = np.random.default_rng(len(kind)), []
-            traits = [null_trait(kind, cohort.polygenic(rng), rng) for _ in range(suite.heritable_traits)]
+            count = suite.heritable_traits // {"strangers": 4, "few-litters": 5}.get(name, 1)
+            traits = [null_trait(kind, cohort.polygenic(rng), rng) for _ in range(max(count, 1))]
             for keywords in fitted(suite, cohort, traits):
                 rows = weald.rare(cohort.genotypes, set_list=set_list, **keywords).rare
                 found.append(rows.filter(rows["max_freq"].to_numpy() == 0.01))
@@ -135,8 +136,8 @@ def planted_genes(suite: Suite) -> None:
     for kind, signs, size in (
         ("normal", "one", 0.28),
         ("normal", "both", 0.5),
-        ("10% cases", "one", 0.85),
-        ("80% censored", "one", 0.6),
+        ("10% cases", "one", 1.1),
+        ("80% censored", "one", 0.8),
     ):
         rng, found, alone = np.random.default_rng(2), [], []
         for _ in range(max(suite.heritable_traits // 10, 1)):

@@ -38,8 +38,8 @@ def cohort_of_trait(trait: Trait, rows: np.ndarray, amounts: Mapping[str, Amount
         follow_up = FollowUp(amounts["time"].at(rows), values > 0, trait.event_labels)
         values, task = follow_up.scores(), Survival()
         notes.methods.append(
-            "Times and events were turned into log-rank scores, which were fitted as a measurement. They are "
-            "scaled so that effects and risk scores are about log hazard ratios."
+            "Tests came from a Cox model, with Efron's ties, so effects are log hazard ratios. Any forest or "
+            "predictor was fitted to log-rank scores."
         )
     present, numbers = np.unique(values, return_inverse=True)
     if len(present) < 2:

@@ -75,7 +75,7 @@ class SetSources:
             f"{name} ({a_few(own, 8)})" if own != [name] and name != "all" else name
             for name, own in masks.items()
         )
-        notes.add_method(f"The masks are {', '.join(described)}.")
+        notes.add_method(f"Masks: {', '.join(described)}.")
         return GeneSets(entries, masks, is_bare, spans)
 
     def _own_masks(self, present: list[str], is_by_place: bool) -> dict[str, list[str]]:
