@@ -81,7 +81,7 @@ def in_r(peer: str, iterations: int = 0, **arrays: np.ndarray) -> tuple[np.ndarr
             peer,
             str(iterations),
         ]
-        printed = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+        printed = subprocess.run(words, check=True, capture_output=True, text=True).stdout
         return np.loadtxt(f"{folder}/p.values.csv", delimiter=","), [
             *map(float, printed.splitlines()[-1].split())
         ]
@@ -148,7 +148,7 @@ def peers() -> None:
 
 
 def reliabilities(seeds: int = 20) -> None:
-    """Traits come from 300 markers, or for pigs from the matrix. A third of the individuals have no record."""
+    """Traits come from 300 markers, or for pigs from the matrix. A third have no record."""
     half, names, matrix = pigs()
     for cohort in ("wheat_599/wheat", "pine_926/pine", "maize_drops/maize", "pigs"):
         genotypes = half if cohort == "pigs" else weald.read_genotypes(DATA / f"{cohort}.bed")
@@ -197,7 +197,7 @@ def reliabilities(seeds: int = 20) -> None:
 
 
 def crosses() -> None:
-    """Maize inbreds are the parents of doubled haploids, and the founders of three generations of outbreds."""
+    """Maize inbreds are the parents of doubled haploids, and the founders of an outbred population."""
     rng, whole = np.random.default_rng(1), weald.read_genotypes(DATA / "maize_drops/maize.bed")[:, ::8]
     sites, lines = whole.variants, (whole.to_numpy() > 1).astype(np.uint8)
     chromosomes, bases = np.array(sites["chrom"], int), sites["pos"].to_numpy()

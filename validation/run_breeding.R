@@ -22,6 +22,12 @@ if (args[2] == "rrblup") {
   fit <- BGLR::Multitrait(scale(y), list(list(K = k, model = "RKHS")), nIter = iterations,
                           burnIn = iterations / 5, saveAt = args[1], verbose = FALSE)
   values <- fit$ETAHat
+  misses <- scale(y) - values
+  r <- fit$resCov$R
+  for (line in which(rowSums(is.na(y)) %% ncol(y) > 0)) { # add what the line's other residuals say
+    seen <- !is.na(y[line, ])
+    values[line, ] <- values[line, ] + r[, seen, drop = FALSE] %*% solve(r[seen, seen], misses[line, seen])
+  }
   variances <- NULL
 }
 cat(proc.time()[["user.self"]] - start, variances, "\n")

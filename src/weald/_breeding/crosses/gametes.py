@@ -15,12 +15,10 @@ _WINDOW, _DRAWS, _PANEL, _MARKERS = 48, 32, 1000, 256
 _RIDGE = 0.02
 
 
-def _regressions(panel: np.ndarray) -> np.ndarray:
-    """For each marker past the first window: weights of those before it, which give the log odds of its
-    phase.
-    """
+def _regressions(panel: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """XX"""
     covariance = panel @ panel.T / panel.shape[1]
-    windows = sliding_window_view(covariance, (_WINDOW + 1,) * 2).diagonal().transpose(2, 0, 1)
+    windows = sliding_window_view(covariance, (_WINDOW + 1,) * 2).diagonal().transpose(2, 0, 1)[wanted]
     before, shared, own = windows[:, :-1, :-1], windows[:, :-1, -1], windows[:, -1, -1]
     ridge = _RIDGE + 0.4 * _WINDOW / panel.shape[1]
     slopes = np.linalg.solve(before + ridge * np.eye(_WINDOW), shared[:, :, None])[:, :, 0]
@@ -46,16 +44,15 @@ def gamete_variances(
             np.zeros((len(own), len(parents))) if phases is None else phases[own][:, parents].astype(float)
         )
         is_mixed, weights = calls[own][:, parents] == 1, np.zeros((len(own), _WINDOW))
-        if together[own].any() and (is_mixed & (stated == 0)).any():
+        if together[own].any() and (wanted := (is_mixed & (stated == 0)).any(axis=1)).any():
             panel = calls[np.arange(start - _WINDOW, own[-1] + 1).clip(0), :: -(-calls.shape[1] // _PANEL)]
             is_called = panel != 255
             means = (panel * is_called).sum(axis=1, keepdims=True) / is_called.sum(
                 axis=1, keepdims=True
             ).clip(1)
             since = own - starts[np.searchsorted(starts, own, "right") - 1]
-            weights = _regressions((panel - means) * is_called) * (
-                np.arange(_WINDOW, 0, -1) <= since[:, None]
-            )
+            weights[wanted] = _regressions((panel - means) * is_called, wanted)
+            weights *= np.arange(_WINDOW, 0, -1) <= since[:, None]
         chances = (
             draw(stream(0, "phases"), own[:, None] * _DRAWS + np.arange(_DRAWS)) >> np.uint64(12)
         ) + 0.5

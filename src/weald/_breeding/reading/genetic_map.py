@@ -9,16 +9,18 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from weald._errors import InputError
 from weald._frames.table_file import open_table
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.formats.sidecars import map_beside, text_rows
+from weald._genotypes.formats.sidecars import map_beside
 from weald._genotypes.formats.text.marker_map import columns_of_map
 from weald._genotypes.formats.text.places import distances
 from weald._genotypes.source import NO_CONTIG
 from weald._log import muted
+from weald._opening import bad_line, explained, open_text
 
 _LENGTHS = (100, 250)  # centimorgans, between which nearly all species' chromosomes lie
+_UNKNOWN = ("0", "0.0", ".", "NA", "nan", "-9")
+_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,2})?")
 _MOST_MORGANS, _FEWEST_BASES = 6, 20_000_000
 
 
@@ -89,26 +91,20 @@ def _in_sidecar(path: str) -> Iterator[tuple[tuple[str, int], float]]:
     if not (path := map_beside(path) or (path if re.search(r"(?i)\.(bim|pvar)(\.\w+)?$", path) else "")):
         return
     columns, width = [1, 3, 2], 4 if re.search(r"(?i)\.map(\.gz)?$", path) else 6
-    for number, fields in text_rows(path):
-        if fields[0] == "#CHROM":
-            if "CM" not in fields:
-                return
-            columns, width = [["CHROM", *fields[1:]].index(name) for name in ("ID", "POS", "CM")], len(fields)
-        elif (
-            not fields[0].startswith("#")
-            and len(fields) >= width
-            and fields[columns[2]] not in ("0", ".", "NA")
-        ):
-            name, place, distance = (fields[at] for at in columns)
-            try:
-                if not np.isfinite(value := float(distance.replace(",", "."))):
-                    raise ValueError
-                yield (name, int(float(place))), value
-            except ValueError:
-                raise InputError(
-                    f"{path}, line {number}: {distance[:40]!r} is no number of centimorgans. Write 0 if "
-                    "unknown."
-                ) from None
+    with explained(path), open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            fields = line.replace('"', "").split()
+            if line.startswith("#CHROM"):
+                if "CM" not in fields:
+                    return
+                columns, width = [fields.index(name) for name in ("ID", "POS", "CM")], len(fields)
+            elif len(fields) >= width and fields[columns[2]] not in _UNKNOWN and not line.startswith("#"):
+                name, place, distance = (fields[at] for at in columns)
+                if not (_NUMBER.fullmatch(distance) and _NUMBER.fullmatch(place)):
+                    raise bad_line(
+                        path, number, f"{distance[:40]!r} is not in centimorgans. Write 0 if unknown"
+                    )
+                yield (name, int(float(place.replace(",", ".")))), float(distance.replace(",", "."))
 
 
 def _in_map_file(path: str, sheet: str | None) -> dict[str, float]:
