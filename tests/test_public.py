@@ -12,7 +12,7 @@ from paths import DOCS
 
 import weald
 from weald import _cli, imru, records
-from weald._api import assoc, breeding, fit, kinship, pairs, pca, predict, rare
+from weald._api import assoc, breeding, fit, kinship, null, pairs, pca, predict, rare
 from weald._api.fit import Result
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
@@ -26,6 +26,7 @@ RETURNED = (
     breeding.BlupResult,
     breeding.CrossesResult,
     assoc.AssocResult,
+    null.NullResult,
     kinship.KinshipResult,
     pairs.PairsResult,
     rare.RareResult,

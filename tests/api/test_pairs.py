@@ -77,7 +77,9 @@ def test_the_files(run, study, tmp_path, save):
     places = [f"{name}_{end}" for end in "ab" for name in ("variant", "chrom", "pos")]
     assert list(rows[0])[:27] == [*places, "r2", "p", "p_genome", *CELLS]
     unlinked = [row for row in rows if row["linked"] == "0"]
-    assert [(row["variant_a"], row["variant_b"]) for row in unlinked if float(row["p_genome"]) < 0.05] == [("v50", "v350")]
+    assert [(row["variant_a"], row["variant_b"]) for row in unlinked if float(row["p_genome"]) < 0.05] == [
+        ("v50", "v350")
+    ]
     assert [float(row["p"]) for row in rows[: len(unlinked)]] == sorted(float(row["p"]) for row in unlinked)
     linked = rows[len(unlinked)]  # which a cause that was not typed could explain as well
     assert (linked["variant_a"], linked["variant_b"], linked["p_genome"]) == ("v120", "v122", "NA")
@@ -93,7 +95,7 @@ def test_the_files(run, study, tmp_path, save):
         summary["main_effects"] == ["v200"] and summary["kinship"] == "auto" and summary["heritability"] > 0.1
     )
     page = (tmp_path / "r.html").read_text()
-    assert "2 pairs of loci interact" in page and "&lt;b&gt;GENE" in page and "<b>GENE" not in page
+    assert "1 pair of loci interacts" in page and "&lt;b&gt;GENE" in page and "<b>GENE" not in page
     assert {path.name for path in (tmp_path / "r.figures").glob("*.png")} == {
         "pair_map.png",
         "pair_cells.png",
