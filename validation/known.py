@@ -116,17 +116,16 @@ def rice(suite: Suite) -> None:
         return
     rows, genotypes = [], weald.read_genotypes(folder / "rice.bed")
     for (trait, gene, chrom, pos, reach), pcs in product(RICE, (0, 4)):
-        ranks, least = [], []
-        for seed in range(1, 6):
-            run = weald.fit(genotypes, pheno=folder / "pheno.csv", pheno_name=trait, pcs=pcs, seed=seed)
-            loci = enumerate(run.loci.to_pylist(), 1)
-            near = [(n, x["q"]) for n, x in loci if x["chrom"] == chrom and abs(x["pos"] - pos) <= reach]
-            ranks.append(near[0][0])
-            least.append(min(q for _, q in near))
-        rows.append([trait, gene, pcs, max(ranks), f"{max(least):.1g}"])
+        run = weald.assoc(genotypes, pheno=folder / "pheno.csv", pheno_name=trait, pcs=pcs)
+        near = [x for x in run.loci.to_pylist() if x["chrom"] == chrom and abs(x["pos"] - pos) <= reach]
         level = 1e-6 if gene == "Waxy" else LEVEL
-        suite.claim(f"{gene} has q < {level:g} at five seeds of five, with --pcs {pcs}", max(least) < level)
-    table(["trait", "gene", "--pcs", "worst rank by importance", "worst q"], rows)
+        suite.claim(
+            f"{gene} has a signal with q < {level:g}, with --pcs {pcs}", any(x["q"] < level for x in near)
+        )
+        for x in near[:1]:
+            away = round(abs(x["pos"] - pos) / 1000)
+            rows.append([trait, gene, pcs, len(run.loci), x["status"], x["variants"], away, f"{x['q']:.1g}"])
+    table(["trait", "gene", "--pcs", "signals", "the gene's", "its variants", "kb from the gene", "q"], rows)
 
 
 def hipster(suite: Suite) -> None:
