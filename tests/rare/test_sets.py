@@ -50,6 +50,7 @@ def test_each_mask_and_bin_has_its_variants(regenie):
         lambda text: text.encode("utf-16"),
         lambda text: gzip.compress(text.encode()),
         lambda text: text + text,
+        lambda text: text.replace(" ", "\t").replace("LoF", "loss of function").replace(",", ", "),
     ],
 )
 def test_files_as_people_save_them(regenie, saved):

@@ -32,6 +32,8 @@ def _rows(path: StrPath, fewest: int, layout: str) -> Iterator[tuple[int, list[s
     with explained(path):
         for number, line in read_lines(path):
             fields = line.split()
+            if " " in line and line.count("\t") >= fewest - 1:  # between tabs, a name may hold spaces
+                fields = list(filter(None, map(str.strip, line.split("\t"))))
             if len(fields) < fewest or '"' in line or fields[0][-1] in ",;":
                 fields = line.replace('"', "").replace(",", " ").replace(";", " ").split()
             if not fields or fields[0][0] == "#":
@@ -44,7 +46,7 @@ def _rows(path: StrPath, fewest: int, layout: str) -> Iterator[tuple[int, list[s
 
 
 def _listed(fields: list[str]) -> list[str]:
-    return list(filter(None, ",".join(fields).split(",")))
+    return list(filter(None, map(str.strip, ",".join(fields).split(","))))
 
 
 def read_annotations(path: StrPath, genotypes: Genotypes, notes: Notes) -> Entries:
