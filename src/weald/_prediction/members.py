@@ -30,7 +30,7 @@ from weald._runtime.checkpoint import fingerprint
 from weald._tasks import Regression
 
 _FIRST_STREAM = 1 << 41  # clear of those of the other forests
-_BOOSTING_SHARE = 0.5
+_BOOSTING_SHARE = 0.2
 _BAND = 256
 _DRAWS, _SAMPLES_A_DRAW = 32, 8  # of errors. As many as the samples would give their calls away
 _SUMS, _SUMS_A_SAMPLE = (1024, 8192), 24  # of random features
