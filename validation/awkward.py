@@ -43,9 +43,13 @@ def _inbred(cohort: Cohort, count: int) -> list:
     """
     rng, codes = np.random.default_rng(2), cohort.genotypes.codes(np.arange(cohort.calls.shape[1]))
     inbreeding = rng.choice([0, 0, 0.125, 0.25, 0.5], len(cohort.calls))
-    is_lost = (rng.random((len(codes) // 20 + 1, len(inbreeding))) < inbreeding).repeat(20, axis=0)[: len(codes)]
+    is_lost = (rng.random((len(codes) // 20 + 1, len(inbreeding))) < inbreeding).repeat(20, axis=0)[
+        : len(codes)
+    ]
     codes = np.where(is_lost & (codes == 1), 2 * rng.integers(2, size=codes.shape), codes)
-    return _results(cohort, codes, rng.normal(size=(count, len(inbreeding))) - inbreeding / inbreeding.std() / 2**0.5)
+    return _results(
+        cohort, codes, rng.normal(size=(count, len(inbreeding))) - inbreeding / inbreeding.std() / 2**0.5
+    )
 
 
 def _entered_twice(cohort: Cohort, count: int) -> list:
