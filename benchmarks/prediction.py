@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 from common import HERE, WEALD, WORK, add_rscript, measure, table
-from mixed import BLAS, tall_cohort
+from biobank_cohorts import sibs, traits
+from mixed import BLAS
 
 import weald
 
@@ -64,7 +65,7 @@ def by_lightgbm(calls: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> np.nd
 def accuracy(args: argparse.Namespace) -> None:
     names = ["rrBLUP", "BGLR", "ranger", "LightGBM", "forest", "gblup", "ensemble"]
     rows, covered = [], {name: [] for name in names[-3:]}
-    for cohort, trait in ((cohort, trait) for cohort, traits in TRAITS.items() for trait in traits):
+    for cohort, trait in ((cohort, trait) for cohort, own in TRAITS.items() for trait in own):
         is_soybean = cohort.startswith("soy")
         genotypes, y, folds = lines_of(args.data / cohort, trait, 3 if is_soybean else 1)
         calls, found = genotypes.to_numpy(), {name: np.empty(len(y)) for name in names}
@@ -136,13 +137,9 @@ def speed(args: argparse.Namespace) -> None:
 
 
 def scale(args: argparse.Namespace) -> None:
-    """Noise shortens the solves, which take more steps the more heritable a trait is, and no more memory."""
-    prefix, out = tall_cohort(args.work, 50_000), args.work / "tall_ensemble"
+    prefix, out = sibs(args.work, 50_000), args.work / "tall_ensemble"
     flags = ["--model", "ensemble", "--memory", "8G", "--trees", args.trees, "--importance", "impurity"]
-    names, values = np.loadtxt(f"{prefix}.pheno.csv", str, delimiter=",", skiprows=1).T
-    noisy = values.astype(float) + np.random.default_rng(1).normal(0, args.noise, len(values))
-    np.savetxt(f"{out}.csv", np.column_stack([names, noisy]), "%s", ",", header="sample,y", comments="")
-    seconds, peak = fit(f"{prefix}.bed", f"{out}.csv", "y", out, *flags)
+    seconds, peak = fit(f"{prefix}.bed", traits(prefix, 1), "t0", out, *flags)
     print(
         f"{seconds:.0f} s, {peak >> 20:,} MiB:",
         json.loads(Path(f"{out}.summary.json").read_text())["members"],
@@ -155,7 +152,6 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data" / "cohorts")
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--trees", type=int, default=1000, help="for scale")
-    parser.add_argument("--noise", type=float, default=0, help="for scale: its standard deviation")
     add_rscript(parser)
     arguments = parser.parse_args()
     logging.getLogger("weald").setLevel(logging.ERROR)

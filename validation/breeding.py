@@ -156,7 +156,7 @@ def reliabilities(seeds: int = 20) -> None:
         calls, ids = centred(genotypes), np.array(names if cohort == "pigs" else genotypes.samples.ids)
         for design in ["one plot", "1 to 6 plots", "4 environments"][: 1 if cohort == "pigs" else 3]:
             found = []
-            for rng in map(np.random.default_rng, range(seeds * (5 if cohort == "pigs" else 1))):
+            for rng in map(np.random.default_rng, range(seeds * (5 if len(ids) < 300 else 1))):
                 effects = rng.normal(size=(calls.shape[1], 5)) * (
                     rng.random((calls.shape[1], 1)) < 300 / calls.shape[1]
                 )
