@@ -10,8 +10,8 @@ import logging
 from pathlib import Path
 
 import numpy as np
-from common import HERE, WEALD, WORK, add_rscript, measure, table
 from biobank_cohorts import sibs, traits
+from common import HERE, WEALD, WORK, add_rscript, measure, table
 from mixed import BLAS
 
 import weald

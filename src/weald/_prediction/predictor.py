@@ -128,6 +128,8 @@ def fit_predictor(
             fitted.append(members.within_batches())
             methods.append(_WITH_MISSING_CALLS[fitted[-1].member.name])
             has_own_forest = False
+            if fitted[-1].member.name == "families":  # GBLUP alone shows nothing of what new families lose
+                additive = replace(additive, new_families=None)
         elif asked.model != "gblup":
             if asked.model == "ensemble":
                 fitted += filter(None, [kernel := members.kernel()])

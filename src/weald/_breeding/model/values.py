@@ -18,6 +18,7 @@ from weald._random import draw, stream
 from weald._runtime.resources import Resources
 
 _EXACT_WORK, _MOST_CELLS = 1.5e12, 8000
+_SAFETY = 2  # the residuals are estimated beside the additive part, and so vary more than observed ones
 _SIMULATIONS, _SIMULATION_WORK = (100, 2000), 1e11
 
 
@@ -47,7 +48,7 @@ def own_covariance(fit: Fit) -> np.ndarray:
         return rest
     unique = np.linalg.inv(np.linalg.inv(rest) * is_together)
     values, vectors = eigh(rest, unique)
-    edge = (1 + layout.count / np.sqrt(len(layout.y))) ** 2  # the largest eigenvalue of noise
+    edge = (1 + _SAFETY * layout.count / np.sqrt(len(layout.y))) ** 2  # the largest eigenvalue of noise
     noise = len(values)
     while noise > 1 and values[noise - 1] > edge * values[:noise].mean():
         noise -= 1
