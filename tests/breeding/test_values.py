@@ -201,7 +201,7 @@ def test_whole_families_or_environments_are_held_out():
         1 + int(name[1:]) // 20 for name in by_family.cv["sample"].to_pylist()
     ]
     by_site = blup(sheet, environment="site", cv_by="site").summary
-    assert by_site["cv_known_r"] > 0.3 and "cv_r" not in by_site
+    assert by_site["cv_known_r"] > 3 * by_site["cv_known_r_se"] and "cv_r" not in by_site
 
 
 def test_small_environments_and_strangers_are_left_out_by_name():
