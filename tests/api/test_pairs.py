@@ -125,7 +125,8 @@ def test_missing_calls_and_dosages(study, caplog):
         genotypes = held(np.where(is_missing, 255, calls), scale=scale)
         with caplog.at_level("INFO", "weald"):
             found.append(weald.pairs(genotypes, pheno=sheet(genotypes, y=y), kinship="none"))
-    assert found[0].pairs == found[1].pairs and significant(found[0])[0] == ("v50", "v350")
+    counted = [own.pairs.select(["variant_a", "variant_b", *CELLS]).slice(0, 1) for own in found]
+    assert counted[0] == counted[1] and significant(found[0]) == significant(found[1]) == [("v50", "v350")]
     assert sum(found[0].pairs[name][0].as_py() for name in CELLS[:9]) == (~is_missing[[50, 350]]).all(0).sum()
     assert caplog.text.count("were rounded to three genotypes") == 1
 

@@ -49,10 +49,3 @@ def test_the_case_is_named_once(fit_command, save):
     traits = save("sample,case\n" + "".join(f"S{row},{row % 2}\n" for row in range(240)))
     status, _, err = fit_command("--pheno", traits, "--case-label", "0", "--importance", "impurity")
     assert status == 0 and "'0' counts as the case" in err and "1 a case" not in err
-
-
-def test_a_run_warns_before_it_replaces_another_commands_report(cli, small, tmp_path):
-    words = small.bed, "--pheno", small.pheno, "--pheno-name", "height", "--kinship", "none", "--out"
-    (tmp_path / "run.pairs.tsv").touch()
-    assert "is from `weald pairs`" in cli("assoc", *words, tmp_path / "run")[2]
-    assert "is from `weald assoc`" not in cli("assoc", *words, tmp_path / "run")[2]

@@ -10,7 +10,7 @@ from studies import read_tsv
 from weald._api.fit import KEYWORDS
 from weald._cli import fit as fit_module
 from weald._frames.options import NA_VALUES
-from weald._genotypes.formats.text import matrix
+from weald._genotypes.formats.text import columns as matrix
 from weald._tables import columns
 from weald._traits import values
 
@@ -51,7 +51,11 @@ def test_the_words_for_missing_are_those_of_the_code():
     cells = [line.split("|")[2].split(";")[0] for line in section.splitlines() if line.startswith("|")][2:]
     everywhere, *others = ({"", *re.findall(r"`(.+?)`", cell)} for cell in cells)
     assert everywhere == set(NA_VALUES)
-    assert [everywhere | own for own in others] == [set(x._MISSING) for x in (values, columns, matrix)]
+    assert [everywhere | own for own in others] == [
+        set(values._MISSING),
+        set(columns._MISSING),
+        set(matrix._WORDS),
+    ]
 
 
 def test_every_link_leads_to_a_page_and_a_heading():

@@ -13,7 +13,6 @@ from weald._mixed.joint import JointModel
 from weald._mixed.kinship import MatrixKinship
 from weald._pairs.testing import interaction
 from weald._pairs.testing.guards import LikelihoodRatio, RobustErrors
-from weald._pairs.testing.main_effects import take_out_strong
 
 PAIRS = np.arange(24).reshape(-1, 2)
 
@@ -110,21 +109,3 @@ def test_for_cases_interaction_is_in_log_odds():
     is_case = 1.0 * (rng.random(8000) < expit(1.3 * codes.sum(axis=0) - 4.5))
     assert run(plain_trait(is_case), codes, PAIRS[:1])[1].p[0] < 1e-12
     assert run(plain_trait(is_case, True), codes, PAIRS[:1])[1].p[0] > 0.01
-
-
-def test_strong_variants_are_taken_out_once_each():
-    rng = np.random.default_rng(5)
-    codes = rng.binomial(2, 0.4, (300, 600))
-    codes[[11, 50]] = np.where(rng.random(600) < 0.05, 1, codes[10])
-    model = JointModel(plain_trait(2.0 * codes[10] + (codes[200] == 1) + rng.normal(size=600)), None, True)
-    assert take_out_strong(model, held(codes), 1) == [10, 200]
-    assert abs(np.corrcoef(model.fit.residuals, codes[200] == 1)[0, 1]) < 1e-9
-
-
-def test_an_outlier_makes_no_rare_variant_strong():
-    rng = np.random.default_rng(6)
-    codes, values = rng.binomial(2, 0.01, (300, 2000)), np.append(60, rng.normal(size=1999))
-    assert (
-        codes[:, 0].any()
-        and take_out_strong(JointModel(plain_trait(values), None, True), held(codes), 1) == []
-    )

@@ -46,7 +46,8 @@ def loci(ranked):
     table = leads.select(["variant", "chrom", "pos", "importance"])
     table = table.append_column("start", pa.array(pos - 900)).append_column("end", pa.array(pos + 15_000))
     table = table.append_column("p_genome", pa.array([1 / 101] * 3 + [1.0] * 30))
-    return table.append_column("genes", pa.array(["EDAR,CCDC138", "OCA2"] + [None] * 31))
+    table = table.append_column("genes", pa.array(["EDAR,CCDC138", "OCA2"] + [None] * 31))
+    return table.append_column("status", pa.repeat("ranked", 33))
 
 
 def findings(variants=3000, classes=2, samples=600, **changes):

@@ -58,7 +58,7 @@ def test_commands_share_a_prefix_and_each_ones_own_files_stay_where_scripts_expe
     assert "from an earlier `weald fit` of 'height', to study.earlier/3-fit-height/" in err
     assert "Warning: Moved" in Path("study.log").read_text()
     assert sorted(os.listdir("study.earlier/3-fit-height")) == [
-        f"study.{suffix}" for suffix in ("html", "loci.tsv", "log", "sets.tsv", "summary.json")
+        f"study.{suffix}" for suffix in ("html", "loci.tsv", "log", "summary.json")
     ]
     assert cli("predict", "study.model", small.bed, "--out", "study")[0] == 0
     assert {"study.cv.tsv", "study.grm.bin", "study.eigenvec"} <= set(held()) and seen <= set(held().values())

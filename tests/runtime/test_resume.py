@@ -101,7 +101,7 @@ def test_signals_stop_a_real_process_which_then_goes_on(fit, small, tmp_path):
             assert "to go on, add --resume" in err and list(files(tmp_path)) == ["run.checkpoint"]
     resumed = fit(out=tmp_path / "run", resume=True, **LONG)
     assert resumed.summary["forest_digest"] == fit(**LONG).summary["forest_digest"]
-    assert "Kept 300 of" in (tmp_path / "run.log").read_text() and len(files(tmp_path)) == 7
+    assert "Kept 300 of" in (tmp_path / "run.log").read_text() and len(files(tmp_path)) == 8
 
 
 @pytest.fixture
@@ -206,13 +206,13 @@ def test_a_stop_while_the_outputs_move_into_place_moves_them_all(fit, tmp_path, 
     monkeypatch.setattr(Path, "replace", move_then_stop)
     with pytest.raises(KeyboardInterrupt):
         result.write(tmp_path / "run")
-    assert len(files(tmp_path)) == 7
+    assert len(files(tmp_path)) == 8
 
 
 def test_a_tables_run_leaves_no_loci_of_an_earlier_run(fit, small, tmp_path):
     fit(out=tmp_path / "run")
     weald.fit(small.pheno, label="case", id_column="sample", trees=5, out=tmp_path / "run")
-    assert len(files(tmp_path)) == 7 and "run.loci.tsv" not in files(tmp_path)
+    assert len(files(tmp_path)) == 8 and "run.loci.tsv" not in files(tmp_path)
     assert (tmp_path / "run.earlier/1-fit-case/run.loci.tsv").exists()
 
 

@@ -14,7 +14,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._ranking import residual_forest
 
 FOUND = {f"v{index}" for index in CAUSAL}
-SUFFIXES = ["html", "importance.tsv", "loci.tsv", "log", "model", "oob.tsv", "summary.json"]
+SUFFIXES = ["html", "importance.tsv", "loci.tsv", "log", "model", "oob.tsv", "sets.tsv", "summary.json"]
 
 
 def top(table, count=2):
@@ -225,7 +225,8 @@ def test_the_summary_names_a_criterion_only_if_the_trees_used_it(fit):
 def test_resampling_families_stops_twins_from_flattering_the_error(tmp_path):
     families = [f"F{i // 4}" for i in range(200)]
     bed = write_plink(tmp_path / "twins", random_codes(300, 50).repeat(4, axis=1), families=families)
-    noise = np.random.default_rng(0).normal(size=50).repeat(4)
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=50).repeat(4) + 0.1 * rng.normal(size=200)  # equal values would mark copies
     options = {"pheno": {"sample": sample_ids(200), "noise": noise, "kin": families}, "pheno_name": "noise"}
     alone, by_fid, by_column = (
         weald.fit(bed, trees=40, families=name, **options).summary for name in (None, "FID", "kin")
@@ -251,7 +252,7 @@ def test_genes_and_the_coding_of_x_are_stated(fit_command, small, tmp_path):
     bed = write_plink(tmp_path / "x", small.codes, variants=variants)
     (tmp_path / "genes.bed").write_text("chr1\t2019000\t2021000\tTALL1\nchr2\t0\t9\tA\nchrX\t0\t9\tB\n")
     status, _, err = fit_command("--genes", tmp_path / "genes.bed", inputs=[bed])
-    assert status == 0 and "On chrX a haploid call" in err
+    assert status == 0 and "a haploid call counts as 0 or 2" in err
     assert read_tsv(tmp_path / "out/run.loci.tsv")[0]["genes"] == "TALL1"
 
 
@@ -283,5 +284,5 @@ def test_python_takes_data_in_memory_stays_quiet_and_logs_a_command_that_repeats
 
 def test_a_formula_stays_text_in_the_files(fit, small, tmp_path):
     labels = [{"case": "=1+1", "control": "-1"}[label] for label in small.columns["case"]]
-    fit(pheno={"sample": small.columns["sample"], "case": labels}, out=tmp_path / "run")
+    fit(pheno={"sample": small.columns["sample"], "case": labels}, minus_nine="value", out=tmp_path / "run")
     assert {row["observed"] for row in read_tsv(tmp_path / "run.oob.tsv")} == {"'=1+1", "-1"}

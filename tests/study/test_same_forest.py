@@ -70,7 +70,7 @@ def test_a_local_cluster_gives_the_same_files(fit, fit_command, small, tmp_path)
     pytest.importorskip("distributed")
     vcf = write_vcf(tmp_path / "all.vcf.gz", small.codes, variants=small.variants)
     assert fit_command("--engine", "dask", "--threads", 2, "--permutations", 2, inputs=[vcf])[0] == 0
-    assert len(list((tmp_path / "out").iterdir())) == 7
+    assert len(list((tmp_path / "out").iterdir())) == 8
     fit(permutations=2, out=tmp_path / "here")
     for suffix in ("model", "loci.tsv", "oob.tsv"):
         assert (tmp_path / f"out/run.{suffix}").read_bytes() == (tmp_path / f"here.{suffix}").read_bytes()

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from weald._errors import InputError
 from weald._files import StrPath
-from weald._genetics.kinship.files import KinshipFile
+from weald._genetics.kinship.files import KinshipFile, is_named_as_matrix
 from weald._genetics.loci import R2, WINDOW
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._inputs.cohort import Cohort
@@ -69,8 +69,9 @@ class TestPlan:
 
     @cached_property
     def kinship_genotypes(self) -> StrPath | None:
-        is_word = str(self.kinship).lower() in ("auto", "none")
-        return self.kinship if not is_word and is_genotype_file(self.kinship) else None
+        if str(self.kinship).lower() in ("auto", "none") or is_named_as_matrix(self.kinship):
+            return None
+        return self.kinship if is_genotype_file(self.kinship) else None
 
     @cached_property
     def kinship_file(self) -> KinshipFile | None:

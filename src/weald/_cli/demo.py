@@ -116,7 +116,7 @@ def pair_verdict(cohort: "SimulatedCohort", pairs: list[dict[str, str]]) -> list
     """Set the planted pair beside the significant pair, if any, that it or close proxies lead."""
     names = cohort.variants
     planted = " with ".join(names[row] for row in cohort.pair)
-    significant = [pair for pair in pairs if float(pair["p_genome"]) <= _LEVEL]
+    significant = [pair for pair in pairs if pair["p_genome"] != "NA" and float(pair["p_genome"]) <= _LEVEL]
     for rank, pair in enumerate(significant, 1):
         leads = pair["variant_a"], pair["variant_b"]
         if min(map(cohort.linkage, cohort.pair, map(names.index, leads))) >= _PROXY:

@@ -134,7 +134,9 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
         if not model.changed_by(cofactors.fit, kinship):
             break
         fit = fit_trait(linear := replace(linear, spread=model.spread), kinship)
-        cofactors = Cofactors.of(fit, kinship, genome, rows, leading)
+        before, cofactors = cofactors, Cofactors.of(fit, kinship, genome, rows, leading)
+        if not _gave_up_variance(before, cofactors):
+            break
     cofactors = replace(cofactors, fit=replace(cofactors.fit, spectrum=None))
     null = TraitNull(
         sampled,
@@ -163,6 +165,12 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
     noise = np.pi**2 / (3 if trait.times is None else 6)  # that of a logistic, or of an extreme value
     liability = float(np.var(design @ joint.effects)) + joint.gamma + noise
     return replace(null, fit=fit, log_effects=joint.effects[trait.design.shape[1] :], liability=liability)
+
+
+def _gave_up_variance(before: Cofactors, after: Cofactors) -> bool:
+    """Whether the kinship or false cofactors had held part of a wide group's variance, and may hold more."""
+    h2 = [own.fit.gamma / (1 + own.fit.gamma) for own in (before, after)]
+    return h2[1] < h2[0] - 0.05 or len(after.variants) < len(before.variants) - 1
 
 
 def _if_followed(heterozygosity: np.ndarray | None, rows: np.ndarray, fit: Fit) -> np.ndarray | None:

@@ -44,7 +44,7 @@ class SpreadModel:
     def changed_by(self, fit: Fit, kinship: Kinship | None) -> bool:
         """Whether this fit, which used the `spread` so far, shows that it must change.
 
-        One step is seldom enough. The kinship and false cofactors take up part of a wide group's variance,
+        One step may not be enough. The kinship and false cofactors take up part of a wide group's variance,
         until it is weighted less.
         """
         sizes, is_first = _sizes(fit.residuals), self.spread is None

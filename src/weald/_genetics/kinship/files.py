@@ -82,6 +82,13 @@ class KinshipFile:
         return as_covariance(self.path, matrix)
 
 
+def is_named_as_matrix(given: StrPath) -> bool:
+    """As GCTA and PLINK name theirs. A prefix that a matrix shares with genotypes means the matrix."""
+    name = os.fspath(given)
+    is_prefix = not os.path.isfile(name) and any(os.path.isfile(name + end) for end in _ENDINGS)
+    return is_prefix or bool(_ENDING.search(name))
+
+
 def _people(path: str) -> list[Person]:
     with explained(path):
         lines = [line.replace('"', "").strip() for _, line in read_lines(path)]
