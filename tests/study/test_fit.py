@@ -65,7 +65,7 @@ def test_the_files_are_those_of_the_contract(fit_command, small, tmp_path):
         "240 of its 240",
     ):
         assert told in log
-    assert "Top loci for case" in err and "run.html" in err
+    assert "Signals for case" in err and "run.html" in err
 
 
 @pytest.mark.parametrize("importance", ["impurity", "corrected", "permutation"])

@@ -170,7 +170,8 @@ def _fitted(sampled: Sampled, genome: Genome, kinship: Subset | None) -> TraitNu
 def _gave_up_variance(before: Cofactors, after: Cofactors) -> bool:
     """Whether the kinship or false cofactors had held part of a wide group's variance, and may hold more."""
     h2 = [own.fit.gamma / (1 + own.fit.gamma) for own in (before, after)]
-    return h2[1] < h2[0] - 0.05 or len(after.variants) < len(before.variants) - 1
+    are_false = h2[0] < 0.5 and len(after.variants) < len(before.variants) - 1
+    return h2[1] < h2[0] - 0.05 or are_false
 
 
 def _if_followed(heterozygosity: np.ndarray | None, rows: np.ndarray, fit: Fit) -> np.ndarray | None:
