@@ -212,7 +212,7 @@ def test_a_stop_while_the_outputs_move_into_place_moves_them_all(fit, tmp_path, 
 def test_a_tables_run_leaves_no_loci_of_an_earlier_run(fit, small, tmp_path):
     fit(out=tmp_path / "run")
     weald.fit(small.pheno, label="case", id_column="sample", trees=5, out=tmp_path / "run")
-    assert len(files(tmp_path)) == 8 and "run.loci.tsv" not in files(tmp_path)
+    assert len(files(tmp_path)) == 7 and "run.loci.tsv" not in files(tmp_path)
     assert (tmp_path / "run.earlier/1-fit-case/run.loci.tsv").exists()
 
 
