@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pysam
 import pytest
 from cohorts import sample_ids, write_plink, write_vcf
 from paths import STORED
@@ -211,6 +212,31 @@ def test_a_part_that_is_missing_repeated_or_of_another_model_is_refused(cohort, 
     refused("Only runs that share a null model", plain)
     with pytest.raises(InputError, match="would replace this input"):
         weald.gather(parts, out=parts[0])
+
+
+def test_a_gap_between_the_regions_of_an_indexed_vcf_is_refused(cohort, model, tmp_path):
+    pysam.tabix_index(
+        str(vcf := write_vcf(tmp_path / "all.vcf.gz", cohort.codes, variants=SITES)), preset="vcf"
+    )
+    for name, region in (("a", "1:1-5000000"), ("b", "1:9000001-, 2, 3, 4, 5, 6")):
+        weald.assoc(vcf, null=model, pheno_name="ill", region=region, out=tmp_path / name)
+    with pytest.raises(InputError, match="no run tested 1:5000001-9000000"):
+        weald.gather([tmp_path / "a", tmp_path / "b"])
+
+
+def test_the_filters_count_only_the_samples_of_the_null(cohort, model, tmp_path):
+    codes = np.hstack([cohort.codes[:100], np.zeros((100, SAMPLES), np.uint8)])
+    wider = write_plink(tmp_path / "wider", codes, variants=SITES[:100])
+    found = weald.assoc(wider, null=model, pheno_name="height", maf=0.3).assoc
+    assert len(found) == np.sum(np.abs(cohort.codes[:100].mean(axis=1) - 1) <= 0.4)
+
+
+def test_results_against_another_null_are_moved_aside(cohort, model, tmp_path):
+    other = weald.null(cohort.array, pheno=cohort.traits["pheno"], pheno_name="ill", out=tmp_path / "m")
+    for null in (model, model, other):
+        assert not (tmp_path / "r.earlier").exists()
+        weald.assoc(cohort.imputed, null=null, pheno_name="ill", region="1", out=tmp_path / "r")
+    assert len(list(tmp_path.glob("r.earlier/*/r.assoc.tsv"))) == 1
 
 
 def test_a_null_that_does_not_fit_the_genotypes_is_refused(cohort, model, tmp_path):

@@ -32,7 +32,7 @@ _ONLY_WITH = {
     "figures/": ("figures",),
 }
 """Outputs that are written only if one of these keywords is given, by the start of their suffix."""
-_STUDIED = ("pheno", "pedigree")
+_STUDIED = ("pheno", "pedigree", "null")
 """With the inputs, these files say what a run is about. Other files only change how it is studied."""
 
 

@@ -42,6 +42,8 @@ def run_gather(
         keywords.settings(),
     )
     parts = find_parts(prefixes)
+    if not parts:
+        raise InputError("Every trait failed in these runs, so there is nothing to join.")
     paths = [path for own in parts.values() for path in own]
     read = [*paths, *(f"{start}.summary.json" for start in (*prefixes, *map(prefix_of, paths)))]
     with open_command(command, read, keywords, out, SUFFIXES) as opened:

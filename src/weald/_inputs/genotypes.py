@@ -1,6 +1,7 @@
 """Genotypes, read and filtered as the flags say."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from weald._genotypes.filters import Filters, apply_filters
 from weald._genotypes.formats.registry import KnownNames, ReadOptions, as_texts
 from weald._genotypes.reading import in_regions, read_with_options
 from weald._genotypes.regions import Regions, contigs_of
-from weald._genotypes.source import MIXED_PLOIDY, ROUNDED
+from weald._genotypes.source import MIXED_PLOIDY, ROUNDED, Samples
 from weald._log import log
 from weald._runtime.resources import Resources
 from weald._traits.id_lists import read_id_list, read_sample_list
@@ -92,8 +93,12 @@ def filtered_genotypes(
     text: TextOptions = _NO_TEXT,
     known: KnownNames = _NO_NAMES,
     is_read_once: bool = False,
+    among: Callable[[Samples], np.ndarray] | None = None,
 ) -> Filtered:
-    """`inputs` are paths or genotypes. Of `text`, genotypes take only `sheet` and `na_values`."""
+    """`inputs` are paths or genotypes. Of `text`, genotypes take only `sheet` and `na_values`.
+
+    `among` marks the samples that the filters are to count. If it marks none, all are kept.
+    """
     options = ReadOptions(
         chosen.dosages,
         chosen.bgen_sample,
@@ -118,6 +123,8 @@ def filtered_genotypes(
     counts = [(count, phrase) for phrase, count in genotypes.notes.items()]
     for count, phrase in counts:
         log.info("%s %s.", f"{count:,}", phrase)
+    if among is not None and (is_among := among(whole.samples)).any():
+        genotypes, whole = genotypes[is_among], whole[is_among]
     lists: dict[str, Any] = {}
     for name in ("keep", "remove"):
         if masks := [read_sample_list(path, whole.samples, **reading) for path in chosen.lists(name)]:

@@ -46,7 +46,12 @@ class SavedTraits:
     def read(self) -> Filtered:
         with self.runs.resources.timed("read"):
             return filtered_genotypes(
-                self.inputs, self.chosen, self.runs.resources, text=self.text, is_read_once=True
+                self.inputs,
+                self.chosen,
+                self.runs.resources,
+                text=self.text,
+                is_read_once=True,
+                among=self.folder.has,
             )
 
     @cached_property

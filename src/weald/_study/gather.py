@@ -18,10 +18,12 @@ from weald._files import StrPath
 from weald._genotypes.joining import file_order
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import OUTSIDE_REGION
+from weald._log import log
 from weald._study.findings import Findings
 from weald._study.loci import Tables
 from weald._study.saved.parts import PART_FILE, SUFFIX, Part
 from weald._study.trait_runs import file_names
+from weald.records._regions import parse_regions
 
 _ENDINGS = (".part", ".summary.json", ".assoc.tsv", ".log", ".html")
 _ALIKE = ("coverage", "permutations", "seed", "genes")
@@ -42,9 +44,8 @@ def find_parts(prefixes: Sequence[str]) -> dict[str, list[str]]:
         for trait, start in _traits_of(prefix).items():
             if not os.path.isfile(path := f"{start}.{SUFFIX}"):
                 raise InputError(
-                    f"{prefix}: there is no {path}. That run failed for {trait!r}, or it was not of `weald "
-                    "assoc "
-                    "--null`. Only runs that share a null model can be joined."
+                    f"{prefix}: there is no {path}, so that run was not of `weald assoc --null`. Only runs "
+                    "that share a null model can be joined."
                 )
             if any(os.path.samefile(path, other) for other in found.setdefault(trait, [])):
                 raise InputError(f"{prefix}: this run is given twice. Give it once.")
@@ -59,7 +60,11 @@ def _traits_of(prefix: str) -> dict[str, str]:
         if "traits" not in summary:
             return {summary["trait"]: prefix}
         names = [each["trait"] for each in summary["traits"]]
-        return {name: f"{prefix}.{own}" for name, own in zip(names, file_names(names), strict=True)}
+        failed = [each["trait"] for each in summary["traits"] if each["status"] != "done"]
+        if failed:
+            log.warning("%s: that run failed for %s.", prefix, a_few(failed))
+        starts = zip(names, file_names(names), strict=True)
+        return {name: f"{prefix}.{own}" for name, own in starts if name not in failed}
     raise InputError(
         f"{prefix}: no finished run has this prefix, since {prefix}.summary.json is missing or damaged. "
         "Give the --out of each run of `weald assoc --null`, and run again any that failed."
@@ -166,8 +171,23 @@ def _require_all(parts: Sequence[Part], variants: pa.Table) -> None:
                 f"A part of {trait!r} is missing: no run tested {lacking:,} of the variants of "
                 f"{name}.{none} {_OR_PARTIAL}"
             )
-    if absent and not (len(by_file) == 1 and parts[0].outside):
+        if not own[0].outside and (gap := _gap(own)):  # an index has spared reading the rest of the file
+            raise InputError(f"A part of {trait!r} is missing: no run tested {gap} of {name}. {_OR_PARTIAL}")
+    is_one_file = len(by_file) == 1 and parts[0].outside and len(contigs_of(variants)) > 1
+    if absent and not is_one_file:
         raise InputError(
             f"A part of {trait!r} is missing: no run tested chromosome {a_few(absent)}, which the null "
             f"model has. {_OR_PARTIAL}"
         )
+
+
+def _gap(parts: Sequence[Part]) -> str | None:
+    """The first stretch of a contig that lies before one of the parts' regions, and in none."""
+    texts = [part.described.notes.settings.get("region") for part in parts]
+    reached: dict[str, int] = {}
+    regions = [region for text in texts if text for region in parse_regions(text)]
+    for region in sorted(regions, key=lambda own: own.start) if all(texts) else ():
+        if region.start > (end := reached.get(name := region.reference_name, 0)):
+            return f"{name}:{end + 1}-{region.start}"
+        reached[name] = max(end, region.end)
+    return None

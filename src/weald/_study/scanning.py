@@ -24,8 +24,11 @@ Traits = Sequence[tuple[TraitRun, FittedTrait]]
 
 
 def blocks_of(genotypes: Genotypes) -> list[np.ndarray]:
-    """Whole contigs, since signals are resolved by contig. Small ones share a block."""
-    most, blocks = min(BLOCK_VARIANTS, BLOCK_CALLS // len(genotypes)), [list[np.ndarray]()]
+    """Whole contigs, since signals are resolved by contig. Small ones share a block.
+
+    The blocks are the same for any choice of samples.
+    """
+    most, blocks = min(BLOCK_VARIANTS, BLOCK_CALLS // genotypes._rows.samples), [list[np.ndarray]()]
     if genotypes.shape[1] <= most:
         return [np.arange(genotypes.shape[1])]
     size = 0

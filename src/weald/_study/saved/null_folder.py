@@ -76,6 +76,10 @@ class NullFolder:
             )
         return list(dict.fromkeys(by_name.get(name) or by_name[plain_name(name)] for name in names) or traits)
 
+    def has(self, samples: Samples) -> np.ndarray:
+        """Mark the samples that are its own."""
+        return np.isin(np.arange(len(samples.ids)), rows_among(self.index.samples, samples))
+
     def rows_in(self, genotypes: Genotypes) -> np.ndarray:
         """Each of its samples' rows in the genotypes. One that has no trait may be absent, and is then -1."""
         samples, is_used = self.index.samples, self.index.is_used
