@@ -6,9 +6,7 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags
-from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.tables import sheet_flags
+from weald._cli.flags.engine import EngineFlags
 
 
 @click.command("assoc", cls=Command, short_help="Test each variant in a mixed model, with no forest.")
@@ -26,11 +24,7 @@ from weald._cli.flags.tables import sheet_flags
 @studies.locus_flags
 @studies.figures_flag
 @studies.sumstats_flag
-@filter_flags
-@genotype_flags
-@sheet_flags
-@studies.resume_flag
-@engine_flags
+@studies.last_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Give each variant's effect and p-values, which hold among relatives, and the trait's heritability.
 

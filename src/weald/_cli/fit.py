@@ -6,10 +6,8 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags
-from weald._cli.flags.genotypes import filter_flags, genotype_flags
+from weald._cli.flags.engine import EngineFlags
 from weald._cli.flags.studies import choice
-from weald._cli.flags.tables import sheet_flags
 
 
 @click.command("fit", cls=Command, short_help="Rank and test the variants, and save a model that predicts.")
@@ -74,11 +72,7 @@ from weald._cli.flags.tables import sheet_flags
 @studies.locus_flags
 @studies.figures_flag
 @studies.sumstats_flag
-@filter_flags
-@genotype_flags
-@sheet_flags
-@studies.resume_flag
-@engine_flags
+@studies.last_flags
 @click.option(
     "--partition-by",
     type=choice("trees", "variants", "samples"),

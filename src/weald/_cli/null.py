@@ -6,9 +6,7 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags
-from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.tables import sheet_flags
+from weald._cli.flags.engine import EngineFlags
 
 
 @click.command("null", cls=Command, short_help="Fit the null model once, to test any variants later.")
@@ -18,11 +16,7 @@ from weald._cli.flags.tables import sheet_flags
 @studies.trait_flags
 @studies.time_flag
 @studies.covariate_flags
-@filter_flags
-@genotype_flags
-@sheet_flags
-@studies.resume_flag
-@engine_flags
+@studies.last_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Fit one trait or many on the covariates and the kinship of GENOTYPES, such as an array.
 

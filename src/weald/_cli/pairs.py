@@ -6,9 +6,7 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags
-from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.tables import sheet_flags
+from weald._cli.flags.engine import EngineFlags
 
 
 @click.command("pairs", cls=Command, short_help="Test every pair of variants for interaction.")
@@ -22,11 +20,7 @@ from weald._cli.flags.tables import sheet_flags
 @click.option("--set-by-all", metavar="FILE", help="Test only the pairs that have one of these variants.")
 @studies.locus_flags
 @studies.figures_flag
-@filter_flags
-@genotype_flags
-@sheet_flags
-@studies.resume_flag
-@engine_flags
+@studies.last_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Find pairs of variants that interact, with p-values that hold among relatives.
 

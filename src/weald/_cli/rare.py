@@ -6,9 +6,7 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags
-from weald._cli.flags.genotypes import filter_flags, genotype_flags
-from weald._cli.flags.tables import sheet_flags
+from weald._cli.flags.engine import EngineFlags
 
 _ADVICE = {"--vc-tests": "Burden, SKAT and ACAT are always run.", "--pred": "Give --null, from `weald null`."}
 
@@ -35,11 +33,7 @@ _ADVICE = {"--vc-tests": "Burden, SKAT and ACAT are always run.", "--pred": "Giv
 @studies.time_flag
 @studies.covariate_flags
 @studies.figures_flag
-@filter_flags
-@genotype_flags
-@sheet_flags
-@studies.resume_flag
-@engine_flags
+@studies.last_flags
 def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any) -> None:
     """Give burden, SKAT and ACAT tests for each gene, and one p that joins them and holds among relatives.
 

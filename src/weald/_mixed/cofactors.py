@@ -72,29 +72,36 @@ class Cofactors:
                 gram = Factored.of(cholesky(kinship, fit.projection, gamma), fit.projection).gram(weighted)
             else:
                 gram = solved.gram(covariance := Covariance(kinship, fit.projection, gamma), weighted)
-            more = found._chosen(*new, gram, search.bar)
+            more = found._chosen(*new, weighted @ found.fit.residuals, gram, search.bar)
             if set(more.variants) == set(found.variants):
                 break
             left = fit.y - fit.projection(fit.projection.sqrt_weights * (more.effects @ more.columns))
             before, moved = found.fit, left - found.fit.y
             is_stale = not is_factored and moved @ moved < _CHANGES_GAMMA * (before.y @ before.y)
             if is_stale:  # gamma is estimated again only at the end, which saves most of the passes
-                step = covariance.estimate(moved[None], _OF_RESIDUALS, None, before.y @ before.residuals)[0][
-                    0
-                ]
+                rss = before.y @ before.residuals
+                (step,), _ = covariance.estimate(moved[None], _OF_RESIDUALS, None, rss)
                 found = replace(more, fit=replace(before, y=left, residuals=before.residuals + step))
             else:
                 found = replace(more, fit=refitted(fit, left, kinship))
         return replace(found, fit=refitted(fit, found.fit.y, kinship)) if is_stale else found
 
     def _chosen(
-        self, variants: np.ndarray, is_mark: np.ndarray, columns: np.ndarray, gram: np.ndarray, bar: float
+        self,
+        variants: np.ndarray,
+        is_mark: np.ndarray,
+        columns: np.ndarray,
+        scores: np.ndarray,
+        gram: np.ndarray,
+        bar: float,
     ) -> Self:
-        """Those of its own columns and the new ones that are significant together. `gram` is X'PX for all."""
+        """Those of its own columns and the new ones that are significant together.
+
+        `scores` and `gram` are X'Py and X'PX for all of them.
+        """
         fit, own = self.fit, len(self.variants)
         variants, is_mark = np.append(self.variants, variants), np.append(self.is_mark, is_mark)
-        weighted = (columns := np.vstack([self.columns, columns])) * fit.projection.sqrt_weights
-        scores = weighted @ fit.residuals
+        columns = np.vstack([self.columns, columns])
         rss = fit.y @ fit.residuals + self.effects @ (2 * scores[:own] + gram[:own, :own] @ self.effects)
         scores += gram[:, :own] @ self.effects
         groups = [np.flatnonzero(variants == variant) for variant in dict.fromkeys(variants.tolist())]

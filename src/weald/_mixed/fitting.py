@@ -124,9 +124,13 @@ def refitted(fit: Fit, y: np.ndarray, kinship: Kinship | None) -> Fit:
 def _residuals(covariance: Covariance, y: np.ndarray, spectrum: Spectrum | None) -> np.ndarray:
     if spectrum is None or not covariance.gamma:
         return covariance.solve(y[None], TOLERANCE)[0]
-    start = spectrum.residuals(covariance.gamma)[None]
-    if spectrum.eigenvectors is not None:
-        return start[0]
+    start = spectrum.residuals(covariance.gamma)
+    return start if spectrum.eigenvectors is not None else _from_start(covariance, y, start)
+
+
+def _from_start(covariance: Covariance, y: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Py, from a `start` that is near it."""
+    start = start[None]
     misses = y - start - covariance.gamma * covariance.projection.times(covariance.kinship, start)
     return covariance.improve(start, misses, y, TOLERANCE)[0]
 
@@ -158,9 +162,7 @@ def _by_quasi_likelihood(trait: Trait, kinship: Kinship | None, is_penalised: bo
                 gamma = min((h2 := spectrum.best_h2()) / (1 - h2), _MOST_GAMMA)
             covariance = Covariance(kinship, projection, gamma)
             if spectrum is None and gamma:  # from the last step's solution
-                start = projection(carried / projection.sqrt_weights)[None]
-                misses = y - start - gamma * projection.times(kinship, start)
-                residuals = covariance.improve(start, misses, y, TOLERANCE)[0]
+                residuals = _from_start(covariance, y, projection(carried / projection.sqrt_weights))
             else:
                 residuals = _residuals(covariance, y, spectrum)
             carried = residuals * projection.sqrt_weights

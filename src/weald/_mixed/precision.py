@@ -115,12 +115,11 @@ class Solved:
     """Exact and slow, by conjugate gradients."""
 
     covariance: Covariance
-    tolerance: float = TOLERANCE
 
     def sides(self, columns: np.ndarray) -> Sides:
         projected = self.covariance.projection(columns)
         pieces = np.array_split(projected, -(-len(columns) // _SOLVED_AT_ONCE))
-        return projected, np.vstack([self.covariance.solve(piece, self.tolerance) for piece in pieces])
+        return projected, np.vstack([self.covariance.solve(piece, TOLERANCE) for piece in pieces])
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         return self.sides(vectors)[1]

@@ -64,17 +64,13 @@ class Batch:
         return cls(runs, traits, null, rows, genome, kinship)
 
 
-def batches(
-    each: EachTrait,
-    testing: TestPlan,
-    pcs: int,
-    runs: Iterable[TraitRun] | None = None,
-    for_any_variants: bool = False,
+def _batches(
+    each: EachTrait, testing: TestPlan, pcs: int, runs: Iterable[TraitRun], for_any_variants: bool
 ) -> Iterator[Batch]:
-    """Of some `runs`, or else of all. A batch serves until the next is asked for."""
+    """A batch serves until the next is asked for."""
     resources, groups = each.resources, dict[bytes, list[tuple[TraitRun, Design]]]()
     relatives = Relatives(each.genotypes().background, testing, resources)
-    for run in each.runs() if runs is None else runs:
+    for run in runs:
         with each.working_on(run), run.resources.timed("adjust"):
             design = Design.of(run.cohort, pcs, resources)
             relatives.describe(run.notes)
@@ -96,7 +92,7 @@ def fitted_traits(
     each: EachTrait, testing: TestPlan, pcs: int, runs: Iterable[TraitRun], for_any_variants: bool = False
 ) -> Iterator[list[tuple[TraitRun, FittedTrait]]]:
     """Batch by batch, with each trait as its report describes it."""
-    for batch in batches(each, testing, pcs, runs, for_any_variants):
+    for batch in _batches(each, testing, pcs, runs, for_any_variants):
         fitted, nulls = [], list(batch.null.traits)
         for (run, design), (count, mixed) in zip(batch.runs, batch.traits, strict=True):
             null, nulls = replace(batch.null, traits=nulls[:count]), nulls[count:]

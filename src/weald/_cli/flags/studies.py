@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
-from weald._cli.flags.engine import EngineFlags, open_engine
+from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.genotypes import filter_flags, genotype_flags
 from weald._cli.flags.group import flag_group
+from weald._cli.flags.tables import sheet_flags
 from weald._cli.guesses import check_covar
 
 
@@ -122,3 +124,4 @@ sumstats_flag = click.option(
     "--sumstats", is_flag=True, help="Also write PREFIX.ssf.tsv.gz in GWAS-SSF, with a tabix index."
 )
 resume_flag = click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
+last_flags = flag_group(filter_flags, genotype_flags, sheet_flags, resume_flag, engine_flags)
