@@ -220,7 +220,7 @@ def test_the_tutorial_runs_and_names_stay_text(cli, tmp_path, monkeypatch):
     )
     (tmp_path / "elite.txt").write_text("\n".join(IDS[:10]))
     script = re.search(r"```sh\n(.*?)```", (DOCS / "breeding.md").read_text("utf-8"), re.DOTALL)[1]
-    assert [cli(*shlex.split(line)[1:])[0] for line in script.replace("\\\n", "").splitlines()] == [0, 0]
+    assert [cli(*shlex.split(line)[1:])[0] for line in script.replace("\\\n", "").splitlines()] == [0] * 3
     rows, page = read_tsv("trial.blup.tsv"), (tmp_path / "trial.html").read_text("utf-8")
     assert list(rows[0])[:8] == [
         "sample",

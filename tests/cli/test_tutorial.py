@@ -9,29 +9,24 @@ from studies import read_tsv
 
 
 def follow(page, cli):
-    """Run the page's examples in order, and give the names that its Python leaves."""
-    names = {}
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
-        if language == "python":
-            exec(block, names)
-        for line in block.replace("\\\n", "").splitlines() if language == "sh" else []:
+    """Run the page's commands in order."""
+    for block in re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        for line in block.replace("\\\n", "").splitlines():
             if not line.startswith("weald "):
                 subprocess.run(line, shell=True, check=True)
             elif line != "weald demo":
                 status, _, err = cli(*shlex.split(line)[1:])
                 assert status == 0, err
-    return names
 
 
 def test_the_tutorial(demo, cli):
-    names = follow("tutorial.md", cli)
+    follow("tutorial.md", cli)
     assert float(read_tsv("height.loci.tsv")[0]["p_genome"]) <= 0.05
     assert [row["sample"] for row in read_tsv("new.predictions.tsv")] == ["S0001", "S0002", "S0003"]
-    lead = list(demo.variants).index(names["top"][0]["variant"])
+    lead = list(demo.variants).index(read_tsv("height.loci.tsv")[0]["variant"])
     assert max(demo.linkage(planted, lead) for planted in demo.planted) >= 0.8
 
 
 def test_switching(demo, cli):
-    names = follow("switching.md", cli)
+    follow("switching.md", cli)
     assert len(read_tsv("population.importance.tsv")) == len(demo.variants)
-    assert names["first"].start == demo.pos[0] - 1

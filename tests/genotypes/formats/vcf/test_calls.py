@@ -201,7 +201,7 @@ def test_a_real_cohort_matches_bcftools(shared_data):
 
 
 def test_the_table_in_the_manual(write):
-    page = (DOCS / "vcf.md").read_text()
+    page = (DOCS / "genotypes.md").read_text()
     examples = re.findall(r"^\| `(\S+)` \| `(\S+)` \| `(\S+)` \| (.+?) \| (.+?) \|", page, re.MULTILINE)
     assert len(examples) == 10
     for alt, keys, call, *shown in examples:
