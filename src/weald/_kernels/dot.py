@@ -16,7 +16,10 @@ from weald._kernels.vectors import FEATURES, PART, address, operation, spread
 
 _HAS_VNNI = {64: "+avx512vnni", 32: "+avxvnni"}.get(PART) in FEATURES
 _HAS_ARM_DOT = "+dotprod" in FEATURES
-_PAIR_SUMS = {64: ("+avx512bw", "avx512.pmaddubs.w.512"), 32: ("+avx2", "avx2.pmadd.ub.sw")}.get(PART)
+_PAIR_SUMS = {  # a feature, and its instructions that multiply bytes and 16-bit numbers
+    64: ("+avx512bw", "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
+    32: ("+avx2", "avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+}.get(PART)
 
 LANES = PART // 4
 ROWS = 4
@@ -59,6 +62,10 @@ def _step(b: Any, total: Any, calls: Any, digits: Any, is_packed: bool) -> Any:
         return b.add(total, _call(b, f"x86.{_PAIR_SUMS[1]}", _SHORTS, calls, digits))
     calls = b.bitcast(calls, _SHORTS)
     halves = b.and_(calls, _constant(_SHORTS, 255)), b.lshr(calls, _constant(_SHORTS, 8))
+    if _PAIR_SUMS and _PAIR_SUMS[0] in FEATURES:
+        for pair in zip(halves, _signed_halves(b, digits, _SHORTS), strict=True):
+            total = b.add(total, _call(b, f"x86.{_PAIR_SUMS[2]}", _INTS, *pair))
+        return total
     for product in map(b.mul, halves, _signed_halves(b, digits, _SHORTS)):
         total = b.add(total, product if is_packed else _widened(b, product))
     return total

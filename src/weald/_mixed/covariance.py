@@ -120,10 +120,14 @@ class _Progress:
         guess = np.maximum(last[:, 2], rate * last[:, 1]) * rate / (1 - rate)
         self.remaining[rows] = np.where(is_falling, np.minimum(guess, missed), missed)
 
+    def bound(self, rows: np.ndarray, most: np.ndarray) -> None:
+        """The components' V is at most the true one, so what remains by that is the `most` that can."""
+        self.remaining[rows] = np.minimum(self.remaining[rows], most)
+
 
 @dataclass(frozen=True)
 class Covariance:
-    """The leading `eigenvectors`, if known, precondition the solves."""
+    """The kinship's components precondition the solves or, without them, its leading `eigenvectors`."""
 
     kinship: Kinship
     projection: Projection
@@ -156,32 +160,50 @@ class Covariance:
         self, targets: np.ndarray, tested: Tested, rough: bool, is_enough: Callable[[_Progress], np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         tested = np.full(len(targets), -1) if tested is None else tested
-        shrinkage = None if self.eigenvectors is None else self.eigenvectors.shrinkage(self.gamma)[tested]
+        if not self.gamma or not len(targets):
+            return targets.copy(), np.zeros_like(targets)
+        preconditioner = self._preconditioner()
 
         def precondition(rows: Any) -> np.ndarray:
-            if self.eigenvectors is None or shrinkage is None:
-                return residual[rows].copy()
-            along = np.einsum("kab,kb->ka", shrinkage[rows], residual[rows] @ self.eigenvectors.vectors.T)
-            return residual[rows] - along @ self.eigenvectors.vectors
+            return preconditioner(residual[rows], tested[rows])
 
-        if not self.gamma:
-            return targets.copy(), np.zeros_like(targets)
         solution, residual = np.zeros_like(targets), targets.copy()
-        step, progress = precondition(np.s_[:]), _Progress(np.vecdot(targets, targets))
-        sizes, rows = np.vecdot(residual, step), np.arange(len(targets))
-        for _ in range(_MOST_STEPS):
+        step, image = np.zeros_like(targets), np.zeros_like(targets)
+        progress, rows = _Progress(np.vecdot(targets, targets)), np.arange(len(targets))
+        for count in range(_MOST_STEPS):
             if not len(rows := rows[~is_enough(progress)[rows]]):
                 return solution, residual
-            own = step[rows]
-            image = own + self.gamma * self.projection.times(self.kinship, own, tested[rows], rough)
-            length = sizes[rows] / np.vecdot(own, image)
+            own = precondition(rows)
+            if self.kinship.preconditioners:
+                progress.bound(rows, np.vecdot(residual[rows], own))
+                is_open = ~is_enough(progress)[rows]
+                rows, own = rows[is_open], own[is_open]
+                if not len(rows):
+                    return solution, residual
+            if count:  # rounded products need the step to be made conjugate to the last one outright
+                own -= (np.vecdot(own, image[rows]) / np.vecdot(step[rows], image[rows]))[:, None] * step[
+                    rows
+                ]
+            own_image = own + self.gamma * self.projection.times(self.kinship, own, tested[rows], rough)
+            size = np.vecdot(residual[rows], own)
+            length = size / np.vecdot(own, own_image)
             solution[rows] += length[:, None] * own
-            residual[rows] = left = residual[rows] - length[:, None] * image
-            progress.add(rows, length * sizes[rows], np.vecdot(left, left))
-            turned = precondition(rows)
-            new_sizes = np.vecdot(left, turned)
-            step[rows], sizes[rows] = turned + (new_sizes / sizes[rows])[:, None] * own, new_sizes
+            residual[rows] = left = residual[rows] - length[:, None] * own_image
+            step[rows], image[rows] = own, own_image
+            progress.add(rows, length * size, np.vecdot(left, left))
         raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")
+
+    def _preconditioner(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        if self.kinship.preconditioners:
+            return self.kinship.preconditioners(
+                self.projection.sqrt_precisions, self.projection.covariates, self.gamma
+            )
+        if self.eigenvectors is None:
+            return lambda vectors, _: vectors
+        basis, shrinkage = self.eigenvectors.vectors, self.eigenvectors.shrinkage(self.gamma)
+        return lambda vectors, tested: (
+            vectors - np.einsum("kab,kb->ka", shrinkage[tested], vectors @ basis.T) @ basis
+        )
 
     def improve(
         self,

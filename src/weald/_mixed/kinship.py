@@ -1,15 +1,19 @@
 """K, the kinship: from calls, from a matrix, or a blend of two. It can leave a segment of the genome out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from weald._blas import one_blas_thread
 from weald._linalg.centring import centred_calls
+from weald._linalg.components import Components
 from weald._mixed.genome import Genome
+from weald._mixed.preconditioner import Preconditioners
 from weald._mixed.segments import Segments
 from weald._random import random_signs
 
@@ -18,6 +22,7 @@ MOST_DENSE = 12_288
 _BAND = 512
 _EIGENVECTORS, _FEWEST_EIGENVECTORS, _POWER_STEPS = 32, 2, 3
 _FOLLOWED = 2.0  # the kinship along a vector, which is about 1 by chance
+_CLEAR = 0.02  # of the kinship along a vector, which is more than a rough product gets wrong
 Tested = np.ndarray | None
 """For each vector, the segment that is being tested. None is the whole kinship for all."""
 
@@ -41,6 +46,11 @@ class Kinship(ABC):
     def in_float64(self) -> Self:
         """The same kinship, whose products take no float32 sums. They are slower."""
         raise NotImplementedError
+
+    @cached_property
+    def preconditioners(self) -> Preconditioners | None:
+        """Only a kinship whose products take passes over the calls has any."""
+        return None
 
 
 class MatrixKinship(Kinship):
@@ -89,6 +99,7 @@ class GenomicKinship(Kinship):
         self.segments = segments = genome.segments
         self.segment_of, self.operator, self.is_dense = genome.segment_of, genome.operator, matrix is not None
         self.formed = None if matrix is None else MatrixKinship(matrix, pool)
+        self.has_components, self._engine, self._pool = matrix is None, genome.engine, pool
         shares = np.bincount(self.segment_of, variants.moments.squares, len(segments.left_out))
         self.scales = np.maximum(~segments.left_out @ shares, 0.05 * variants.scale)
         """For each tested segment, what GG' is divided by."""
@@ -106,7 +117,7 @@ class GenomicKinship(Kinship):
 
     def in_float64(self) -> Self:
         twin = copy(self)
-        twin.formed, twin.is_dense = None, False
+        twin.formed, twin.is_dense, twin.has_components, twin.preconditioners = None, False, False, None
         return twin
 
     def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
@@ -136,20 +147,69 @@ class GenomicKinship(Kinship):
         return is_late.astype(int)
 
     @cached_property
+    def preconditioners(self) -> Preconditioners | None:
+        return self.preconditioners_for(np.arange(len(self.variants.genotypes)))
+
+    def preconditioners_for(self, rows: np.ndarray) -> Preconditioners | None:
+        if not self.has_components:
+            return None
+        return Preconditioners(self._leading[0], rows, self.variants.scale, self.segments.left_out)
+
+    @cached_property
+    def _leading(self) -> tuple[Components, list[np.ndarray]]:
+        """The local components and, for each half of the genome, the other half's leading eigenvectors.
+
+        The components find those roughly, and one pass improves them. That pass also shows what the
+        components lack along them, such as families, which is added as further components (Nystrom's method).
+        """
+        variants = self.variants
+        local = Components.of(
+            variants.genotypes, variants.moments.means, self.segment_of, self._engine, self._pool
+        )
+
+        def roughly(vectors: np.ndarray, uses: np.ndarray) -> np.ndarray:
+            return local.matmat(local.rmatmat(vectors) * uses[:, local.groups])
+
+        uses, vectors = self._power_steps(roughly, _POWER_STEPS)
+        images = self.operator.gram(vectors, uses, 1)
+        lacking = []
+        for own, image, rough in zip(
+            *(np.vsplit(x, 2) for x in (vectors, images, roughly(vectors, uses))), strict=True
+        ):
+            values, turns = np.linalg.eigh(own @ (image - rough).T)
+            is_clear = values > _CLEAR * np.vecdot(turns.T @ own, turns.T @ image)
+            lacking.append((turns[:, is_clear] / np.sqrt(values[is_clear])).T @ (image - rough))
+        local.append(np.vstack(lacking[: len(self.scales)]), self.segments.none)
+        _ = local.whole_gram  # once, before the traits need it
+        return local, list(np.vsplit(_orthonormal_halves(images), 2))
+
+    def _power_steps(
+        self, times: Callable[[np.ndarray, np.ndarray], np.ndarray], steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The segments that each vector uses, and the vectors: those for one half and then the other's."""
+        samples = len(self.variants.genotypes)
+        count = min(_EIGENVECTORS, samples // 4)
+        uses = ((self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)).repeat(count, axis=0)
+        vectors = np.tile(random_signs(count, samples), (2, 1))
+        for _ in range(steps):
+            vectors = _orthonormal_halves(times(vectors, uses))
+        return uses, vectors
+
+    @cached_property
     def eigenvectors(self) -> list[np.ndarray]:
         """For each half of the genome, roughly the leading ones of the other half's kinship.
 
         They show families and ancestry, and none of that half's own linkage. Each costs a scan as much as a
         trait does, so a half takes only those that its own variants follow too. The others come last, and
-        only precondition the solves.
+        only precondition the solves of a kinship that has no components.
         """
-        samples = len(self.variants.genotypes)
-        count = min(_EIGENVECTORS, samples // 4)
-        others = (self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)
-        halves = [random_signs(count, samples)] * 2
-        for _ in range(_POWER_STEPS):
-            images = self.operator.gram(np.vstack(halves), others.repeat(count, axis=0), 1)
-            halves = [np.linalg.qr(own.T)[0].T for own in np.vsplit(images, 2)]
+        if self.has_components:
+            halves = self._leading[1]
+        else:
+            halves = list(
+                np.vsplit(self._power_steps(partial(self.operator.gram, digits=1), _POWER_STEPS)[1], 2)
+            )
+        count = len(halves[0])
         if len(self.scales) == 1:
             return [*halves, halves[0][:0]]
         kept, spare, squares = [], [], self.variants.moments.squares
@@ -160,13 +220,18 @@ class GenomicKinship(Kinship):
             turned = halves[half] if 2 * needed > count else turns.T[::-1] @ halves[half]
             kept.append(turned[: count if 2 * needed > count else needed])
             spare.append(turned[len(kept[-1]) :])
-        return [*kept, np.vstack(spare)]
+        return [*kept, kept[0][:0] if self.has_components else np.vstack(spare)]
 
     def within(self, vectors: np.ndarray) -> np.ndarray:
         """B'KB for the `vectors` B, and the kinship K of each tested segment."""
         loads = self.operator.rmatmat(vectors, 1)
         grams = [own @ own.T for at in range(len(self.scales)) for own in [loads[:, self.segment_of == at]]]
         return np.tensordot(~self.segments.left_out / self.scales[:, None], grams, 1)
+
+
+def _orthonormal_halves(vectors: np.ndarray) -> np.ndarray:
+    with one_blas_thread():
+        return np.vstack([np.linalg.qr(own.T)[0].T for own in np.vsplit(vectors, 2)])
 
 
 class Subset(Kinship):
@@ -178,6 +243,10 @@ class Subset(Kinship):
 
     def in_float64(self) -> Self:
         return type(self)(self.whole.in_float64(), self.rows, self._samples)
+
+    @cached_property
+    def preconditioners(self) -> Preconditioners | None:
+        return self.whole.preconditioners_for(self.rows) if isinstance(self.whole, GenomicKinship) else None
 
     def filled(self, vectors: np.ndarray) -> np.ndarray:
         """With zeros for the other samples."""

@@ -16,7 +16,7 @@ from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship, Subset
 from weald._mixed.precision import Scorer
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Approximate, Exact, Iterative, is_exact
+from weald._mixed.solvers import Approximate, Exact, Iterative, Probes, is_exact
 from weald._mixed.spread import SpreadModel, leading_eigenvectors
 from weald._runtime.checkpoint import fingerprint
 
@@ -89,6 +89,7 @@ def fit_null(traits: Sequence[Sampled], genome: Genome, kinship: Kinship | None)
     sites = sites.append_column("share", pa.array(moments.squares / (moments.squares.sum() or 1)))
     with one_blas_thread():
         tests, _ = genome.independent_tests, genome.heterozygosity  # once, before the traits need them
+        _ = kinship and kinship.preconditioners
         subsets = [Subset(kinship, each.rows, len(genome.genotypes)) if kinship else None for each in traits]
         fitted = list(
             zip(
@@ -191,14 +192,17 @@ def _solved(
     if is_exact(kinship, len(fit.y)):
         solver, mapper = (Exact(kinship if own.gamma else None) for own in (fit, cofactors.fit))
         return replace(null, solver=solver, mapper=mapper)
+    probes = None
     if fit.gamma:
         counts = ~cofactors.is_mark
         segments = None if null.sampled.scope == "sex" else null.cofactor_segments[counts]
-        own = eigenvectors[_key(fit, kinship)]
-        null = replace(null, solver=Iterative.of(fit, kinship, own, cofactors.columns[counts], segments))
+        probes = Probes.of(fit, kinship, eigenvectors[_key(fit, kinship)])
+        null = replace(null, solver=Iterative.of(fit, kinship, probes, cofactors.columns[counts], segments))
     if isinstance(null.solver, Iterative) and null.sampled.trait.is_linear and not len(cofactors.columns):
         return replace(null, mapper=null.solver.approximate)
-    if cofactors.fit.gamma:
-        own = eigenvectors[_key(cofactors.fit, kinship)]
-        return replace(null, mapper=Approximate.of(cofactors.fit, kinship, own))
-    return null
+    if not (gamma := cofactors.fit.gamma):
+        return null
+    key = _key(cofactors.fit, kinship)
+    if probes is None or key != _key(fit, kinship) or not probes.serves(gamma):
+        probes = Probes.of(cofactors.fit, kinship, eigenvectors[key])
+    return replace(null, mapper=probes.approximate(gamma))

@@ -21,6 +21,9 @@ _PROBED_PAIRS = (
     4e9  # probes times samples squared, which keeps the noise of h2 about the same, as in BOLT-LMM
 )
 _MOST_STEPS, _SETTLED, _SETTLED_DEVIANCE = 122, 2e-3, 0.3
+_MOST_PRECONDITIONED, _FIRST_GAMMA = 40, 0.7
+_NEAR = 1.5  # the factor in gamma within which preconditioned probes serve again
+_UNSOLVED = 0.01  # of what the kinship takes from a probe's t'V^-1 t
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Spectrum:
         earlier: Self | None = None,
     ) -> Self:
         """`y` is projected already. An `earlier` spectrum of the same A lends its values."""
+        if kinship.preconditioners:
+            found = cls._by_davidson(kinship, projection, y, is_scale_known, earlier)
+            if earlier is None or found._is_near(earlier):
+                return found
+            return cls._by_davidson(kinship, projection, y, is_scale_known, None)
         if not kinship.is_dense or len(y) > MOST_DECOMPOSED:
             return cls._by_lanczos(kinship, projection, y, is_scale_known, earlier)
         if earlier is not None and earlier.eigenvectors is not None:
@@ -73,8 +81,7 @@ class Spectrum:
         is_scale_known: bool,
         earlier: Self | None,
     ) -> Self:
-        probes = int(np.clip(_PROBED_PAIRS // len(y) ** 2, _FEWEST_PROBES, _PROBES_WITHOUT_MATRIX))
-        probes = 0 if earlier else _PROBES if kinship.is_dense else probes
+        probes = 0 if earlier else _probe_count(kinship, len(y))
         current = np.vstack([y, projection(random_signs(probes, len(y)))])
         sizes = np.vecdot(current, current)
         current, previous = current / np.sqrt(sizes)[:, None], np.zeros_like(current)
@@ -100,6 +107,62 @@ class Spectrum:
                     break
         assert found is not None
         return found
+
+    @classmethod
+    def _by_davidson(
+        cls,
+        kinship: Kinship,
+        projection: Projection,
+        y: np.ndarray,
+        is_scale_known: bool,
+        earlier: Self | None,
+    ) -> Self:
+        """As Lanczos iteration, but each step goes where the preconditioner points at the best h2 so far.
+
+        That takes a fifth of the steps. The values then stand in for A's only near that h2, which is enough.
+        """
+        assert kinship.preconditioners
+        probes = 0 if earlier else _probe_count(kinship, len(y))
+        targets = np.vstack([y, projection(random_signs(probes, len(y)))])
+        sizes = np.append(y @ y, np.full(probes, projection.df / max(probes, 1)))
+        targets /= np.linalg.norm(targets, axis=1, keepdims=True)
+        basis, images = targets[:, None], projection.times(kinship, targets, rough=True)[:, None]
+        missed, gamma, found = targets, earlier._gamma if earlier else _FIRST_GAMMA, None
+        for _ in range(_MOST_PRECONDITIONED):
+            new = kinship.preconditioners(projection.sqrt_precisions, projection.covariates, gamma)(missed)
+            if found is not None and found._is_settled(gamma, sizes, np.vecdot(new, missed)):
+                break
+            for _ in range(2):
+                new -= (np.vecdot(basis, new[:, None])[:, None] @ basis)[:, 0]
+                new /= np.maximum(np.linalg.norm(new, axis=1, keepdims=True), 1e-100)
+            basis = np.append(basis, new[:, None], axis=1)
+            images = np.append(images, projection.times(kinship, new, rough=True)[:, None], axis=1)
+            within = basis @ images.swapaxes(1, 2)
+            values, vectors = np.linalg.eigh((within + within.swapaxes(1, 2)) / 2)
+            weights = sizes[:, None] * vectors[:, 0] ** 2
+            parts = (vectors[0] * vectors[0, 0]).T @ basis[0] * sizes[0] ** 0.5
+            own = (earlier.values, earlier.counts) if earlier else (values[1:].ravel(), weights[1:].ravel())
+            found = cls(*own, values[0], parts, weights[0], is_scale_known)
+            gamma = found._gamma
+            mix = (vectors @ (vectors[:, 0] / (1 + gamma * np.maximum(values, 0)))[:, :, None]).swapaxes(1, 2)
+            missed = targets - (mix @ basis + gamma * (mix @ images))[:, 0]
+        assert found is not None
+        return found
+
+    def _is_settled(self, gamma: float, sizes: np.ndarray, unsolved: np.ndarray) -> bool:
+        """Whether little of t'V^-1 t can be left to find, for the trait and for the probes."""
+        rss = (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.squares / sizes[0]
+        share = (1 / (1 + gamma * np.maximum(self.values, 0))) @ self.counts / self.counts.sum()
+        of_probes = unsolved[1:].sum() / max(len(unsolved) - 1, 1) / share
+        return bool(max(unsolved[0] / rss, of_probes) <= _UNSOLVED * (1 - share))
+
+    @property
+    def _gamma(self) -> float:
+        return (h2 := self.best_h2()) / (1 - h2)
+
+    def _is_near(self, other: Self) -> bool:
+        low, high = sorted((self._gamma, other._gamma))
+        return high <= _NEAR * low
 
     def _agrees_with(self, earlier: Self) -> bool:
         """Too few steps favour the highest h2, step after step. So the likelihood must have settled too."""
@@ -130,3 +193,9 @@ class Spectrum:
         slopes = (self.values - 1) / (1 + h2 * (self.values - 1))
         information = (self.counts @ slopes**2 - (self.counts @ slopes) ** 2 / self.counts.sum()) / 2
         return float(max(information, 1.0) ** -0.5)
+
+
+def _probe_count(kinship: Kinship, samples: int) -> int:
+    if kinship.is_dense:
+        return _PROBES
+    return int(np.clip(_PROBED_PAIRS // samples**2, _FEWEST_PROBES, _PROBES_WITHOUT_MATRIX))

@@ -13,7 +13,7 @@ import numpy as np
 from weald._genetics.linkage import evenly
 from weald._linalg.centring import rounded_calls
 from weald._linalg.coding import Coding
-from weald._mixed.covariance import Covariance, Eigenvectors, cholesky
+from weald._mixed.covariance import Covariance, Eigenvectors, Projection, cholesky
 from weald._mixed.fitting import Fit
 from weald._mixed.kinship import GenomicKinship, Kinship, Subset
 from weald._mixed.precision import Factored, LowRank, Scorer
@@ -25,6 +25,9 @@ _MOST_PROBES, _FEWEST_PROBES, _VARIANTS_PROBED = 12, 4, 72
 _PROBED_CELLS = 100_000  # samples times probes: in a larger cohort, variants differ less in their ratios
 _OF_RESIDUALS, _OF_RATIOS, _OF_ANCHORS = 1e-4, 2e-3, 2e-3
 """The share of y'Py or x'Px that a solve may leave. The first moves a z by about its root."""
+_OF_LARGE_COHORTS = 4e-5  # of y'Py: their kinship absorbs more of a score, which the solve has to give back
+_OF_MOVED_RATIOS = 0.01  # at most, for a ratio that is worked out from solves at another gamma
+_EVEN, _LARGE = 0.01, 0.02  # the spread of ratios that needs no anchors, but for this share of the variance
 
 
 def is_exact(kinship: Kinship, samples: int) -> bool:
@@ -58,16 +61,6 @@ class Approximate:
     half_of: np.ndarray
     ratios: np.ndarray
 
-    @classmethod
-    def of(cls, fit: Fit, kinship: Subset, eigenvectors: list[Eigenvectors]) -> Self:
-        *halves, both = eigenvectors
-        assert isinstance(kinship.whole, GenomicKinship)
-        return cls(
-            halves,
-            kinship.whole.half_of,
-            _ratios(Covariance(kinship, fit.projection, fit.gamma, both), kinship, halves),
-        )
-
     def precision(self, fit: Fit, segment: int) -> LowRank:
         own, (ratio, dominance_ratio) = self.halves[self.half_of[segment]], self.ratios.tolist()
         return LowRank(fit.projection, own.vectors, _along(own, fit.gamma, segment), ratio, dominance_ratio)
@@ -93,15 +86,12 @@ class Iterative:
         cls,
         fit: Fit,
         kinship: Subset,
-        eigenvectors: list[Eigenvectors],
+        probes: "Probes",
         columns: np.ndarray,
         segments: np.ndarray | None,
     ) -> Self:
         """P is exact along these `columns`, in their `segments`. With None, no segment will be left out."""
-        covariance, projection = (
-            Covariance(kinship, fit.projection, fit.gamma, eigenvectors[-1]),
-            fit.projection,
-        )
+        covariance, projection = probes.covariance, fit.projection
         residuals = np.tile(fit.residuals, (len(kinship.segments.left_out), 1))
         if segments is None:
             columns, segments = columns[:0], np.empty(0, int)
@@ -113,12 +103,14 @@ class Iterative:
                 - fit.gamma * projection(roots * kinship.for_each_segment(roots * fit.residuals))
             )
             tested, rss = np.arange(len(residuals)), float(fit.y @ fit.residuals)
-            residuals += covariance.estimate(misses, _OF_RESIDUALS, tested, rss)[0]
+            share = _OF_RESIDUALS if kinship.is_dense else _OF_LARGE_COHORTS
+            residuals += covariance.estimate(misses, share, tested, rss)[0]
         columns = projection(columns * projection.sqrt_weights)
+        if probes.spread(fit.gamma) <= _EVEN:
+            is_large = (columns @ fit.y) ** 2 > _LARGE * (fit.y @ fit.y) * np.vecdot(columns, columns)
+            columns, segments = columns[is_large], segments[is_large]
         anchors = np.array([columns, covariance.estimate(columns, _OF_ANCHORS, segments)[0]])
-        return cls(
-            Approximate.of(fit, kinship, eigenvectors), residuals, anchors, segments, *_sketch(kinship)
-        )
+        return cls(probes.approximate(fit.gamma), residuals, anchors, segments, *_sketch(kinship))
 
     def scorer(self, fit: Fit, segment: int) -> Scorer:
         precision = self.approximate.precision(fit, segment).anchored(
@@ -139,14 +131,70 @@ def _along(eigenvectors: Eigenvectors, gamma: float, segment: int) -> np.ndarray
     return np.linalg.inv(np.eye(len(eigenvectors.vectors)) + gamma * eigenvectors.within[segment])
 
 
-def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors]) -> np.ndarray:
-    """x'Px over x'x outside the eigenvectors, as a median over variants of the kinship.
+@dataclass(frozen=True)
+class Probes:
+    """They measure x'Px over x'x outside the eigenvectors, for variants of the kinship.
 
     A probe is a sum of one segment's variants with random signs, so one solve measures several. The kinship
-    takes more from ALT counts than from what else the genotypes hold, so each has its own probes. Without
-    variants to show a ratio it is 1, which errs on the safe side.
+    takes more from ALT counts than from what else the genotypes hold, so the `columns` are one of each in
+    turn. They have these `solutions` under the `covariance`, and A times those are the `images`.
     """
-    whole, projection = kinship.whole, covariance.projection
+
+    covariance: Covariance
+    halves: list[Eigenvectors]
+    half_of: np.ndarray
+    columns: np.ndarray
+    tested: np.ndarray
+    solutions: np.ndarray
+    images: np.ndarray
+
+    @classmethod
+    def of(cls, fit: Fit, kinship: Subset, eigenvectors: list[Eigenvectors]) -> Self:
+        assert isinstance(kinship.whole, GenomicKinship)
+        *halves, both = eigenvectors
+        covariance = Covariance(kinship, fit.projection, fit.gamma, both)
+        columns, tested = _probe_columns(kinship, fit.projection)
+        solutions, missed = covariance.estimate(columns, _OF_RATIOS, tested)
+        images = (columns - missed - solutions) / fit.gamma
+        return cls(covariance, halves, kinship.whole.half_of, columns, tested, solutions, images)
+
+    def serves(self, gamma: float) -> bool:
+        """Whether the same solutions give the ratios for another `gamma`, about as well."""
+        own, other = self._sizes(self.covariance.gamma), self._sizes(gamma)
+        moved = 1 - other / np.maximum(own, 1e-300)
+        return bool(np.abs(np.log(gamma / self.covariance.gamma) * moved).max() <= _OF_MOVED_RATIOS)
+
+    def approximate(self, gamma: float) -> Approximate:
+        """Without variants to show a ratio it is 1, which errs on the safe side."""
+        ratios = [
+            np.clip(np.nanmedian(own), 0.01, 1) if (own > 0).sum() > 2 else 1 for own in self._ratios(gamma)
+        ]
+        return Approximate(self.halves, self.half_of, np.array(ratios))
+
+    def spread(self, gamma: float) -> float:
+        """How far the ratios of ALT counts lie from their median at most, as a share of it."""
+        own = self._ratios(gamma)[0]
+        return float(np.abs(own / np.median(own) - 1).max()) if (own > 0).all() else np.inf
+
+    def _sizes(self, gamma: float) -> np.ndarray:
+        return np.vecdot(self.solutions, self.solutions + gamma * self.images)
+
+    def _ratios(self, gamma: float) -> np.ndarray:
+        exact = np.vecdot(self.columns, self.solutions) ** 2 / np.maximum(self._sizes(gamma), 1e-300)
+        outside = np.vecdot(self.columns, self.columns)
+        for at, segment in enumerate(self.tested):
+            half = self.halves[self.half_of[segment]]
+            loads = half.vectors @ self.columns[at]
+            exact[at] -= loads @ _along(half, gamma, segment) @ loads
+            outside[at] -= loads @ loads
+        return (
+            np.divide(exact, outside, out=np.full(len(exact), np.nan), where=outside > 0.1).reshape(-1, 2).T
+        )
+
+
+def _probe_columns(kinship: Subset, projection: Projection) -> tuple[np.ndarray, np.ndarray]:
+    """Also the segment of each."""
+    whole = kinship.whole
     assert isinstance(whole, GenomicKinship)
     genotypes, probes = whole.variants.genotypes, []
     count = int(np.clip(_PROBED_CELLS // len(kinship.rows), _FEWEST_PROBES, _MOST_PROBES))
@@ -159,16 +207,7 @@ def _ratios(covariance: Covariance, kinship: Subset, halves: list[Eigenvectors])
             Coding.of(genotypes).columns(calls, len(genotypes), kinship.rows, 2) * projection.sqrt_weights
         )
         probes.append(random_signs(1, len(chosen))[0] @ _orthonormal_pairs(projection(columns)))
-    flat, tested = np.vstack(probes), segments.repeat(2)
-    exact = np.vecdot(flat, covariance.estimate(flat, _OF_RATIOS, tested)[0])
-    outside = np.vecdot(flat, flat)
-    for at, segment in enumerate(tested):
-        half = halves[whole.half_of[segment]]
-        loads = half.vectors @ flat[at]
-        exact[at] -= loads @ _along(half, covariance.gamma, segment) @ loads
-        outside[at] -= loads @ loads
-    ratios = np.divide(exact, outside, out=np.full(len(flat), np.nan), where=outside > 0.1).reshape(-1, 2).T
-    return np.array([np.clip(np.nanmedian(own), 0.01, 1) if (own > 0).sum() > 2 else 1 for own in ratios])
+    return np.vstack(probes), segments.repeat(2)
 
 
 def _orthonormal_pairs(columns: np.ndarray) -> np.ndarray:

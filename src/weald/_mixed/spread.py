@@ -27,8 +27,13 @@ def leading_eigenvectors(kinship: Kinship, projection: Projection) -> np.ndarray
     """Roughly those of A, the largest first."""
     samples = len(projection.sqrt_weights)
     vectors = projection(random_signs(max(min(_EIGENVECTORS, projection.df // 40), 1), samples))
-    for _ in range(_POWER_STEPS):
-        vectors = np.linalg.qr(projection.times(kinship, vectors, rough=True).T)[0].T
+    roots = projection.sqrt_precisions
+    for is_last in np.arange(_POWER_STEPS) == _POWER_STEPS - 1:
+        if kinship.preconditioners and not is_last:
+            images = projection(roots * kinship.preconditioners.roughly(roots * vectors))
+        else:
+            images = projection.times(kinship, vectors, rough=True)
+        vectors = np.linalg.qr(images.T)[0].T
     return vectors
 
 

@@ -10,6 +10,7 @@ from weald._association.plan import TestPlan
 from weald._association.relatives import Relatives
 from weald._association.traits import MixedFindings, sampled_traits
 from weald._inputs.design import Design
+from weald._linalg.components import component_count
 from weald._log import log
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship
@@ -64,6 +65,12 @@ class Batch:
         return cls(runs, traits, null, rows, genome, kinship)
 
 
+def _bytes_a_trait(genome: Genome, kinship: Kinship | None) -> int:
+    """A preconditioner takes three float32 matrices, and one more while it is made."""
+    components = component_count(*genome.genotypes.shape) if kinship and not kinship.is_dense else 0
+    return BYTES_A_SAMPLE * len(genome.genotypes) + 16 * components**2
+
+
 def _batches(
     each: EachTrait, testing: TestPlan, pcs: int, runs: Iterable[TraitRun], for_any_variants: bool
 ) -> Iterator[Batch]:
@@ -80,7 +87,9 @@ def _batches(
         with ExitStack() as stack:
             with resources.timed("kinship"):
                 genome, kinship = relatives.among(rows, stack)
-            room = min(max(resources.spare_memory() // (2 * BYTES_A_SAMPLE * len(rows)), 1), MOST_TOGETHER)
+            room = min(
+                max(resources.spare_memory() // (2 * _bytes_a_trait(genome, kinship)), 1), MOST_TOGETHER
+            )
             size = -(-len(group) // -(-len(group) // room))
             while group:
                 yield Batch.of(each, group[:size], rows, genome, kinship, for_any_variants)
