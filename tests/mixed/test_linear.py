@@ -187,7 +187,11 @@ def test_leading_directions_help_each_column_whichever_segment_it_leaves_out():
         return weak * rows + rows @ vectors * strengths[tested] @ vectors.T
 
     within = vectors.T * weak @ vectors + strengths[:, None] * np.eye(8)
-    given = SimpleNamespace(matmat=matmat, preconditioners=None), Projection(np.ones(200), np.ones(200), np.empty((0, 200))), 1
+    given = (
+        SimpleNamespace(matmat=matmat, preconditioners=None),
+        Projection(np.ones(200), np.ones(200), np.empty((0, 200))),
+        1,
+    )
     asked = rng.normal(size=(8, 200)), 1e-6, np.arange(8)
     plain, before = Covariance(*given).solve(*asked), len(steps)
     assert Covariance(*given, Eigenvectors(vectors.T, within)).solve(*asked) == pytest.approx(plain, abs=1e-4)

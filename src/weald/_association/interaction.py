@@ -79,19 +79,13 @@ def _calibration(rows: np.ndarray) -> float:
 def _scan(
     testers: list["_Tester"], null: NullModel, genotypes: Genotypes, pool: ThreadPoolExecutor
 ) -> np.ndarray:
-    rows, kinds = (
-        np.zeros(genotypes.shape[1], _ROWS),
-        2 * null.segments.locate(genotypes.variants) + sex_linked(genotypes),
-    )
-    for kind in np.unique(kinds).tolist():
-        tester, variants = (
-            next(own for own in testers if own.trait.sampled.serves(bool(kind % 2))),
-            np.flatnonzero(kinds == kind),
-        )
+    rows = np.zeros(genotypes.shape[1], _ROWS)
+    for segment, is_sex, variants in null.segments.grouped(genotypes.variants, sex_linked(genotypes)):
+        tester = next(own for own in testers if own.trait.sampled.serves(is_sex))
         step = max(_CELLS_AT_ONCE // (len(genotypes) * len(tester.factors)), 16)
         pieces = [genotypes[:, variants[start : start + step]] for start in range(0, len(variants), step)]
         rows[variants] = np.concatenate(
-            list(pool.map(partial(tester.test, tester.trait.scorer(kind // 2)), pieces))
+            list(pool.map(partial(tester.test, tester.trait.scorer(segment)), pieces))
         )
     return rows
 
@@ -122,7 +116,7 @@ class _Tester:
         weighted = columns * fit.projection.sqrt_weights.astype(np.float32)
         z, left = _standardised(weighted, scorer, 1 + fit.gamma)
         is_tested = (left[:, 0] > 0) & (left[:, 1:] > 0).any(axis=1)
-        sigma = 1.0 if fit.mu is not None else np.sqrt(max(scorer.rss, 1e-300) / fit.projection.df)
+        sigma = fit.sigma(scorer.rss)
         fewest = np.maximum(np.vecdot(counts[0], counts[0]) / 16, 1)[:, None].repeat(len(columns), axis=1)
         normal = self._tails.corrected(z / sigma, fewest, lambda some: columns[:, some])[0]
         error = (

@@ -19,6 +19,8 @@ from weald._linalg.centring import engine_for
 from weald._linalg.coding import Coding
 from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
+from weald._mixed.relatedness import Relatedness
+from weald._mixed.segments import Segments
 from weald._mixed.solvers import Exact
 from weald._random import draw, permutation, stream
 from weald._runtime.resources import Resources
@@ -56,15 +58,18 @@ class Scanned:
     null_p: np.ndarray
 
 
+def pieces_of(genotypes: Genotypes, segments: Segments) -> list[Piece]:
+    groups = segments.grouped(genotypes.variants, sex_linked(genotypes))
+    return [(segment, is_sex, some) for segment, is_sex, own in groups for some in stripes_of(own, genotypes)]
+
+
 def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources: Resources) -> list[Scanned]:
     """A trait's rows for the variants that it does not serve are 0."""
-    kinds = 2 * null.segments.locate(genotypes.variants) + sex_linked(genotypes)
-    pieces = [
-        (kind // 2, bool(kind % 2), variants)
-        for kind in np.unique(kinds).tolist()
-        for variants in stripes_of(np.flatnonzero(kinds == kind), genotypes)
+    pieces = pieces_of(genotypes, null.segments)
+    found = [
+        Scanned(np.zeros(genotypes.shape[1], TESTS), np.ones((2, shuffling.permutations)))
+        for _ in null.traits
     ]
-    found = [Scanned(np.zeros(len(kinds), TESTS), np.ones((2, shuffling.permutations))) for _ in null.traits]
     # A factor is large and stays in this process, so a trait that has one is scanned alone.
     alone = [at for at, own in enumerate(null.traits) if isinstance(own.solver, Exact) and own.solver.kinship]
     together = [at for at in range(len(found)) if at not in alone]
@@ -76,7 +81,9 @@ def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources:
         )
         count = min(len(pieces), engine.workers * (1 if engine.remote else 4))
         parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]
-        scanner = _Scanner({at: null.traits[at] for at in numbers}, genotypes, shuffling, resources.threads)
+        scanner = _Scanner(
+            {at: null.traits[at] for at in numbers}, null.segments, genotypes, shuffling, resources.threads
+        )
         for at, variants, rows, null_p in once(
             engine, "test variants", parts, scanner, operator.add, genotypes.files
         ):
@@ -89,10 +96,16 @@ class _Scanner:
     """Tests pieces. Threads that work on one segment share its scorer."""
 
     def __init__(
-        self, traits: dict[int, TraitNull], genotypes: Genotypes, shuffling: Shuffling, threads: int
+        self,
+        traits: dict[int, TraitNull],
+        segments: Segments,
+        genotypes: Genotypes,
+        shuffling: Shuffling,
+        threads: int,
     ) -> None:
         self._traits, self._genotypes, self._shuffling, self._threads = traits, genotypes, shuffling, threads
         self._testers = {at: Tester(trait) for at, trait in traits.items()}
+        self._relatedness = {at: Relatedness(trait, segments) for at, trait in traits.items()}
         self._scorers: dict[tuple[int, bool], list[Any]] = {}
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
@@ -121,7 +134,8 @@ class _Scanner:
             if entry[1] is None:
                 traits = [self._traits[at] for at in numbers]
                 nulls = [self._shuffling.nulls(len(own.fit.y), own.sampled.number) for own in traits]
-                entry[1] = SegmentScorer(traits, segment, len(self._genotypes), nulls)
+                relatedness = [self._relatedness[at] for at in numbers]
+                entry[1] = SegmentScorer(traits, segment, len(self._genotypes), nulls, relatedness)
         return entry[1]
 
 

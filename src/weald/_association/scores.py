@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
+from weald._linalg.carriers import Carriers
 from weald._linalg.coding import CodedStripe, Coding
 from weald._linalg.stripe import FixedPoint, distinct_rows
 from weald._mixed.null_model import TraitNull
 from weald._mixed.precision import Factored, LowRank
+from weald._mixed.relatedness import Relatedness
 
 _COLLINEAR = 2e-4  # a column with less than this share of its variance left adds nothing
+_MOST_CARRIERS, _RARE = 100, 0.02  # of a variant that gets a variance ratio of its own
 _WHITENED_CELLS = 1 << 21
 
 
@@ -24,7 +28,7 @@ class Scores:
 
     `inbreeding` is the z of genome-wide heterozygosity, and each column's covariance with that. `refitted`
     [variants, 2] are the ALT counts' scores on the cofactors' effects: as one step finds them, and as they
-    are.
+    are. A rare variant's variance is `widened` by so much for how its carriers are related.
     """
 
     sizes: np.ndarray
@@ -38,6 +42,7 @@ class Scores:
     given: np.ndarray
     inbreeding: tuple[float, np.ndarray] | None
     refitted: np.ndarray | None
+    widened: np.ndarray
 
 
 class _Vectors:
@@ -59,10 +64,16 @@ class SegmentScorer:
     """For the variants of one segment. Each trait has some `nulls`: normal values [nulls, its samples]."""
 
     def __init__(
-        self, traits: Sequence[TraitNull], segment: int, samples: int, nulls: Sequence[np.ndarray]
+        self,
+        traits: Sequence[TraitNull],
+        segment: int,
+        samples: int,
+        nulls: Sequence[np.ndarray],
+        relatedness: Sequence[Relatedness],
     ) -> None:
         self._traits, self._samples, self._inbreeding = traits, samples, {}
-        self.scorers = [trait.scorer(segment) for trait in traits]
+        self.scorers = scorers = [trait.scorer(segment) for trait in traits]
+        self._ratios = cache(lambda at: relatedness[at].ratios(segment, scorers[at]))
         weights, fine, rough = {}, {}, {}
         for at, (trait, scorer, null) in enumerate(zip(traits, self.scorers, nulls, strict=True)):
             precision, projection, mapped = scorer.precision, trait.fit.projection, trait.cofactors.fit
@@ -121,6 +132,7 @@ class SegmentScorer:
             floors = (
                 _COLLINEAR * np.diagonal(plain, axis1=1, axis2=2) + 1e-9 * called[weight][:, None] + 1e-30
             )
+            widened = np.ones(len(calls))
             if isinstance(precision := scorer.precision, Factored):
                 has_marks = bool((np.count_nonzero(sizes, axis=0) > 2).any())
                 variances = null_variances = _whitened(
@@ -132,7 +144,8 @@ class SegmentScorer:
                 null_variances = plain - sum(
                     _products(loads[name], loads[name]) for name in ("covariates", "leading")
                 )
-                variances = _approximated(null_variances, loads["leading"], floors, precision)
+                widened = self._widened(at, calls, coding, sizes, null_variances[:, 0, 0], loads)
+                variances = _approximated(null_variances, loads["leading"], floors, precision, widened)
                 if "corrections" in loads:
                     variances += _products(loads["corrections"] * precision.signs, loads["corrections"])
             yield Scores(
@@ -147,7 +160,36 @@ class SegmentScorer:
                 loads["trait"][:, :, 1],
                 (self._inbreeding[at], loads["inbreeding"][:, :, 0]) if "inbreeding" in loads else None,
                 loads["refitted"][:, 0] if "refitted" in loads else None,
+                widened,
             )
+
+    def _widened(
+        self,
+        at: int,
+        calls: np.ndarray,
+        coding: Coding,
+        sizes: np.ndarray,
+        outside: np.ndarray,
+        loads: dict[str, np.ndarray],
+    ) -> np.ndarray:
+        """Each variant's ratio over the common one. A few carriers may be strangers, or one family."""
+        trait, widened = self._traits[at], np.ones(len(calls))
+        carriers = sizes.sum(axis=0) - np.maximum(sizes[0], sizes[-1])
+        most = min(_MOST_CARRIERS, _RARE * len(trait.fit.y))
+        rare = np.flatnonzero((carriers > 0) & (carriers <= most))
+        if len(rare) and (ratios := self._ratios(at)) is not None:
+            counts_ref = sizes[-1, rare] > sizes[0, rare]
+            columns = Carriers.of(calls[rare], self._samples, coding, counts_ref).sure_ones(
+                trait.sampled.rows
+            )
+            own = np.hstack([loads["covariates"][rare, 0], loads["leading"][rare, 0]])
+            own[counts_ref] *= -1
+            weights, covariates = trait.fit.projection.sqrt_weights**2, trait.fit.projection.covariates
+            # The loads are of centred counts. The carriers' own are higher by their mean.
+            means = columns.times(np.ones((len(weights), 1))) / len(weights)
+            own[:, : len(covariates)] += means * (covariates @ np.sqrt(weights))
+            widened[rare] = ratios.of_columns(columns, weights, outside[rare], own) / ratios.common_ratio
+        return widened
 
 
 def _products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -169,13 +211,15 @@ def _whitened(
 
 
 def _approximated(
-    outside: np.ndarray, loads: np.ndarray, floors: np.ndarray, precision: LowRank
+    outside: np.ndarray, loads: np.ndarray, floors: np.ndarray, precision: LowRank, widened: np.ndarray
 ) -> np.ndarray:
     """From the plain variances `outside` the covariates and the precision's vectors, and the `loads` on
     those.
     """
     additive = outside[:, :, :1] * outside[:, :1] / np.maximum(outside[:, :1, :1], floors[:, :1, None])
-    variances = precision.ratio * additive + precision.dominance_ratio * (outside - additive)
+    variances = precision.ratio * widened[:, None, None] * additive + precision.dominance_ratio * (
+        outside - additive
+    )
     return variances + _products(np.tensordot(loads, precision.along, 1), loads)
 
 

@@ -16,8 +16,8 @@ TESTS = np.dtype(
 """A variant's row. It has NaN where it cannot be tested, and `df` is that of the genotypic test.
 
 The last three serve fine-mapping: the weighted sum of `squares` of its centred counts; the share of its
-chi-squared that its tails let one `trust`; and, in proportion, its additive and dominance chi-squared `given`
-the cofactors and the whole kinship.
+chi-squared that its tails, and its carriers' kinship, let one `trust`; and, in proportion, its additive and
+dominance chi-squared `given` the cofactors and the whole kinship.
 """
 
 
@@ -41,7 +41,7 @@ class Tester:
         both, left = standardised(np.stack([found.scores, found.given], axis=2), found.variances, floors)
         z, root = both[:, :, 0], np.sqrt(np.where(left[:, 0] > 0, left[:, 0], np.nan))
         df = np.where(is_testable & (root > 0), np.count_nonzero(left, axis=1), np.nan)
-        fewest, sigma = _fewest(found), self.sigma(rss)
+        fewest, sigma = _fewest(found), self._fit.sigma(rss)
         normal, factors = self.tails.corrected(z / sigma, fewest, columns)
         rows = np.empty(len(z), TESTS)
         rows["p_additive"], error = self.p(normal[:, 0] ** 2, np.where(root > 0, 1, np.nan))
@@ -67,11 +67,8 @@ class Tester:
         rows["squares"], rows["given"] = found.squares, np.add.reduceat(both[:, :, 1] ** 2, [0, 1], axis=1)
         rows["trust"] = np.minimum(
             (np.vecdot(normal, normal) + 1e-9) / (np.vecdot(z, z) / sigma**2 + 1e-9), 1
-        )
+        ) / np.maximum(found.widened, 1)
         return rows, _least_p(*standardised(found.null_scores, found.null_variances, floors))
-
-    def sigma(self, rss: float) -> float:
-        return 1.0 if self._fit.mu is not None else float(np.sqrt(max(rss, 1e-300) / self._fit.projection.df))
 
     def p(self, squares: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For chi-squared values.
@@ -105,7 +102,7 @@ class Tester:
             :, :, 0
         ]
         trusted = (
-            np.divide(normal, z, out=np.ones(z.shape), where=z != 0) * given / self.sigma(rss - score**2)
+            np.divide(normal, z, out=np.ones(z.shape), where=z != 0) * given / self._fit.sigma(rss - score**2)
         )
         return np.vecdot(trusted, trusted)
 

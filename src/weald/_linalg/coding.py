@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import pack, unpack
+from weald._genotypes.packing import SamplePicker, row_bytes
 from weald._kernels.expanding import expand
 from weald._linalg.centring import centred, code_counts, means_of
 from weald._linalg.stripe import FixedPoint, Stripe
@@ -40,10 +40,11 @@ class Coding:
 
         They are float32 [columns, variants, rows].
         """
-        if len(rows) < samples:
-            calls = (
-                calls.take(rows, axis=1) if self.scale else pack(unpack(calls, samples).take(rows, axis=1))
-            )
+        if len(rows) < samples and self.scale:
+            calls = calls.take(rows, axis=1)
+        elif len(rows) < samples:
+            whole, calls = calls, np.empty((len(calls), row_bytes(len(rows), 0)), np.uint8)
+            SamplePicker(rows, samples)(whole, calls)
         values, counts = self.values[:width], code_counts(calls, len(rows), self.scale)
         out, ones = np.empty((len(values), len(calls), len(rows)), np.float32), np.ones(len(rows), np.float32)
         for cells, worth in zip(out, values, strict=True):

@@ -35,7 +35,7 @@ def component_count(samples: int, variants: int) -> int:
 
 
 class Components:
-    """Row i of U' is `codes[i]` less 127, times `scales[i]`. It stands for variants of the group `groups[i]`."""
+    """Row i of U' is `codes[i]` less 127, times `scales[i]`. It is of variants in `groups[i]`."""
 
     def __init__(
         self, codes: Sequence[np.ndarray], scales: np.ndarray, groups: np.ndarray, pool: ThreadPoolExecutor

@@ -88,6 +88,10 @@ class Fit:
     heritability: Heritability | None = None
     spectrum: Spectrum | None = field(default=None, repr=False)
 
+    def sigma(self, rss: float) -> float:
+        """The noise's standard deviation, given y'Py."""
+        return 1.0 if self.mu is not None else float(np.sqrt(max(rss, 1e-300) / self.projection.df))
+
 
 def fit_trait(trait: Trait, kinship: Kinship | None, is_penalised: bool = False) -> Fit:
     """Without a kinship, the samples are unrelated.

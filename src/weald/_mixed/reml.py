@@ -141,8 +141,9 @@ class Spectrum:
             values, vectors = np.linalg.eigh((within + within.swapaxes(1, 2)) / 2)
             weights = sizes[:, None] * vectors[:, 0] ** 2
             parts = (vectors[0] * vectors[0, 0]).T @ basis[0] * sizes[0] ** 0.5
-            own = (earlier.values, earlier.counts) if earlier else (values[1:].ravel(), weights[1:].ravel())
-            found = cls(*own, values[0], parts, weights[0], is_scale_known)
+            own = earlier.values if earlier else values[1:].ravel()
+            counts = earlier.counts if earlier else weights[1:].ravel()
+            found = cls(own, counts, values[0], parts, weights[0], is_scale_known)
             gamma = found._gamma
             mix = (vectors @ (vectors[:, 0] / (1 + gamma * np.maximum(values, 0)))[:, :, None]).swapaxes(1, 2)
             missed = targets - (mix @ basis + gamma * (mix @ images))[:, 0]

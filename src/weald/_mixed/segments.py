@@ -82,6 +82,13 @@ class Segments:
             segment[inside] = np.searchsorted(self.edges, variants["pos"].to_numpy()[inside], "right")
         return segment
 
+    def grouped(self, variants: pa.Table, is_sex: np.ndarray) -> list[tuple[int, bool, np.ndarray]]:
+        """Those that one model serves: their segment, whether on a sex chromosome, and their numbers."""
+        kinds = 2 * self.locate(variants) + is_sex
+        return [
+            (kind // 2, bool(kind % 2), np.flatnonzero(kinds == kind)) for kind in np.unique(kinds).tolist()
+        ]
+
 
 def _own(count: int) -> np.ndarray:
     return np.diag(np.arange(count + 1) < count)

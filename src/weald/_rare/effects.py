@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from weald._linalg.carriers import Carriers
 from weald._mixed.null_model import TraitNull
-from weald._rare.carriers import Carriers
 
 _STEPS, _LONGEST_STEP = 25, 1.0
 

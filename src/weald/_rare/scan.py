@@ -10,13 +10,13 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
+from weald._linalg.carriers import Carriers
 from weald._linalg.centring import engine_for
 from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
+from weald._mixed.relatedness import Relatedness
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Exact, Iterative
-from weald._rare.carriers import Carriers
-from weald._rare.relatedness import Sketch
+from weald._mixed.solvers import Exact
 from weald._rare.scores import CarrierScorer
 from weald._rare.sets.gene_sets import RareSets
 from weald._rare.tests import P_NAMES, Gene, GeneTester, gene_p
@@ -51,12 +51,12 @@ def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resou
     """The `null` has one trait's models: for each class, and for the sex chromosomes."""
     traits, segments = null.traits, null.segments
     first = sets.variants[sets.edges[:-1]]
-    kinds = 2 * segments.locate(genotypes.variants.take(first)) + sex_linked(genotypes)[first]
     pieces = []
-    for kind in np.unique(kinds).tolist():
-        genes = np.flatnonzero(kinds == kind)
+    for segment, is_sex, genes in segments.grouped(
+        genotypes.variants.take(first), sex_linked(genotypes)[first]
+    ):
         cuts = np.flatnonzero(np.diff(np.diff(sets.edges)[genes].cumsum() // _VARIANTS_A_PIECE)) + 1
-        pieces += [(kind // 2, bool(kind % 2), own) for own in np.split(genes, cuts)]
+        pieces += [(segment, is_sex, own) for own in np.split(genes, cuts)]
     is_factored = any(isinstance(own.solver, Exact) and own.solver.kinship for own in traits)
     engine = ThreadsEngine(1) if is_factored else engine_for(genotypes, resources.engine)
     count = min(len(pieces), engine.workers)
@@ -82,18 +82,13 @@ class _Scanner:
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         results, last, models = [], None, list[tuple[GeneTester, CarrierScorer]]()
         with one_blas_thread():
-            sketches = [
-                Sketch.of(own.solver, own.fit.projection.sqrt_weights**2)
-                if isinstance(own.solver, Iterative)
-                else None
-                for own in self._traits
-            ]
+            relatives = [Relatedness(own, self._segments) for own in self._traits]
             for segment, is_sex, numbers in pieces:
                 if last != (last := (segment, is_sex)):
                     models.clear()  # before the next take their room
                     models += [
-                        (tester, CarrierScorer(trait, self._segments, segment, sketch))
-                        for trait, tester, sketch in zip(self._traits, self._testers, sketches, strict=True)
+                        (tester, CarrierScorer(trait, segment, own))
+                        for trait, tester, own in zip(self._traits, self._testers, relatives, strict=True)
                         if trait.sampled.serves(is_sex)
                     ]
                 results += [self._test(number, gene, models) for number, gene in self._read(numbers)]

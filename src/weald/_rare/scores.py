@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from weald._linalg.carriers import Carriers
 from weald._mixed.null_model import TraitNull
 from weald._mixed.precision import Factored, LowRank
-from weald._mixed.segments import Segments
-from weald._rare.carriers import Carriers
-from weald._rare.relatedness import Ratios, Sketch
+from weald._mixed.relatedness import Relatedness
 
 _BAND = 512
 
@@ -14,10 +13,10 @@ _BAND = 512
 class CarrierScorer:
     """For one trait, with one segment left out of the kinship. `unit` is the noise's deviation."""
 
-    def __init__(self, trait: TraitNull, segments: Segments, segment: int, sketch: Sketch | None) -> None:
+    def __init__(self, trait: TraitNull, segment: int, relatedness: Relatedness) -> None:
         scorer, fit = trait.scorer(segment), trait.fit
         precision, roots = scorer.precision, fit.projection.sqrt_weights
-        sigma = 1.0 if fit.mu is not None else np.sqrt(max(scorer.rss, 1e-300) / fit.projection.df)
+        sigma = fit.sigma(scorer.rss)
         self.unit, self.weights = float(sigma * fit.unit), roots**2
         self.least_share = 1 / (1 + fit.gamma)  # about what the kinship leaves of a column's variance
         self._residuals = (roots * scorer.residuals / sigma)[:, None]
@@ -28,10 +27,7 @@ class CarrierScorer:
         assert isinstance(precision, LowRank)
         (basis, self._middle), self._ratio = precision.terms, precision.ratio
         self._basis = np.ascontiguousarray((basis * roots).T, np.float32)
-        left_out = segments.left_out[segment]
-        self._ratios = None
-        if sketch is not None:
-            self._ratios = Ratios.of(sketch, left_out, fit, precision, scorer.residuals / sigma)
+        self._ratios = relatedness.ratios(segment, scorer)
 
     def scores(self, columns: Carriers, signals: Carriers | None) -> tuple[np.ndarray, np.ndarray]:
         """With the `signals` as covariates."""
@@ -43,7 +39,11 @@ class CarrierScorer:
             gram = both.gram(self.weights)
             variances = self._ratio * gram + loads @ self._middle @ loads.T
             if self._ratios is not None:
-                changes = self._ratios.changes(columns, self.weights, gram.diagonal()[:count], loads[:count])
+                own = loads[:count, : len(self._ratios.loads)]
+                outside = np.maximum(gram.diagonal()[:count] - np.vecdot(own, own), 0)
+                changes = (
+                    self._ratios.of_columns(columns, self.weights, outside, own) - self._ratio
+                ) * outside
                 widened = np.ones(len(both))
                 widened[:count] = np.maximum(
                     1 + changes / np.maximum(variances.diagonal()[:count], 1e-20), 0.5

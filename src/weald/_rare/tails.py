@@ -10,8 +10,8 @@ from typing import Protocol
 import numpy as np
 from scipy.special import betainc, exprel, gammaln, log_ndtr, ndtri, ndtri_exp, xlog1py, xlogy
 
+from weald._linalg.carriers import Carriers
 from weald._mixed.null_model import TraitNull
-from weald._rare.carriers import Carriers
 from weald._stats.significance import LEAST_P
 
 _FEW_EVENTS = 0.25  # of the samples

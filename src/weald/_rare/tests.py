@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from weald._linalg.carriers import Carriers
 from weald._mixed.null_model import TraitNull
-from weald._rare.carriers import Carriers
 from weald._rare.effects import Firth
 from weald._rare.scores import CarrierScorer
 from weald._rare.tails import Shapes, tails_of

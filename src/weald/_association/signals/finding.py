@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from weald._association.signals.calls import ContigCalls
 from weald._association.signals.model import RegionModel, with_own_polygenic_effects
 from weald._association.signals.regions import Contig, most_members, regions_of
 from weald._association.signals.resolving import Signal, resolve
@@ -24,6 +25,7 @@ from weald._stats.significance import LEVEL
 
 _SAME = 0.5  # the r² from which two classes share a signal
 _BYTES_A_CELL = 24  # of a region, with its marks for heterozygotes and its polygenic columns
+_KEPT_A_CELL = 6  # bytes of those, for the neighbours' calls
 _MOST_TESTS = 1e6  # which gives the usual 5e-8
 _MARGIN = 100_000  # beyond the tested variants, within which a cofactor still lies among them
 
@@ -104,6 +106,7 @@ class SignalFinder:
                 found, chances = resolve(model, contig, self._coverage)
                 signals, put_back = [*signals, *found], [*put_back, *region.cofactors]
                 pips[contig.variants[region.members]] = chances
+            contig.calls.forget()
             return _with_shares(signals, trait, put_back)
 
         each = _BYTES_A_CELL * len(fit.y) * most_members(len(fit.y))
@@ -114,6 +117,8 @@ class SignalFinder:
 
     def _each_contig(self, trait: TraitNull, rows: np.ndarray, level: float) -> Iterator[tuple[str, Contig]]:
         null, is_tested = self._null, rows["p_additive"] > 0
+        genotypes = self._genotypes[trait.sampled.rows]
+        room = _KEPT_A_CELL * len(genotypes) * most_members(len(genotypes))
         for name, variants in self._contigs.items():
             variants = variants[is_tested[variants]]
             if not len(variants) or not trait.sampled.serves(self._is_sex[variants[0]]):
@@ -129,7 +134,7 @@ class SignalFinder:
             yield (
                 name,
                 Contig(
-                    self._genotypes,
+                    ContigCalls(genotypes, variants, room),
                     variants,
                     positions,
                     rows[variants],

@@ -16,6 +16,7 @@ from weald._random import random_signs
 from weald._stats.stepwise import conditional
 
 _MOST_POLYGENIC, _MOST_READ = 256, 6000
+_CACHED_CELLS = 1 << 21
 _MARGIN = 50  # variants of the kinship, on either side of a region
 
 
@@ -33,11 +34,18 @@ class RegionModel:
         cofactors, own, count = self.trait.cofactors, self.region.cofactors, len(columns)
         fit, further = cofactors.fit, [cofactors.effects[own] @ cofactors.columns[own]]
         further += [] if self.trait.heterozygosity is None else [self.trait.heterozygosity]
-        weighted = np.vstack([columns, *further], dtype=np.float32)
-        weighted *= fit.projection.sqrt_weights.astype(np.float32)
-        gram, scores = (
+        roots = fit.projection.sqrt_weights.astype(np.float32)
+        weighted, others = (
+            columns if (roots == 1).all() else columns * roots,
+            np.array(further, np.float32) * roots,
+        )
+        vectors = np.vstack([fit.residuals, self.precision.times(others)], dtype=np.float32)
+        products = np.hstack([vectors @ weighted.T, vectors @ others.T], dtype=float)
+        scores, gram = products[0], np.empty((count + len(others),) * 2)
+        gram[:count, :count], gram[count:], gram[:, count:] = (
             self.precision.gram(weighted),
-            (weighted @ fit.residuals.astype(np.float32)).astype(float),
+            products[1:],
+            products[1:].T,
         )
         rss = fit.y @ fit.residuals + 2 * scores[count] + gram[count, count]
         scores, gram, explained = conditional(scores + gram[count], gram, np.arange(count + 1, len(gram)))
@@ -62,12 +70,16 @@ def with_own_polygenic_effects(
     fit, (chosen, variances) = trait.cofactors.fit, _local_variances(contig, region, sites, shares)
     if not len(chosen):
         return precision
-    columns = np.zeros((min(len(chosen), _MOST_POLYGENIC), len(fit.y)), np.float32)
+    columns = np.empty((min(len(chosen), _MOST_POLYGENIC), len(fit.y)), np.float32)
     scales = np.sqrt(fit.gamma * variances * len(fit.y)) * random_signs(1, len(chosen))[0]
-    for start in range(0, len(chosen), len(columns)):
-        (own,) = contig.columns(trait, chosen[some := slice(start, start + len(columns))], 1)
-        own *= (scales[some] / np.sqrt(np.maximum(np.vecdot(own, own), 1e-9))).astype(np.float32)[:, None]
-        columns[: len(own)] += own
+    lacking = -len(chosen) % len(columns)
+    chosen = np.pad(chosen, (0, lacking), "edge").reshape(-1, len(columns)).T
+    scales = np.pad(scales, (0, lacking)).reshape(-1, len(columns)).T
+    step = max(_CACHED_CELLS // (chosen.shape[1] * len(fit.y)), 1)
+    for some in (slice(start, start + step) for start in range(0, len(columns), step)):
+        own = contig.calls.columns(chosen[some].ravel(), 1).reshape(*chosen[some].shape, -1)
+        factors = scales[some] / np.sqrt(np.maximum(np.vecdot(own, own), 1e-9))
+        np.matmul(factors.astype(np.float32)[:, None], own, out=columns[some, None])
     columns *= fit.projection.sqrt_precisions.astype(np.float32)
     whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(columns)) + precision.gram(columns)))
     corrections = precision.times(whitening.astype(np.float32) @ columns)

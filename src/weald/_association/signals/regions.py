@@ -9,10 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from weald._genotypes.cohort import Genotypes
-from weald._linalg.coding import Coding
-from weald._linalg.operator import stripes_of
-from weald._linalg.stripe import FixedPoint, Stripe
+from weald._association.signals.calls import ContigCalls
 from weald._mixed.null_model import TraitNull
 
 _SEED, _MEMBER, _DOMINANT = 0.65, 0.3, 0.4  # of the chi-squared that is significant
@@ -35,7 +32,7 @@ class Contig:
     the `level`. The whole genome has `genome_size` variants, at this density.
     """
 
-    genotypes: Genotypes
+    calls: ContigCalls
     variants: np.ndarray
     positions: np.ndarray
     rows: np.ndarray
@@ -47,11 +44,6 @@ class Contig:
     @property
     def is_mapped(self) -> bool:
         return bool(self.positions.any())
-
-    def columns(self, trait: TraitNull, some: np.ndarray, width: int | None = None) -> np.ndarray:
-        """Of some of its variants, by their places here."""
-        calls = self.genotypes.select(variants=self.variants[some]).calls(0, len(some))
-        return Coding.of(self.genotypes).columns(calls, len(self.genotypes), trait.sampled.rows, width)
 
 
 @dataclass(frozen=True)
@@ -95,7 +87,7 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
     while waiting.any() and len(seeds) < _MOST_SEEDS:
         at = int(waiting.argmax())
         waiting[at] = 0
-        grow(contig.columns(trait, np.array([at]), 1)[0, 0], int(contig.positions[at]), [])
+        grow(contig.calls.columns(np.array([at]), 1)[0, 0], int(contig.positions[at]), [])
     found, most = [], most_members(len(trait.fit.y))
     for group in _joined(seeds):
         ranks = np.concatenate([np.arange(len(members)) / len(members) for members, _, _ in group])
@@ -124,16 +116,8 @@ def _neighbours(contig: Contig, position: int, samples: int) -> np.ndarray:
 
 def _r2(contig: Contig, trait: TraitNull, near: np.ndarray, column: np.ndarray) -> np.ndarray:
     """With the samples' weights."""
-    genotypes, weights, sums = contig.genotypes, trait.fit.projection.sqrt_weights**2, []
-    filled = np.zeros((1, len(genotypes)))
-    filled[0, trait.sampled.rows] = weights * column
-    vector, code = FixedPoint.of(filled), max(genotypes.scale, 1)
-    for some in stripes_of(near, genotypes):
-        stripe = Stripe(
-            genotypes.select(variants=contig.variants[some]).calls(0, len(some)), not genotypes.scale
-        )
-        sums.append(stripe.centred_sums(vector, contig.rows["alt_freq"][some] * genotypes.ploidy * code)[0])
-    products = np.concatenate(sums) * vector.units[0] / code
+    weights = trait.fit.projection.sqrt_weights**2
+    products = contig.calls.products(near[0], near[-1] + 1, contig.rows["alt_freq"], weights * column)
     return np.round(products**2 / (contig.rows["squares"][near] * (weights @ column**2)), 6)
 
 

@@ -92,7 +92,7 @@ def _standard_columns(
 
     Also what they were divided by, and the marks' slopes on the counts.
     """
-    columns = contig.columns(model.trait, members, None if with_marks else 1)
+    columns = contig.calls.columns(members, None if with_marks else 1)
     counts, slopes = columns[0], np.zeros(len(members))
     if with_marks:
         marks = columns[1]

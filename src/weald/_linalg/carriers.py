@@ -10,6 +10,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.packing import swap_alleles
 from weald._genotypes.source import MISSING_CALL, MISSING_CODE
 from weald._jit import kernel
+from weald._linalg.coding import Coding
 
 _SHIFTS = np.arange(0, 8, 2, dtype=np.uint8)
 
@@ -29,9 +30,14 @@ class Carriers:
     @classmethod
     def read(cls, genotypes: Genotypes, variants: np.ndarray, counts_ref: np.ndarray) -> Self:
         """The ALT counts of some `variants`, but the REF counts where `counts_ref` says so."""
-        calls, samples = genotypes.select(variants=variants).calls(0, len(variants)), len(genotypes)
-        if scale := genotypes.scale:
-            own, top = calls[counts_ref], scale * genotypes.ploidy
+        calls = genotypes.select(variants=variants).calls(0, len(variants))
+        return cls.of(calls, len(genotypes), Coding.of(genotypes), counts_ref)
+
+    @classmethod
+    def of(cls, calls: np.ndarray, samples: int, coding: Coding, counts_ref: np.ndarray) -> Self:
+        """The same, from rows of `Genotypes.calls`, which are overwritten."""
+        if scale := coding.scale:
+            own, top = calls[counts_ref], scale * coding.ploidy
             calls[counts_ref] = np.where(own == MISSING_CODE, own, top - np.minimum(own, top))
         else:
             swap_alleles(calls, np.flatnonzero(counts_ref), samples)
@@ -60,6 +66,12 @@ class Carriers:
 
     def between(self, start: int, stop: int) -> Self:
         return type(self)(self.starts[start : stop + 1], self.rows, self.values, self.samples)
+
+    def sure_ones(self, rows: np.ndarray) -> Self:
+        """Only the entries with half a copy or more, and only among those ascending `rows` of the samples."""
+        places = np.searchsorted(rows, self.rows).clip(max=len(rows) - 1)
+        kept = np.flatnonzero((self.values >= 0.5) & (rows[places] == self.rows))
+        return type(self)(np.searchsorted(kept, self.starts), places[kept], self.values[kept], len(rows))
 
     def mixed(self, recipes: Sequence[tuple[np.ndarray, np.ndarray | None]]) -> Self:
         """A column for each recipe: some columns' sum times their weights or, with None, their highest."""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from weald import Genotypes
-from weald._rare.carriers import Carriers
+from weald._linalg.carriers import Carriers
 from weald._rare.tails import _SCORES, _drawn
 from weald._stats.joining import cauchy_p, chi_squares_tail
 

@@ -7,15 +7,17 @@ through two points that are known: the common variants', and a lone sample's, wh
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from weald._linalg.carriers import Carriers
 from weald._linalg.coding import Coding
-from weald._mixed.fitting import Fit
-from weald._mixed.precision import LowRank
+from weald._mixed.null_model import TraitNull
+from weald._mixed.precision import LowRank, Scorer
+from weald._mixed.segments import Segments
 from weald._mixed.solvers import Iterative
-from weald._rare.carriers import Carriers
 
 _STEPS_A_COPY, _AT_ONCE, _FEWEST = 60, 64, 50
 _WORTH_IT = 1.02  # a lone sample's ratio over the common one
@@ -31,9 +33,8 @@ class Sketch:
     gram: np.ndarray
 
     @classmethod
-    def of(cls, solver: Iterative, weights: np.ndarray) -> Self | None:
-        if solver.sketch is None or solver.sketch_segments is None:
-            return None
+    def of(cls, solver: Iterative, weights: np.ndarray) -> Self:
+        assert solver.sketch is not None and solver.sketch_segments is not None
         samples, count = len(weights), len(solver.sketch)
         calls, gram = np.empty((samples, count), np.int8), np.zeros((count, count))
         for start in range(0, count, _AT_ONCE):
@@ -63,22 +64,50 @@ class Ratios:
     slope: float
     common_ratio: float
 
-    @classmethod
-    def of(
-        cls, sketch: Sketch, left_out: np.ndarray, fit: Fit, precision: LowRank, residuals: np.ndarray
-    ) -> Self | None:
-        """The `residuals` are Py, in units of the noise. None where relatives make no difference."""
+    def of_columns(
+        self, columns: Carriers, weights: np.ndarray, outside: np.ndarray, loads: np.ndarray
+    ) -> np.ndarray:
+        """Each has `loads` on the covariates and the leading directions, and weighted squares `outside`
+        those.
+        """
+        products = columns.times_bytes(weights, self.sketch.calls)[:, self.used] - loads @ self.loads
+        kinships = np.mean(products**2, axis=1) / np.maximum(outside, 1e-30)
+        ratios = self.lone_ratio - self.slope * (kinships - self.lone_kinship)
+        return np.clip(ratios, _LOWEST * self.common_ratio, 1)
+
+
+class Relatedness:
+    """Gives one trait's `Ratios`. Its sketch is large, and so is unpacked only if it is needed."""
+
+    def __init__(self, trait: TraitNull, segments: Segments) -> None:
+        self._trait, self._left_out = trait, segments.left_out
+
+    @cached_property
+    def _sketch(self) -> Sketch:
+        assert isinstance(self._trait.solver, Iterative)
+        return Sketch.of(self._trait.solver, self._trait.fit.projection.sqrt_weights**2)
+
+    def ratios(self, segment: int, scorer: Scorer) -> Ratios | None:
+        """None where the solver is exact, or relatives make no difference."""
+        fit, solver, precision = self._trait.fit, self._trait.solver, scorer.precision
+        if not isinstance(solver, Iterative) or solver.sketch_segments is None:
+            return None
+        assert isinstance(precision, LowRank)
         roots, vectors = fit.projection.sqrt_weights, precision.vectors
+        residuals = scorer.residuals / fit.sigma(scorer.rss)
         outside = roots * (residuals - residuals @ vectors.T @ vectors)
         df = fit.projection.df - len(vectors)
         lone_ratio = min(float(outside @ outside / (np.mean(roots**2) * df)), 1)
-        used = np.flatnonzero(~left_out[sketch.segments])
+        used = np.flatnonzero(~self._left_out[segment, solver.sketch_segments])
         if lone_ratio < _WORTH_IT * precision.ratio or len(used) < _FEWEST:
             return None
-        leading = (np.vstack([fit.projection.covariates, vectors]) * roots).astype(np.float32)
-        loads = np.sum([leading[:, rows] @ own for rows, own in _bands(sketch.calls)], axis=0)[
+        sketch, leading = (
+            self._sketch,
+            (np.vstack([fit.projection.covariates, vectors]) * roots).astype(np.float32),
+        )
+        loads = np.sum([leading[:, rows] @ own for rows, own in _bands(sketch.calls)], axis=0, dtype=float)[
             :, used
-        ].astype(float)
+        ]
         gram, segments = sketch.gram[np.ix_(used, used)] - loads.T @ loads, sketch.segments[used]
         is_unlinked = segments != segments[:, None] if np.ptp(segments) else ~np.eye(len(used), dtype=bool)
         common_kinship = np.mean(gram[is_unlinked] ** 2) / gram.diagonal().mean()
@@ -86,15 +115,4 @@ class Ratios:
         # No line is steeper than the derivative of 1 / (1 + gamma K).
         steepest = fit.gamma * np.mean(fit.projection.sqrt_precisions**2) * lone_ratio**2 / lone_kinship
         slope = min((lone_ratio - precision.ratio) / max(common_kinship - lone_kinship, 1e-30), steepest)
-        return cls(sketch, used, loads, lone_ratio, float(lone_kinship), float(slope), precision.ratio)
-
-    def changes(
-        self, columns: Carriers, weights: np.ndarray, squares: np.ndarray, loads: np.ndarray
-    ) -> np.ndarray:
-        """What to add to the variance of each column, which has these weighted `squares` and `loads`."""
-        loads = loads[:, : len(self.loads)]
-        outside = np.maximum(squares - np.vecdot(loads, loads), 1e-30)
-        products = columns.times_bytes(weights, self.sketch.calls)[:, self.used] - loads @ self.loads
-        kinships = np.mean(products**2, axis=1) / outside
-        ratios = self.lone_ratio - self.slope * (kinships - self.lone_kinship)
-        return (np.clip(ratios, _LOWEST * self.common_ratio, 1) - self.common_ratio) * outside
+        return Ratios(sketch, used, loads, lone_ratio, float(lone_kinship), float(slope), precision.ratio)
