@@ -12,8 +12,8 @@ from relatives import centred, family_codes, force_solver, held, heritable, kins
 import weald
 from weald._genetics.kinship.matrix import KinshipVariants
 from weald._genotypes.packing import pack
-from weald._linalg.components import Components
 from weald._linalg.stripe import Stripe
+from weald._mixed.components import Components
 from weald._mixed.covariance import Covariance, Projection
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import GenomicKinship, Subset

@@ -11,7 +11,7 @@ import numpy as np
 
 from weald._blas import one_blas_thread
 from weald._linalg.centring import centred_calls
-from weald._linalg.components import Components
+from weald._mixed.components import Components
 from weald._mixed.genome import Genome
 from weald._mixed.preconditioner import Preconditioners
 from weald._mixed.segments import Segments

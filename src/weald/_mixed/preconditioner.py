@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from weald._blas import one_blas_thread
-from weald._linalg.components import Components
 from weald._linalg.lapack import cholesky_in_place, solve_lower
+from weald._mixed.components import Components
 from weald._runtime.checkpoint import fingerprint
 
 _STEP, _LEAST_GAMMA = 1.5, 0.01  # one factor serves gammas that are within about a step

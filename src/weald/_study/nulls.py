@@ -10,8 +10,8 @@ from weald._association.plan import TestPlan
 from weald._association.relatives import Relatives
 from weald._association.traits import MixedFindings, sampled_traits
 from weald._inputs.design import Design
-from weald._linalg.components import component_count
 from weald._log import log
+from weald._mixed.components import component_count
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship
 from weald._mixed.null_model import NullModel, fit_null

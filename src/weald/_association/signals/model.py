@@ -31,6 +31,10 @@ class RegionModel:
 
         Heterozygosity is a covariate, if the trait follows it.
         """
+        if not (is_used := columns.any(axis=1)).all():  # columns of zeros cost nothing
+            scores, gram = np.zeros(len(columns)), np.zeros((len(columns),) * 2)
+            scores[is_used], gram[np.ix_(is_used, is_used)], rss = self.statistics(columns[is_used])
+            return scores, gram, rss
         cofactors, own, count = self.trait.cofactors, self.region.cofactors, len(columns)
         fit, further = cofactors.fit, [cofactors.effects[own] @ cofactors.columns[own]]
         further += [] if self.trait.heterozygosity is None else [self.trait.heterozygosity]

@@ -13,6 +13,10 @@ from weald._association.signals.calls import ContigCalls
 from weald._mixed.null_model import TraitNull
 
 _SEED, _MEMBER, _DOMINANT = 0.65, 0.3, 0.4  # of the chi-squared that is significant
+_MARKED, _MOST_MARKED_CELLS = (
+    0.3,
+    5_000_000,
+)  # in a larger region, marks need this share of the most dominance
 _LINKED, _TIGHT = 0.1, 0.8  # r² with a seed
 _MOST_LINKED, _MOST_TIGHT, _MOST_SHOWING = 250, 1200, 30
 _MOST_VARIANTS, _MOST_CELLS, _FEWEST_VARIANTS = (
@@ -48,11 +52,14 @@ class Contig:
 
 @dataclass(frozen=True)
 class Region:
-    """`members` are places in a contig, and `cofactors` are the trait's. It grew from so many `seeds`."""
+    """`members` are places in a contig, and `cofactors` are the trait's. It grew from so many `seeds`.
+
+    `is_marked` says which members get a column for their heterozygotes too.
+    """
 
     members: np.ndarray
     cofactors: np.ndarray
-    has_dominance: bool
+    is_marked: np.ndarray
     seeds: int
 
 
@@ -94,8 +101,12 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
         members = np.concatenate([members for members, _, _ in group])[np.argsort(ranks, kind="stable")]
         members = np.sort(members[np.sort(np.unique(members, return_index=True)[1])[:most]])
         cofactors = np.array([at for _, own, _ in group for at in own], int)
-        has_dominance = dominance[members].max() > _DOMINANT * bar or trait.cofactors.is_mark[cofactors].any()
-        found.append(Region(members, cofactors, bool(has_dominance), len(group)))
+        is_marked = np.full(len(members), True)
+        if not trait.cofactors.is_mark[cofactors].any():
+            is_marked &= dominance[members].max() > _DOMINANT * bar
+            if len(members) * len(trait.fit.y) > _MOST_MARKED_CELLS:
+                is_marked &= dominance[members] > _MARKED * dominance[members].max()
+        found.append(Region(members, cofactors, is_marked, len(group)))
     return found
 
 

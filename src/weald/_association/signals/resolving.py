@@ -53,7 +53,7 @@ class Signal:
 def resolve(model: RegionModel, contig: Contig, coverage: float) -> tuple[list[Signal], np.ndarray]:
     """The signals, and each of the region's variants' probability of being a cause."""
     members = model.region.members
-    columns = _standard_columns(contig, model, members, model.region.has_dominance)[0]
+    columns = _standard_columns(contig, model, members, model.region.is_marked)[0]
     counts = columns[0]
     effects = _without_second_tags(_single_effects(model, columns, contig), counts)
     if not effects:
@@ -85,27 +85,25 @@ def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _standard_columns(
-    contig: Contig, model: RegionModel, members: np.ndarray, with_marks: bool
+    contig: Contig, model: RegionModel, members: np.ndarray, is_marked: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """ALT counts and, `with_marks`, what they leave of a mark for heterozygotes, each of variance 1 or else
-    0.
+    """ALT counts and what they leave of a mark for heterozygotes, each of variance 1 or else 0.
 
     Also what they were divided by, and the marks' slopes on the counts.
     """
-    columns = contig.calls.columns(members, None if with_marks else 1)
-    counts, slopes = columns[0], np.zeros(len(members))
-    if with_marks:
-        marks = columns[1]
-        for other in columns[2:]:
-            marks += other
-        columns, slopes = columns[:2], np.vecdot(marks, counts) / np.vecdot(counts, counts)
-        for mark, count, slope, df in zip(marks, counts, slopes, contig.rows["df"][members], strict=True):
-            mark -= slope * count
-            mark *= (
-                df > 1 and mark @ mark > 3 * _FEWEST
-            )  # one homozygote among many heterozygotes leaves about 4
+    columns, slopes = contig.calls.columns(members, 1), np.zeros(len(members))
+    if len(marked := np.flatnonzero(is_marked)):
+        (counts,), columns = columns, np.zeros((2, *columns.shape[1:]), np.float32)
+        columns[0] = counts
+        for at, marks in zip(marked, contig.calls.columns(members[marked])[1:].swapaxes(0, 1), strict=True):
+            mark = marks.sum(axis=0)
+            slopes[at] = mark @ counts[at] / (counts[at] @ counts[at])
+            mark -= np.float32(slopes[at]) * counts[at]
+            # One homozygote among many heterozygotes leaves about 4.
+            if contig.rows["df"][members[at]] > 1 and mark @ mark > 3 * _FEWEST:
+                columns[1, at] = mark
     spreads = np.sqrt(np.vecdot(columns, columns) / columns.shape[2])
-    columns /= np.where(spreads > 0, spreads, 1)[:, :, None]
+    np.divide(columns, spreads[:, :, None], out=columns, where=spreads[:, :, None] > 0)
     return columns, spreads, slopes
 
 
@@ -170,7 +168,9 @@ class _Joint:
     def __init__(
         self, model: RegionModel, contig: Contig, leads: np.ndarray, is_dominant: list[bool]
     ) -> None:
-        self._columns, self._spreads, self._slopes = _standard_columns(contig, model, leads, True)
+        self._columns, self._spreads, self._slopes = _standard_columns(
+            contig, model, leads, np.full(len(leads), True)
+        )
         self._columns, count = self._columns.reshape(-1, self._columns.shape[2]), len(leads)
         self._scores, self._gram, self._rss = model.statistics(self._columns)
         self._fit, self._rows, self._is_linear = (
