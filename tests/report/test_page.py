@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from report.made_up import findings, ranking, table_findings
 from sklearn.metrics import roc_auc_score
 
-from weald._report.figures.drawing import visible
+from weald._report.drawing.thinning import visible
 from weald._report.formatting import number
 from weald._report.measures import Scored, best
 from weald._report.page import write_report

@@ -20,6 +20,7 @@ from weald._inputs.genotypes import GenotypeInput, filtered_genotypes, require_f
 from weald._inputs.notes import Notes
 from weald._prediction.plan import PredictionPlan
 from weald._report.breeding import words
+from weald._report.breeding.page import write_crosses, write_values
 from weald._runtime.resources import Limits
 from weald._study.breeding.blup import BlupStudy
 from weald._study.breeding.crosses import CrossPlan, CrossStudy, Goal
@@ -73,8 +74,6 @@ class BlupResult(Reported[BlupFindings]):
             self.model.save(place("model"))
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.breeding.page import write_values  # with Matplotlib, which only writing needs
-
         write_values(self._findings, path, figures)
 
     def __repr__(self) -> str:
@@ -95,8 +94,6 @@ class CrossesResult(Reported[CrossFindings]):
         write_tsv(place("crosses.tsv"), self.crosses)
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.breeding.page import write_crosses  # with Matplotlib, which only writing needs
-
         write_crosses(self._findings, path, figures)
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, study_inputs
 from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._report.pairs.page import write_report
 from weald._report.pairs.words import terminal_summary
 from weald._runtime.checkpoint import open_checkpoint
 from weald._study.pairs.findings import PairFindings
@@ -38,8 +39,6 @@ class PairsResult(Reported[PairFindings]):
         write_tsv(place("pairs.tsv"), self.pairs)
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.pairs.page import write_report  # with Matplotlib, which only writing needs
-
         write_report(self._findings, path, figures)
 
     def __repr__(self) -> str:

@@ -16,6 +16,7 @@ from weald._frames.writing import write_tsv
 from weald._inputs.genotypes import require_file
 from weald._rare.plan import RarePlan
 from weald._rare.sets.choosing import SetSources
+from weald._report.rare.page import write_report
 from weald._report.rare.words import terminal_summary
 from weald._study.rare import RareFindings, study_genes, study_genes_of_saved
 from weald._study.trait_runs import TraitRun
@@ -54,8 +55,6 @@ class RareResult(Reported[RareFindings]):
         write_tsv(place("drivers.tsv"), self.drivers)
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.rare.page import write_report  # with Matplotlib, which only writing needs
-
         write_report(self._findings, path, figures)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._inputs.notes import Notes
 from weald._log import log, write_log
+from weald._report.page import write_report
 from weald._report.summary import write_summary
 from weald._report.sumstats import write_sumstats
 from weald._report.terminal import terminal_summary
@@ -125,8 +126,6 @@ class StudyResult(Reported[Findings]):
             write_sumstats(place, self._findings, self._run.inputs if self._run else ())
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.page import write_report  # with Matplotlib, which only writing needs
-
         write_report(self._findings, path, figures)
 
     def __repr__(self) -> str:

@@ -14,6 +14,7 @@ from weald._files import StrPath
 from weald._inputs.genotypes import GenotypeInput, require_file
 from weald._inputs.study import StudyInputs
 from weald._log import log
+from weald._report.traits import write_traits
 from weald._runtime.outputs import check_outputs
 from weald._runtime.resources import Limits, Resources
 from weald._study.each_trait import EachTrait
@@ -85,8 +86,6 @@ class Results(Generic[Runs]):
             return self.kept[None]
         runs, out = self.each.all, self.each.out
         if out is not None:
-            from weald._report.traits import write_traits  # with Matplotlib, which only writing needs
-
             write_traits(out, runs, settings, self.command, self.each.lines)
             log.info(f"\nWrote {out}.html, which leads to each trait's report, and {out}.traits.tsv.")
         self.each.raise_failures(self.from_shell)

@@ -9,7 +9,7 @@ from weald._breeding.reading.plots import ALL
 from weald._files import StrPath
 from weald._report.breeding import figures, words
 from weald._report.breeding.ranks import Ranks, steadiness
-from weald._report.figures.drawing import Plot, styled
+from weald._report.drawing.plots import Plot
 from weald._report.formatting import clipped, counted, number
 from weald._report.listings import MOST_ROWS, Listing
 from weald._report.page import FigureFiles, write_page
@@ -102,37 +102,34 @@ def write_values(findings: BlupFindings, path: StrPath, files: FigureFiles | Non
     """Write the report at `path`, which the caller stages."""
     sizes = [counted(len(findings.names), "individual"), counted(findings.notes.details["records"], "record")]
     sizes += [counted(len(findings.environments), "environment")] * bool(findings.environments)
-    with styled():
-        pair = [plot for plot in (figures.correlations(findings), figures.stability(findings)) if plot]
-        sections: list[dict[str, Any]] = [
-            {"title": "Whom to keep", "wide": figures.best_values(findings), "table": _ranking(findings)},
+    pair = [plot for plot in (figures.correlations(findings), figures.stability(findings)) if plot]
+    sections: list[dict[str, Any]] = [
+        {"title": "Whom to keep", "wide": figures.best_values(findings), "table": _ranking(findings)},
+        {
+            "title": "Environments" if findings.environments else "Traits",
+            "pair": pair,
+            "table": _components(findings),
+        },
+    ]
+    methods = [" ".join(findings.notes.methods)]
+    if (crosses := findings.crosses) is not None:
+        caption = f"Among the best {crosses.candidates} genotyped parents; weald crosses ranks any others. "
+        sections.append(
             {
-                "title": "Environments" if findings.environments else "Traits",
-                "pair": pair,
-                "table": _components(findings),
-            },
-        ]
-        methods = [" ".join(findings.notes.methods)]
-        if (crosses := findings.crosses) is not None:
-            caption = (
-                f"Among the best {crosses.candidates} genotyped parents; weald crosses ranks any others. "
-            )
-            sections.append(
-                {
-                    "title": "Whom to cross",
-                    "table": _crosses(crosses, _CROSSES_BESIDE_VALUES, caption + words.usefulness(crosses)),
-                }
-            )
-            methods.append(f"For the crosses: {crosses.map}")
-        _write(
-            findings,
-            path,
-            files,
-            sections,
-            sizes=sizes,
-            summary=words.about_values(findings),
-            methods=methods,
+                "title": "Whom to cross",
+                "table": _crosses(crosses, _CROSSES_BESIDE_VALUES, caption + words.usefulness(crosses)),
+            }
         )
+        methods.append(f"For the crosses: {crosses.map}")
+    _write(
+        findings,
+        path,
+        files,
+        sections,
+        sizes=sizes,
+        summary=words.about_values(findings),
+        methods=methods,
+    )
 
 
 def write_crosses(findings: CrossFindings, path: StrPath, files: FigureFiles | None) -> None:
@@ -140,14 +137,13 @@ def write_crosses(findings: CrossFindings, path: StrPath, files: FigureFiles | N
     sizes = [counted(findings.candidates, "candidate"), counted(len(findings.table), "cross", "crosses")]
     table = _crosses(findings, MOST_ROWS, f"These are the first {min(len(findings.table), MOST_ROWS):,}.")
     method = "Means and standard deviations follow from the model's marker effects and the parents' calls."
-    with styled():
-        sections = [{"title": "Crosses", "wide": figures.crosses(findings), "table": table}]
-        _write(
-            findings,
-            path,
-            files,
-            sections,
-            sizes=sizes,
-            summary=words.about_crosses(findings),
-            methods=[f"{method} {findings.map}"],
-        )
+    sections = [{"title": "Crosses", "wide": figures.crosses(findings), "table": table}]
+    _write(
+        findings,
+        path,
+        files,
+        sections,
+        sizes=sizes,
+        summary=words.about_crosses(findings),
+        methods=[f"{method} {findings.map}"],
+    )

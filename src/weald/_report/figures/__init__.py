@@ -1,1 +1,1 @@
-"""The figures, drawn with Matplotlib. A function gives None where a study has nothing for it to show."""
+"""The figures of a study. A function gives None where a study has nothing for it to show."""

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from weald._report.figures.drawing import COLOURS, GREY, LOG_P, Plot, key_above, label, new_axes, scatter
+from weald._report.drawing.axes import Axes
+from weald._report.drawing.marks import DASHED, Text
+from weald._report.drawing.plots import (
+    COLOURS,
+    GREY,
+    LOG_P,
+    Plot,
+    new_axes,
+)
+from weald._report.drawing.scales import Scale
 from weald._report.formatting import number, printable
 from weald._report.measures import floats, largest_classes
 from weald._study.findings import Findings
@@ -14,33 +23,44 @@ def qq(findings: Findings) -> Plot | None:
     p = np.sort(p[p > 0])
     if not len(p):
         return None
-    ranks = np.unique(np.geomspace(1, len(p), 5000).round().astype(int))
-    expected, observed = -np.log10((ranks - 0.5) / len(p)), -np.log10(p[ranks - 1])
-    figure, axes = new_axes(f"Expected {LOG_P}", f"Observed {LOG_P}")
-    axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=1.2, linestyle="--")
-    scatter(axes, expected, observed, COLOURS[0])
+    axes = qq_axes(p)
     caption = "Without any association the points keep to the dashed line, or below it. "
     if findings.mixed is not None and findings.inflation is not None:
-        axes.text(0.04, 0.94, f"λ = {findings.inflation:.2f}", transform=axes.transAxes, size=10)
+        axes.marks.append(Text(axes.left + 10, axes.top + 12, f"λ = {findings.inflation:.2f}", 10, "start"))
         caption += "λ is the median test statistic over its null value. "
     if findings.mixed is not None and findings.mixed.has_kinship:
         caption += "With kinship allowed for, many small effects and long linkage still raise it above 1."
     else:
         caption += "Neighbours of a true signal rise with it, but an early, even rise suggests confounding."
-    return Plot("qq", f"QQ plot of the {'additive test' if is_additive else 'p-values'}", caption, figure)
+    return Plot(
+        "qq", f"QQ plot of the {'additive test' if is_additive else 'p-values'}", caption, axes.figure
+    )
+
+
+def qq_axes(p: np.ndarray) -> Axes:
+    """`p` is sorted, with the lowest first."""
+    ranks = np.unique(np.geomspace(1, len(p), 5000).round().astype(int))
+    expected, observed = -np.log10((ranks - 0.5) / len(p)), -np.log10(p[ranks - 1])
+    axes = new_axes(
+        Scale.around(f"Expected {LOG_P}", 0, expected),
+        Scale.around(f"Observed {LOG_P}", 0, expected, observed),
+    )
+    axes.line([0, expected[0]], [0, expected[0]], GREY, 1.2, DASHED)
+    axes.scatter(expected, observed, COLOURS[0])
+    return axes
 
 
 def components(findings: Findings) -> Plot | None:
     if findings.components is None or findings.components.shape[1] < 2:
         return None
     first, second = findings.components[:, :2].T
-    figure, axes = new_axes("PC1", "PC2", top=0.45)
+    axes = new_axes(Scale.around("PC1", first), Scale.around("PC2", second), top=0.3)
     groups, turn = _trait_groups(findings), np.arange(len(first)) % 2
     for layer in range(2):  # groups take turns, so that the last one drawn does not hide the others
         for colour, name, members in groups:
             own = members & (turn == layer)
-            scatter(axes, first[own], second[own], colour, alpha=0.7, label=None if layer else label(name))
-    key_above(axes, 4, markerscale=2)
+            axes.scatter(first[own], second[own], colour, opacity=0.7, label="" if layer else name)
+    axes.key_above()
     caption = "Each point is a sample. Colours that separate mean that the trait follows ancestry."
     if not findings.pcs:
         has_kinship = findings.mixed is not None and findings.mixed.has_kinship
@@ -49,7 +69,7 @@ def components(findings: Findings) -> Plot | None:
             if has_kinship
             else " This run did not adjust for it."
         )
-    return Plot("components", "Principal components", caption, figure)
+    return Plot("components", "Principal components", caption, axes.figure)
 
 
 def _trait_groups(findings: Findings) -> list[tuple[str, str, np.ndarray]]:

@@ -1,34 +1,38 @@
 """Manhattan plots, whose size does not grow with the number of variants."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from matplotlib.axes import Axes
 
 from weald._genotypes.joining import file_order
-from weald._report.figures.drawing import (
+from weald._report.drawing.axes import DIAMOND, Axes
+from weald._report.drawing.marks import DASHED, DOTTED, POINTS, Lines, Text, text_width
+from weald._report.drawing.plots import (
     COLOURS,
+    DARK,
     GREY,
     LEAD,
-    LOG_P,
     WIDE,
+    Hover,
     Plot,
-    dots,
+    hover,
+    log_p_scale,
     new_axes,
-    places_in_svg,
-    visible,
 )
+from weald._report.drawing.scales import Scale
+from weald._report.drawing.thinning import visible
 from weald._report.formatting import clipped, number, printable
 from weald._report.measures import by_importance, floats, lead_rows, measure_name, significant_loci
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
 MOST_NAMED = 70
-SHADES = ("#35587a", "#93b1cc")
+_SHADES = ("#35587a", "#93b1cc")
 _MOST_HOVERED = 3_000
-_LETTER = 0.062  # inches, in a label
+_NAME_SIZE = 7.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Layout:
         if len(names) == 1 and not pos.any():
             return cls("Variant, in the file's order", np.arange(1.0, len(pos) + 1), np.zeros(len(pos), bool))
         if len(names) == 1:
-            return cls(f"Position on {printable(names[0], 24)} (Mb)", pos / 1e6, np.zeros(len(pos), bool))
+            return cls(position_on(names[0]), pos / 1e6, np.zeros(len(pos), bool))
         order = sorted(range(len(names)), key=lambda at: file_order(names[at], 0, ""))
         chromosome = np.argsort(order).astype(np.int32)[encoded.indices.to_numpy()]
         along, middles = _laid_out(chromosome, pos)
@@ -57,6 +61,14 @@ class Layout:
             chromosome % 2 == 1,
             _spaced(middles, along.max(), [names[at] for at in order]),
         )
+
+    @property
+    def scale(self) -> Scale:
+        return replace(Scale.around(self.title, self.along, margin=0.01), ticks=self.ticks)
+
+
+def position_on(chromosome: str) -> str:
+    return f"Position on {'chromosome ' * (len(chromosome) <= 2)}{printable(chromosome, 24)} (Mb)"
 
 
 def _laid_out(chromosome: np.ndarray, pos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,26 +106,22 @@ def manhattan(findings: Findings, layout: Layout) -> Plot | None:
     loci = significant_loci(findings)
     named = loci.slice(0, MOST_NAMED)
     heights = -np.log10(p).astype(np.float32)
-    plot = _plot("manhattan", "Significance along the genome", findings, layout, heights, LOG_P, named)
-    axes, strict = plot.figure.axes[0], -np.log10(LEVEL / np.count_nonzero(~np.isnan(p)))
-    axes.axhline(strict, color="#444", linewidth=0.8, linestyle="--", label=f"Bonferroni {LEVEL}")
+    strict = -np.log10(LEVEL / np.count_nonzero(~np.isnan(p)))
+    axes, shown = _variants_along(findings, layout, heights, log_p_scale(strict, heights), named)
+    axes.level(strict, DARK, DASHED, f"Bonferroni {LEVEL}")
     if (q <= LEVEL).any():
-        axes.axhline(
-            heights[q <= LEVEL].min(), color=COLOURS[1], linewidth=0.8, linestyle=":", label=f"q = {LEVEL}"
-        )
+        axes.level(heights[q <= LEVEL].min(), COLOURS[1], DOTTED, f"q = {LEVEL}")
     leads = lead_rows(loci, findings.ranking)
-    if len(loci):
-        axes.plot(
-            layout.along[leads], heights[leads], "D", color=LEAD, markersize=5, clip_on=False, label="signal"
-        )
-    axes.set_ylim(0, 1.04 * max(strict, np.nanmax(heights)))
-    plot.figure.legend(loc="lower right", ncols=4, borderaxespad=0.2)
+    axes.symbols(layout.along[leads], heights[leads], DIAMOND, LEAD, 5, "signal")
+    axes.key_below()
     which = (
         "Every signal is"
         if len(named) == len(loci)
         else f"Of {len(loci):,} signals, the first {len(named)} are"
     )
-    return _with_hover(plot, findings, layout, heights, f" {which} labelled at its lead." * bool(len(loci)))
+    caption = _caption(layout) + f" {which} labelled at its lead." * bool(len(loci))
+    tips = _tips(axes, findings, layout, heights, shown)
+    return Plot("manhattan", "Significance along the genome", caption, axes.figure, tips)
 
 
 def importances(findings: Findings, layout: Layout) -> Plot | None:
@@ -127,77 +135,70 @@ def importances(findings: Findings, layout: Layout) -> Plot | None:
     named = first.filter(own >= own.max(initial=0) / 10)
     if np.isnan(floats(findings.ranking, "p")).all():
         name = "manhattan"
-    plot = _plot(
-        name, "Importance along the genome", findings, layout, heights, measure_name(findings), named
+    axes, shown = _variants_along(
+        findings, layout, heights, Scale.around(measure_name(findings), heights), named
     )
-    return _with_hover(
-        plot, findings, layout, heights, " The most important loci are labelled." * bool(len(named))
-    )
+    caption = _caption(layout) + " The most important loci are labelled." * bool(len(named))
+    axes.key_below()
+    tips = _tips(axes, findings, layout, heights, shown)
+    return Plot(name, "Importance along the genome", caption, axes.figure, tips)
 
 
-def _plot(
-    name: str, title: str, findings: Findings, layout: Layout, heights: np.ndarray, up: str, named: pa.Table
-) -> Plot:
-    texts = [printable(text, 22) for text in named["variant"].to_pylist()]
-    band = 0.4 + _LETTER * max(map(len, texts)) if texts else 0.15
-    figure, axes = new_axes(layout.title, up, WIDE, 3.1 + band, top=band)
-    shown = _shown(layout, heights)
-    is_significant = floats(findings.ranking, "q")[shown] <= LEVEL
-    for is_odd, shade in enumerate(SHADES):
-        plain = shown[(layout.odd[shown] == is_odd) & ~is_significant]
-        dots(axes, layout.along[plain], heights[plain], shade, 2.8 if len(shown) > 500 else 4.5)
-    marked = shown[is_significant]
-    dots(axes, layout.along[marked], heights[marked], COLOURS[1], 3.6, label=f"q ≤ {LEVEL}")
-    axes.margins(x=0.01)
-    if layout.ticks is not None:
-        axes.set_xticks([at for at, _ in layout.ticks], [text for _, text in layout.ticks])
+def _variants_along(
+    findings: Findings, layout: Layout, heights: np.ndarray, up: Scale, named: pa.Table
+) -> tuple[Axes, np.ndarray]:
+    names = dict(zip(lead_rows(named, findings.ranking), named["variant"].to_pylist(), strict=True))
+    return along_genome(layout, heights, floats(findings.ranking, "q") <= LEVEL, up, names)
+
+
+def along_genome(
+    layout: Layout, heights: np.ndarray, is_significant: np.ndarray, up: Scale, names: Mapping[int, str]
+) -> tuple[Axes, np.ndarray]:
+    """A new figure's panel, and the rows that it shows. `names` label some rows."""
+    texts = [printable(name, 22) for name in names.values()]
+    band = 0.3 + max(text_width(text, _NAME_SIZE) for text in texts) / POINTS if texts else 0.15
+    axes = new_axes(layout.scale, up, WIDE, 3.1 + band, top=band)
     if texts:
-        leads = lead_rows(named, findings.ranking)
-        name_points(axes, layout.along[leads], heights[leads], texts)
-    return Plot(name, title, "", figure)
+        _name_points(axes, axes.places(layout.along[list(names)], heights[list(names)]), texts)
+    known = np.flatnonzero(np.isfinite(heights))
+    shown = known[visible(layout.along[known], heights[known], 600, 160)]
+    size = 2.8 if len(shown) > 500 else 4.5
+    for is_odd, shade in enumerate(_SHADES):
+        plain = shown[(layout.odd[shown] == is_odd) & ~is_significant[shown]]
+        axes.dots(layout.along[plain], heights[plain], shade, size)
+    marked = shown[is_significant[shown]]
+    axes.dots(layout.along[marked], heights[marked], COLOURS[1], size + 0.8, f"q ≤ {LEVEL}")
+    return axes, shown
 
 
-def _shown(layout: Layout, heights: np.ndarray) -> np.ndarray:
-    known = np.flatnonzero(~np.isnan(heights))
-    return known[visible(layout.along[known], heights[known], 600, 160)]
-
-
-def name_points(axes: Axes, x: np.ndarray, y: np.ndarray, texts: list[str]) -> None:
+def _name_points(axes: Axes, places: np.ndarray, texts: list[str]) -> None:
     """Labels stand in a row above the plot, moved apart as far as they need, each with a line
     to its point.
     """
-    (low, high), order = axes.get_xlim(), np.argsort(x, kind="stable")
-    axes.set_xlim(low, high)
-    steps = np.arange(len(x)) / MOST_NAMED
-    wanted = (x[order] - low) / (high - low) - steps
+    order, width = np.argsort(places[:, 0], kind="stable"), axes.right - axes.left
+    steps = np.arange(len(texts)) * width / MOST_NAMED
+    wanted = places[order, 0] - steps
     pushed = (np.maximum.accumulate(wanted) + np.minimum.accumulate(wanted[::-1])[::-1]) / 2
-    places = low + (high - low) * (np.clip(pushed, 0, 1 - steps[-1]) + steps)
-    above, gaps = axes.get_xaxis_transform(), np.full(len(x), np.nan)
-    slant = np.column_stack([x[order], places, gaps]).ravel()
-    axes.plot(
-        slant, np.tile([1, 1.08, np.nan], len(x)), color=GREY, linewidth=0.5, transform=above, clip_on=False
-    )
-    rise = np.column_stack([y, np.full(len(x), y.max() + 100 * abs(y).max()), gaps]).ravel()
-    limits = axes.get_ylim()
-    axes.plot(np.repeat(x, 3), rise, color=GREY, linewidth=0.4, alpha=0.7, zorder=1)
-    axes.set_ylim(limits)
-    for at, place in zip(order.tolist(), places.tolist(), strict=True):
-        axes.text(
-            place, 1.095, texts[at], transform=above, rotation=90, rotation_mode="anchor", va="center", size=7
-        )
+    moved = np.clip(pushed, axes.left, axes.right - steps[-1]) + steps
+    for at, place in zip(order.tolist(), moved.tolist(), strict=True):
+        x, y = np.nan_to_num(places[at], nan=axes.top, neginf=axes.top)
+        axes.marks += [
+            Lines(np.array([[(x, y), (x, axes.top), (place, axes.top - 13)]]), GREY, 0.4),
+            Text(place + 2.5, axes.top - 16, texts[at], _NAME_SIZE, "start", is_turned=True),
+        ]
 
 
-def _with_hover(plot: Plot, findings: Findings, layout: Layout, heights: np.ndarray, note: str) -> Plot:
-    shown = _shown(layout, heights)
+def _caption(layout: Layout) -> str:
+    caption = f"Each point is one of {len(layout.along):,} variants. Points hidden behind others are left out"
+    return caption + ", and long stretches without variants are closed up" * (layout.ticks is not None) + "."
+
+
+def _tips(axes: Axes, findings: Findings, layout: Layout, heights: np.ndarray, shown: np.ndarray) -> Hover:
     top = shown[np.argsort(-heights[shown], kind="stable")[:_MOST_HOVERED]]
-    x, y = places_in_svg(plot.figure.axes[0], layout.along[top], heights[top])
-    caption = f"Each point is one of {len(heights):,} variants. Points hidden behind others are left out"
-    caption += ", and long stretches without variants are closed up." if layout.ticks is not None else "."
-    hover = list(zip(x, y, _tips(findings.ranking.take(top)), strict=True))
-    return Plot(plot.name, plot.title, caption + note, plot.figure, hover)
+    return hover(axes, layout.along[top], heights[top], _described(findings.ranking.take(top)))
 
 
-def _tips(variants: pa.Table) -> list[str]:
+def _described(variants: pa.Table) -> list[str]:
     extras = [name for name in ("maf", "importance", "beta", "p", "q") if name in variants.column_names]
     return [
         f"{clipped(row['variant'])}\n{clipped(row['chrom'], 24)}:{row['pos']:,} "

@@ -1,33 +1,32 @@
 """A closer look at a locus: its region, with linkage and genes, and the trait by genotype at its lead."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from weald._association.views import LocusView
-from weald._report.figures.drawing import (
+from weald._report.drawing.axes import DIAMOND, Axes
+from weald._report.drawing.marks import INK, Figure, text_width
+from weald._report.drawing.plots import (
     COLOURS,
     GREY,
     LEAD,
-    LOG_P,
     WIDE,
     Plot,
-    add_axes,
-    dots,
-    key_above,
-    label,
-    visible,
+    log_p_scale,
 )
+from weald._report.drawing.scales import Scale
+from weald._report.figures.genome import position_on
 from weald._report.formatting import number, printable
-from weald._report.measures import floats
+from weald._report.measures import floats, largest_classes
 from weald._report.words import credible_set, effect
 from weald._study.findings import Findings
 
 _R2_EDGES = (0.2, 0.4, 0.6, 0.8)
 _R2_COLOURS = ("#b8c0c7", "#56b4e9", "#009e73", "#e69f00", "#d55e00")
-_GENE_ROWS, _GENE_ROW_HEIGHT = 4, 0.22
+_GENE_ROWS, _GENE_ROW_HEIGHT, _GENE_SIZE = 4, 0.22, 7
+_BOX = "#b9cfe3"
 _REGION_WIDTH, _PIP_HEIGHT = 5.5, 0.8
 
 
@@ -35,76 +34,55 @@ def locus(findings: Findings, view: LocusView, rank: int) -> Plot:
     assert findings.loci is not None
     lead = findings.ranking.slice(view.lead, 1).to_pylist()[0]
     below = _GENE_ROWS * _GENE_ROW_HEIGHT * bool(view.genes) + _PIP_HEIGHT * view.is_mapped
-    figure, name = Figure((WIDE, 2.9 + below)), printable(lead["variant"], 32)
+    figure, name = Figure(WIDE, 2.9 + below), printable(lead["variant"], 32)
     (row,) = findings.loci.slice(rank - 1, 1).to_pylist()
     caption = f"p = {number(lead['p'], 2)}. {credible_set(findings, row)} {effect(findings, lead)}"
+    guide = "The"
     if view.is_mapped:
         _region(figure, findings, view, lead, below)
-        caption += (
-            " Left: the variants nearby, coloured by their r² with the lead, which is the diamond. Below "
-            "them is each one's probability of being a cause (PIP), in colour for this credible set. Right:"
+        guide = (
+            "Left: the variants nearby, coloured by their r² with the lead, which is the diamond. Below "
+            "them is each one's probability of being a cause (PIP), in colour for this credible set. "
+            "Right: the"
         )
     left = _REGION_WIDTH + 1.7 if view.is_mapped else 0.8
-    axes = add_axes(figure, name, "", (left, 0.7, left + 2.25, 2.6 + below))
-    axes.xaxis.set_label_coords(0.5, -0.45 / (1.9 + below))
-    caption += _by_genotype(axes, findings, view, lead)
+    what = _by_genotype(figure, (left, 0.7, left + 2.25, 2.6 + below), findings, view, lead)
+    guide += f" {what} by genotype{' (copies of ALT)' * (view.ploidy > 2)}, with the number of samples,"
     place = f" at {printable(lead['chrom'], 24)}:{lead['pos']:,}" * view.is_mapped
-    return Plot(f"locus{rank}", f"{name}{place}", caption, figure)
+    return Plot(f"locus{rank}", f"{name}{place}", caption, figure, guide=f"{guide} and no adjustment.")
 
 
 def _region(figure: Figure, findings: Findings, view: LocusView, lead: dict[str, Any], below: float) -> None:
     near = findings.ranking.select(["pos", "p", "pip"]).take(view.variants)
-    x, y, across = (
-        near["pos"].to_numpy() / 1e6,
-        -np.log10(floats(near, "p")),
-        f"Position on {printable(lead['chrom'], 24)} (Mb)",
-    )
-    axes = add_axes(figure, "", LOG_P, (0.8, 0.55 + below, 0.8 + _REGION_WIDTH, 2.6 + below))
+    x, y, pips = near["pos"].to_numpy() / 1e6, -np.log10(floats(near, "p")), floats(near, "pip")
+    across, right = Scale.around(position_on(lead["chrom"]), x, margin=0.03), 0.8 + _REGION_WIDTH
+    bare = replace(across, title="", ticks=())
+    axes = Axes(figure, (0.8, 0.55 + below, right, 2.6 + below), bare, log_p_scale(y))
     bands, edges = np.digitize(view.r2, _R2_EDGES), (0, *_R2_EDGES, 1)
     for band, colour in enumerate(_R2_COLOURS):
-        own = np.flatnonzero((bands == band) & ~np.isnan(y))
-        own = own[visible(x[own], y[own])]
-        dots(
-            axes,
-            x[own],
-            y[own],
-            colour,
-            4,
-            label=f"{'r² ' * (not band)}{edges[band]}\N{EN DASH}{edges[band + 1]}",
-        )
+        label = f"r² {edges[band]}\N{EN DASH}{edges[band + 1]}"
+        axes.scatter(x[bands == band], y[bands == band], colour, size=4, label=label)
     if lead["p"] is not None:
-        axes.plot(lead["pos"] / 1e6, -np.log10(lead["p"]), "D", color=LEAD, markersize=6.5, clip_on=False)
-    axes.set_ylim(bottom=0)
-    key_above(axes)
-    axes.set_xticks([])
-    bottom, pips, limits = 0.55 + below - _PIP_HEIGHT, floats(near, "pip"), axes.get_xlim()
-    axes = add_axes(
-        figure, "" if view.genes else across, "PIP", (0.8, bottom, 0.8 + _REGION_WIDTH, 0.42 + below)
-    )
+        axes.symbols(lead["pos"] / 1e6, -np.log10(lead["p"]), DIAMOND, LEAD, 6.5)
+    axes.key_above()
+    bottom, up = 0.55 + below - _PIP_HEIGHT, Scale("PIP", 0, 1, [(0, "0"), (1, "1")])
+    axes = Axes(figure, (0.8, bottom, right, 0.42 + below), bare if view.genes else across, up)
     is_member = np.isin(view.variants, view.members)
     for shown, colour in ((~is_member & (pips > 0.01), GREY), (is_member, LEAD)):
-        axes.vlines(x[shown], 0, pips[shown], colour, linewidth=0.8)
-        dots(axes, x[shown], pips[shown], colour, 4, clip_on=False)
-    axes.set(xlim=limits, ylim=(0, 1), yticks=[0, 1])
+        axes.segments((x[shown], 0), (x[shown], pips[shown]), colour, 0.8)
+        axes.dots(x[shown], pips[shown], colour, 4)
     if view.genes:
-        axes.set_xticks([])
-        _genes(
-            add_axes(figure, across, "", (0.8, 0.55, 0.8 + _REGION_WIDTH, bottom - 0.05)),
-            axes,
-            view,
-            lead["pos"],
-        )
+        rows = Scale("", _GENE_ROWS, 0, ())
+        _genes(Axes(figure, (0.8, 0.55, right, bottom - 0.05), across, rows), view, lead["pos"])
 
 
-def _genes(axes: Axes, region: Axes, view: LocusView, position: int) -> None:
+def _genes(axes: Axes, view: LocusView, position: int) -> None:
     """Genes nearest to the lead take their places first, and those that find no room are left out."""
-    low, high = region.get_xlim()
-    axes.set(xlim=(low, high), ylim=(_GENE_ROWS, 0), yticks=[])
-    axes.spines["left"].set_visible(False)
+    low, high = axes.across.start, axes.across.end
     taken: list[list[tuple[float, float]]] = [[] for _ in range(_GENE_ROWS)]
     for name, first, last in sorted(view.genes, key=lambda gene: max(gene[1] - position, position - gene[2])):
         start, stop, text = max(first / 1e6, low), min(last / 1e6, high), printable(name, 18)
-        half = (len(text) + 1) * 0.028 * (high - low) / _REGION_WIDTH
+        half = (text_width(text, _GENE_SIZE) / 2 + 2) * (high - low) / (axes.right - axes.left)
         middle = min(max((start + stop) / 2, low + half), high - half)
         span = min(start, middle - half), max(stop, middle + half)
         row = next(
@@ -112,43 +90,47 @@ def _genes(axes: Axes, region: Axes, view: LocusView, position: int) -> None:
         )
         if row is not None and start <= stop:
             taken[row].append(span)
-            axes.plot([start, stop], [row + 0.75] * 2, color=COLOURS[0], linewidth=2.5)
-            axes.text(middle, row + 0.55, text, ha="center", size=6.5, style="italic")
+            axes.line([start, max(stop, start + (high - low) / 400)], row + 0.75, COLOURS[0], 2.5)
+            axes.text(middle, row + 0.35, text, _GENE_SIZE, is_italic=True)
 
 
-def _by_genotype(axes: Axes, findings: Findings, view: LocusView, lead: dict[str, Any]) -> str:
-    counts = np.unique(np.rint(view.calls[~np.isnan(view.calls)])).astype(int).tolist()
-    groups, places = [findings.observed[np.rint(view.calls) == count] for count in counts], range(len(counts))
+def _by_genotype(
+    figure: Figure,
+    box: tuple[float, float, float, float],
+    findings: Findings,
+    view: LocusView,
+    lead: dict[str, Any],
+) -> str:
+    """Draw a panel, and say what it shows."""
+    calls = np.rint(view.calls)
+    counts = np.unique(calls[~np.isnan(calls)]).astype(int).tolist()
+    groups, places = [findings.observed[calls == count] for count in counts], np.arange(len(counts))
     ref, alt = printable(lead["ref"], 4), printable(lead["alt"], 4)
     names = ["/".join([ref] * (2 - n) + [alt] * n) if view.ploidy == 2 else str(n) for n in counts]
-    start = " The" if not view.is_mapped else " the"
-    if (labels := findings.task.labels) is None:
-        style = {"color": COLOURS[1], "linewidth": 1.5}
-        axes.boxplot(
-            groups,
-            positions=places,
-            widths=0.55,
-            showfliers=False,
-            showcaps=False,
-            medianprops=style,
-            manage_ticks=False,
-        )
-        axes.set_ylabel(printable(findings.trait, 28))
-        caption = f"{start} trait's median, quartiles and range (without outliers) by genotype"
-    else:
-        largest = np.argsort(-np.bincount(findings.observed), kind="stable")[: len(COLOURS)]
-        base = np.zeros(len(groups))
-        for own, colour in zip([1] if len(labels) == 2 else sorted(largest), COLOURS, strict=False):
-            shares = np.array([np.mean(group == own) for group in groups])
-            axes.bar(places, shares, 0.55, bottom=base, color=colour, label=label(printable(labels[own], 7)))
-            base = base + shares
-        axes.set_ylabel(
-            f"Share that is {printable(labels[1], 14)}" if len(labels) == 2 else "Share of samples"
-        )
-        if len(labels) > 2:
-            key_above(axes, 4, fontsize=6.5, handlelength=0.8)
-        caption = f"{start} classes by genotype"
-    axes.set_xticks(places, [f"{name}\n{len(group):,}" for name, group in zip(names, groups, strict=True)])
-    return (
-        f"{caption}{' (copies of ALT)' * (view.ploidy > 2)}, with the number of samples, and no adjustment."
+    across = Scale.of_names(
+        printable(lead["variant"], 32),
+        [f"{name}\n{len(group):,}" for name, group in zip(names, groups, strict=True)],
     )
+    left, right = places - 0.28, places + 0.28
+    if (labels := findings.task.labels) is None:
+        low, first, median, third, high = np.transpose([_box_and_whiskers(group) for group in groups])
+        axes = Axes(figure, box, across, Scale.around(printable(findings.trait, 28), low, high))
+        axes.segments((places, low), (places, high), INK, 0.8)
+        axes.boxes((left, first), (right, third), _BOX)
+        axes.segments((left, median), (right, median), COLOURS[1], 1.8)
+        return "trait's median, quartiles and range (without outliers)"
+    shown = [1] if len(labels) == 2 else largest_classes(findings.observed, len(COLOURS))
+    tops = np.cumsum([np.zeros(len(groups)), *([np.mean(own == k) for own in groups] for k in shown)], axis=0)
+    title = f"Share that is {printable(labels[1], 14)}" if len(labels) == 2 else "Share of samples"
+    axes = Axes(figure, box, across, Scale.around(title, tops, start=0))
+    for own, colour, base, top in zip(shown, COLOURS, tops, tops[1:], strict=False):
+        axes.boxes((left, base), (right, top), colour, printable(labels[own], 7) * (len(labels) > 2))
+    axes.key_above()
+    return "classes"
+
+
+def _box_and_whiskers(values: np.ndarray) -> list[float]:
+    """The quartiles, between the furthest values within one and a half boxes of them."""
+    first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
+    within = values[abs(values - (first + third) / 2) <= 2 * (third - first)]
+    return [within.min(initial=first), first, median, third, within.max(initial=third)]

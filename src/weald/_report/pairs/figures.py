@@ -1,16 +1,26 @@
 """Where the pairs lie in the genome, and the nine cells of each top pair."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 
 from weald._pairs.calls import FEWEST
-from weald._report.figures.drawing import COLOURS, GREY, WIDE, Plot, add_axes, new_axes, places_in_svg
+from weald._report.drawing.axes import TRIANGLE, Axes
+from weald._report.drawing.marks import INK, Figure, Text
+from weald._report.drawing.plots import (
+    COLOURS,
+    GREY,
+    PALE,
+    WIDE,
+    Plot,
+    diverging,
+    hover,
+    new_axes,
+)
+from weald._report.drawing.scales import Scale
 from weald._report.figures.genome import Layout
 from weald._report.formatting import clipped, number, printable
 from weald._stats.significance import LEVEL
@@ -26,36 +36,28 @@ def pair_map(pairs: Pairs, variants: pa.Table) -> Plot | None:
     if not len(pairs.table):
         return None
     layout = Layout.of(variants)
-    figure, axes = new_axes(f"{layout.title}, of one variant", f"{layout.title}, of the other", WIDE, 6.2)
+    across = replace(layout.scale, title=f"{layout.title}, of one variant")
+    ticks = layout.ticks and layout.ticks[:: -(-len(layout.ticks) // 30)]
+    axes = new_axes(across, replace(across, title=f"{layout.title}, of the other", ticks=ticks), WIDE, 6.2)
     x, y = np.sort(layout.along[pairs.rows], axis=1).T
     low, high = float(layout.along.min()), float(layout.along.max())
-    axes.plot([low, high], [low, high], color=GREY, linewidth=0.6)
-    if layout.ticks is not None:
-        order = np.argsort(layout.along, kind="stable")
-        along, changes = layout.along[order], np.flatnonzero(np.diff(layout.odd[order]))[:200]
-        edges = (along[changes] + along[changes + 1]) / 2
-        axes.vlines(edges, edges, high, color="#e4e8ec", linewidth=0.6, zorder=0)
-        axes.hlines(edges, low, edges, color="#e4e8ec", linewidth=0.6, zorder=0)
-        ticks, names = zip(*layout.ticks, strict=True)
-        axes.set_xticks(ticks, names)
-        step = -(-len(ticks) // 30)
-        axes.set_yticks(ticks[::step], names[::step])
+    order = np.argsort(layout.along, kind="stable")
+    along, changes = layout.along[order], np.flatnonzero(np.diff(layout.odd[order]))[:200]
+    edges = (along[changes] + along[changes + 1]) / 2
+    axes.segments((edges, edges), (edges, high), PALE, 0.6)
+    axes.segments((low, edges), (edges, edges), PALE, 0.6)
+    axes.line([low, high], [low, high], GREY, 0.6)
     is_significant, tags = pairs.is_significant, pairs.tag_a_cause
-    for chosen, marker, colour, size, name in (
-        (~is_significant & ~tags, "o", GREY, 3, "not significant"),
-        (tags, "^", COLOURS[0], 6, "linked, with a low p"),
-        (is_significant, "o", COLOURS[1], 8, f"family-wise p ≤ {LEVEL}"),
-    ):
-        if chosen.any():
-            axes.plot(x[chosen], y[chosen], marker, color=colour, markersize=size, label=name)
-    axes.margins(0.015)
-    axes.legend(loc="lower right", reverse=True, fontsize=9)
-    across, up = places_in_svg(axes, x, y)
+    axes.dots(x[~is_significant & ~tags], y[~is_significant & ~tags], GREY, 3, "not significant")
+    axes.symbols(x[tags], y[tags], TRIANGLE, COLOURS[0], 6, "linked, with a low p")
+    axes.dots(x[is_significant], y[is_significant], COLOURS[1], 8, f"family-wise p ≤ {LEVEL}")
+    axes.key_inside()
+    places = axes.places(x, y)
     numbered: list[int] = []
     for row in np.flatnonzero(is_significant)[:_MOST_NUMBERED].tolist():
-        if all(abs(across[row] - across[other]) + abs(up[row] - up[other]) > 12 for other in numbered):
+        if all(abs(places[row] - places[other]).sum() > 12 for other in numbered):
             numbered.append(row)
-            axes.annotate(str(row + 1), (x[row], y[row]), (5, 3), textcoords="offset points")
+            axes.marks.append(Text(places[row, 0] + 5, places[row, 1] - 3, str(row + 1), align="start"))
     tips = [
         f"{clipped(row['variant_a'])} and {clipped(row['variant_b'])}\n"
         f"p {number(row['p'], 2)}, family-wise p {number(row['p_genome'], 2)}"
@@ -63,7 +65,7 @@ def pair_map(pairs: Pairs, variants: pa.Table) -> Plot | None:
     ]
     caption = f"Each point is one of the {len(x):,} best pairs of loci. Those on the diagonal are neighbours."
     caption += " Numbers are ranks in the table." * bool(numbered)
-    return Plot("pair_map", "Where the pairs lie", caption, figure, list(zip(across, up, tips, strict=True)))
+    return Plot("pair_map", "Where the pairs lie", caption, axes.figure, hover(axes, x, y, tips))
 
 
 def pair_cells(pairs: Pairs, trait: str, task: Task) -> Plot | None:
@@ -72,13 +74,14 @@ def pair_cells(pairs: Pairs, trait: str, task: Task) -> Plot | None:
     if not (rows := pairs.table.slice(0, count).to_pylist()):
         return None
     height = _PANEL * -(-len(rows) // _ACROSS)
-    figure = Figure((WIDE, height))
+    figure = Figure(WIDE, height)
     for at, row in enumerate(rows):
         left, top = 0.75 + at % _ACROSS * WIDE / _ACROSS, height - 0.35 - at // _ACROSS * _PANEL
-        up, across = (printable(row[f"variant_{end}"], 30) for end in "ab")
-        axes = add_axes(figure, across, up, (left, top - _SIDE, left + _SIDE, top))
+        across, up = _genotypes(row)
+        axes = Axes(figure, (left, top - _SIDE, left + _SIDE, top), across, up, has_rules=False)
         verdict = ", linked" if row["linked"] else ", not significant" * (row["p_genome"] > LEVEL)
-        axes.set_title(f"{at + 1}. p = {number(row['p'], 2)}{verdict}", loc="left")
+        title = f"{at + 1}. p = {number(row['p'], 2)}{verdict}"
+        axes.marks.append(Text(axes.left, axes.top - 6, title, 10, "start"))
         _draw_cells(axes, row, bool(task.classes))
     what = (
         f"the mean of {clipped(trait)}"
@@ -100,15 +103,17 @@ def _draw_cells(axes: Axes, row: dict[str, Any], is_share: bool) -> None:
     decimals = int(np.ceil(1.5 - np.log10(reach)))  # enough to tell the cells apart
     for at, (size, mean, gap) in enumerate(zip(sizes.tolist(), means.tolist(), gaps / reach, strict=True)):
         (y, x), is_counted = divmod(at, 3), size >= FEWEST
-        fill = colormaps["RdBu_r"](0.5 + 0.38 * gap) if is_counted else "#e4e8ec"
-        axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, facecolor=fill, edgecolor="white", linewidth=2))
-        style: Any = {"color": "white" if is_counted and abs(gap) > 0.75 else "black", "ha": "center"}
+        axes.boxes((x - 0.485, y - 0.485), (x + 0.485, y + 0.485), diverging(gap) if is_counted else PALE)
+        colour = "#ffffff" if is_counted and abs(gap) > 0.75 else INK
         if size:
             text = f"{mean:.0%}" if is_share else number(round(mean, decimals), 7)
-            axes.text(x, y, text, size=min(11, 72 / len(text)), **style)
-            axes.text(x, y - 0.25, f"n = {size:,}", size=7, **style)
-    for end, set_ticks in (("b", axes.set_xticks), ("a", axes.set_yticks)):
+            axes.text(x, y + 0.08, text, min(11, 72 / len(text)), colour=colour)
+            axes.text(x, y - 0.2, f"n = {size:,}", 7, colour=colour)
+
+
+def _genotypes(row: dict[str, Any]) -> Iterator[Scale]:
+    """Across, and up."""
+    for end in "ba":
         ref, alt = (printable(row[f"{allele}_{end}"] or ".", 3) for allele in ("ref", "alt"))
-        set_ticks(range(3), [f"{ref}/{ref}", f"{ref}/{alt}", f"{alt}/{alt}"])
-    axes.set(xlim=(-0.5, 2.5), ylim=(-0.5, 2.5), frame_on=False)
-    axes.tick_params(length=0)
+        names = [f"{ref}/{ref}", f"{ref}/{alt}", f"{alt}/{alt}"]
+        yield Scale.of_names(printable(row[f"variant_{end}"], 30), names)

@@ -1,6 +1,6 @@
 """The part of a fit's report that shows the interactions among its top loci."""
 
-from weald._report.figures.drawing import Plot
+from weald._report.drawing.plots import Plot
 from weald._report.listings import Listing
 from weald._report.pairs.figures import pair_cells
 from weald._report.pairs.listing import pairs_listing

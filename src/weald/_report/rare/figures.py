@@ -1,14 +1,27 @@
 """The genes along the genome, and the variants along a gene."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from weald._report.figures import drawing
-from weald._report.figures.drawing import COLOURS, GREY, LOG_P, WIDE, Plot, dots, new_axes, places_in_svg
-from weald._report.figures.genome import MOST_NAMED, SHADES, Layout, name_points
+from weald._report.drawing.marks import DASHED
+from weald._report.drawing.plots import (
+    COLOURS,
+    DARK,
+    GREY,
+    LOG_P,
+    WIDE,
+    Plot,
+    hover,
+    log_p_scale,
+    new_axes,
+)
+from weald._report.drawing.scales import Scale
+from weald._report.figures.checks import qq_axes
+from weald._report.figures.genome import MOST_NAMED, Layout, along_genome
 from weald._report.formatting import clipped, counted, number, printable
 from weald._stats.significance import LEVEL
 from weald._study.rare import RareFindings
@@ -22,45 +35,29 @@ def manhattan(findings: RareFindings) -> Plot | None:
     layout = Layout.of(pa.table({"chrom": genes["chrom"], "pos": genes["start"]}))
     heights, count = -np.log10(genes["p"].to_numpy()), findings.significant
     rows = genes.slice(0, _MOST_HOVERED).to_pylist()
-    texts = [printable(row["gene"], 22) for row in rows[: min(count, MOST_NAMED)]]
-    band = 0.4 + 0.07 * max(map(len, texts)) if texts else 0.15
-    figure, axes = new_axes(layout.title, LOG_P, WIDE, 3.1 + band, top=band)
-    for is_odd, shade in enumerate(SHADES):
-        own = count + np.flatnonzero(layout.odd[count:] == is_odd)
-        dots(axes, layout.along[own], heights[own], shade, 3 if len(genes) > 500 else 4.5)
-    dots(axes, layout.along[:count], heights[:count], COLOURS[1], 5, label=f"q ≤ {LEVEL}")
+    names = {at: row["gene"] for at, row in enumerate(rows[: min(count, MOST_NAMED)])}
     strict = -np.log10(LEVEL / len(genes))
-    axes.axhline(strict, color="#444", linewidth=0.8, linestyle="--", label=f"Bonferroni {LEVEL}")
-    axes.margins(x=0.01)
-    axes.set_ylim(0, 1.04 * max(strict, heights[0]))
-    if layout.ticks is not None:
-        axes.set_xticks([at for at, _ in layout.ticks], [text for _, text in layout.ticks])
-    if texts:
-        name_points(axes, layout.along[: len(texts)], heights[: len(texts)], texts)
-    figure.legend(loc="lower right", ncols=2, borderaxespad=0.2)
+    up = log_p_scale(strict, heights)
+    axes, _ = along_genome(layout, heights, np.arange(len(genes)) < count, up, names)
+    axes.level(strict, DARK, DASHED, f"Bonferroni {LEVEL}")
+    axes.key_below()
     tips = [
         f"{clipped(row['gene'])}\n{counted(row['carriers'], 'carrier')}, p {number(row['p'], 2)}"
         for row in rows
     ]
-    hover = zip(*places_in_svg(axes, layout.along[: len(rows)], heights[: len(rows)]), tips, strict=True)
-    return Plot(
-        "manhattan", "Genes along the genome", f"Each point is one of {len(genes):,} genes.", figure, [*hover]
-    )
+    points = hover(axes, layout.along[: len(rows)], heights[: len(rows)], tips)
+    caption = f"Each point is one of {len(genes):,} genes."
+    return Plot("manhattan", "Genes along the genome", caption, axes.figure, points)
 
 
 def qq(findings: RareFindings) -> Plot | None:
     if not len(p := findings.genes["p"].drop_null().to_numpy()):
         return None
-    expected = -np.log10((np.arange(len(p)) + 0.5) / len(p))
-    figure, axes = new_axes(f"Expected {LOG_P}", f"Observed {LOG_P}")
-    axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=1.2, linestyle="--")
-    drawing.scatter(axes, expected, -np.log10(p), COLOURS[0])
     caption = (
         "Without any association the points keep near the dashed line, or below it where carriers or cases "
-        "are "
-        "few. An early, even rise suggests confounding, such as a sequencing batch."
+        "are few. An early, even rise suggests confounding, such as a sequencing batch."
     )
-    return Plot("qq", "QQ plot of the genes", caption, figure)
+    return Plot("qq", "QQ plot of the genes", caption, qq_axes(p).figure)
 
 
 def along_gene(gene: Mapping[str, Any], variants: Sequence[Mapping[str, Any]], rank: int) -> Plot:
@@ -71,21 +68,22 @@ def along_gene(gene: Mapping[str, Any], variants: Sequence[Mapping[str, Any]], r
     x = (x - gene["start"]) / 1000
     y = np.array([-np.log10(row["p"]) * (-1 if has_signs and row["beta"] < 0 else 1) for row in variants])
     across = f"Kilobases from {printable(gene['chrom'], 20)}:{gene['start']:,}"
-    figure, axes = new_axes(across, LOG_P + ", signed" * has_signs, WIDE, 2.6, top=0.3)
-    axes.axhline(0, color="#444", linewidth=0.8)
-    axes.vlines(x, 0, y, color=GREY, linewidth=0.7)
+    up = Scale.around(LOG_P + ", signed" * has_signs, 0, y, margin=0.12)
+    axes = new_axes(Scale.around(across, x, margin=0.02), up, WIDE, 2.6, top=0.3)
+    axes.level(0, DARK)
+    axes.segments((x, 0), (x, y), GREY, 0.7)
     categories = np.array([row["category"] for row in variants])
-    for at, name in enumerate(kinds := dict.fromkeys(categories.tolist())):
-        own, text = categories == name, drawing.label(printable(name, 20)) if len(kinds) > 1 else None
-        sizes = 12 + 130 * carriers[own] / max(carriers.max(), 10)
-        axes.scatter(x[own], y[own], sizes, COLOURS[at % len(COLOURS)], linewidths=0, zorder=3, label=text)
-    axes.margins(x=0.02, y=0.12)
-    drawing.key_above(axes)
+    sizes = np.sqrt(12 + 130 * carriers / carriers.max(initial=10)).round(1)
+    for name, colour in zip(kinds := dict.fromkeys(categories.tolist()), cycle(COLOURS)):
+        for at, size in enumerate(np.unique(sizes[categories == name]).tolist()):
+            own = (categories == name) & (sizes == size)
+            axes.dots(x[own], y[own], colour, size, printable(name, 20) * (len(kinds) > 1 and not at))
+    axes.key_above()
     tips = [
         f"{clipped(row['variant'])}\n{counted(row['carriers'], 'carrier')}, p {number(row['p'], 2)}"
         for row in variants
     ]
-    caption = "Each variant of its best set, tested alone. A larger point has more carriers."
-    caption += " The rare alleles above the line raise the trait, and those below lower it." * has_signs
-    hover = list(zip(*places_in_svg(axes, x, y), tips, strict=True))
-    return Plot(f"gene-{rank}", printable(gene["gene"]), caption, figure, hover)
+    guide = "Each point is a variant of that set, tested alone. A larger point has more carriers."
+    guide += " The rare alleles above the line raise the trait, and those below lower it." * has_signs
+    caption = f"p = {number(gene['p'], 2)}, with {counted(gene['carriers'], 'carrier')} in its best set."
+    return Plot(f"gene-{rank}", printable(gene["gene"]), caption, axes.figure, hover(axes, x, y, tips), guide)

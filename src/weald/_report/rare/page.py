@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from weald._files import StrPath
-from weald._report.figures.drawing import styled
 from weald._report.formatting import clipped, counted, number
 from weald._report.listings import Listing
 from weald._report.page import FigureFiles, write_page
@@ -43,33 +42,32 @@ def write_report(findings: RareFindings, path: StrPath, figures: FigureFiles | N
         (row, words.drivers_of(findings, row["gene"]))
         for row in rows[: max(findings.significant, 1)][:_MOST_VIEWS]
     ]
-    with styled():
-        overview, check = drawn.manhattan(findings), drawn.qq(findings)
-        views = [
-            (drawn.along_gene(row, variants, rank), _variants(findings, row, variants, rank))
-            for rank, (row, variants) in enumerate(explained, 1)
-            if variants
-        ]
-        write_page(
-            "rare.html",
-            path,
-            [*filter(None, [overview, check]), *(plot for plot, _ in views)],
-            figures,
-            title=clipped(findings.trait, 80),
-            sizes=[
-                counted(len(findings.observed), "sample"),
-                counted(findings.variants, "rare variant"),
-                counted(len(findings.genes), "gene"),
-            ],
-            summary=words.summary(findings),
-            notes=findings.notes,
-            overview=overview,
-            genes=_genes(findings, rows),
-            views=views,
-            check=check,
-            methods=words.methods(findings),
-            digest=None,
-        )
+    overview, check = drawn.manhattan(findings), drawn.qq(findings)
+    views = [
+        (drawn.along_gene(row, variants, rank), _variants(findings, row, variants, rank))
+        for rank, (row, variants) in enumerate(explained, 1)
+        if variants
+    ]
+    write_page(
+        "rare.html",
+        path,
+        [*filter(None, [overview, check]), *(plot for plot, _ in views)],
+        figures,
+        title=clipped(findings.trait, 80),
+        sizes=[
+            counted(len(findings.observed), "sample"),
+            counted(findings.variants, "rare variant"),
+            counted(len(findings.genes), "gene"),
+        ],
+        summary=words.summary(findings),
+        notes=findings.notes,
+        overview=overview,
+        genes=_genes(findings, rows),
+        views=views,
+        check=check,
+        methods=words.methods(findings),
+        digest=None,
+    )
 
 
 def _genes(findings: RareFindings, rows: list[dict[str, Any]]) -> Listing:
