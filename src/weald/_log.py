@@ -5,10 +5,14 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 log = logging.getLogger("weald")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_subject: ContextVar[str | None] = ContextVar("subject", default=None)
+ALWAYS_SHOWN = {"is_always_shown": True}
+"""The `extra` of a message that `only_warnings` lets through."""
 
 
 @contextmanager
@@ -23,6 +27,11 @@ def recorded_log() -> Iterator[list[str]]:
         if is_warning and line in lines:  # a file that is read twice warns once
             return False
         lines.append(line)
+        if (subject := _subject.get()) is not None and not hasattr(entry, "is_always_shown"):
+            if not is_warning:
+                return False
+            if not entry.getMessage().startswith(subject):
+                entry.msg, entry.args = f"{subject}: {entry.getMessage()}", ()
         return entry.levelno >= shown
 
     log.setLevel(min(shown, logging.INFO))
@@ -32,6 +41,19 @@ def recorded_log() -> Iterator[list[str]]:
     finally:
         log.removeFilter(record)
         log.setLevel(level)
+
+
+@contextmanager
+def only_warnings(subject: str | None) -> Iterator[None]:
+    """Show this thread's warnings under that name, and leave its other messages to the log file.
+
+    None changes nothing.
+    """
+    token = _subject.set(subject)
+    try:
+        yield
+    finally:
+        _subject.reset(token)
 
 
 @contextmanager

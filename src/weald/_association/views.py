@@ -8,7 +8,6 @@ import numpy as np
 from weald._genetics.genes import Genes
 from weald._genetics.loci import Linkage
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.regions import plain_contig
 
 MOST_VIEWS = 24
 _LEAST_NEIGHBOURS, _WIDEST_VIEW = 30, 20_000_000
@@ -47,10 +46,6 @@ def view_of(
     reach = max(window, 1000, int(1.2 * furthest))
     while len((found := linkage.around(lead, reach))[0]) < _LEAST_NEIGHBOURS and 2 * reach <= _WIDEST_VIEW:
         reach *= 2
-    near = []
-    if genes is not None and (contig := plain_contig(site["chrom"])) in genes.names:
-        firsts, lasts = genes.spans[contig].T
-        inside = np.flatnonzero((firsts <= site["pos"] + reach) & (lasts >= site["pos"] - reach))
-        near = [(genes.names[contig][at], int(firsts[at]), int(lasts[at])) for at in inside]
+    near = [] if genes is None else genes.between(site["chrom"], site["pos"] - reach, site["pos"] + reach)
     calls = genotypes.select(variants=[lead]).to_numpy()[:, 0]
     return LocusView(lead, members, *found, calls, genotypes.ploidy, site["pos"] > 0, near)

@@ -36,6 +36,14 @@ class Genes:
         rows = zip(*(loci[name].to_pylist() for name in ("chrom", "pos", "start", "end")), strict=True)
         return pa.array([self._near(*row) for row in rows], pa.string())
 
+    def between(self, chrom: str, start: int, end: int) -> list[tuple[str, int, int]]:
+        """The name, first position and last of each gene that reaches into this stretch."""
+        if (contig := plain_contig(chrom)) not in self.names:
+            return []
+        firsts, lasts = self.spans[contig].T
+        inside = np.flatnonzero((firsts <= end) & (lasts >= start))
+        return [(self.names[contig][at], int(firsts[at]), int(lasts[at])) for at in inside]
+
     def _near(self, chrom: str, pos: int, start: int, end: int) -> str | None:
         contig = plain_contig(chrom)
         if contig not in self.names:

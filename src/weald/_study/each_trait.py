@@ -1,6 +1,7 @@
 """Each trait of a run, read with its covariates. They share one reading of the genotypes."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -56,7 +57,10 @@ class EachTrait(TraitRuns):
         run.notes.settings = self.settings_of(run, cohort.trait, cohort.task)
         if self.is_finished(run, _fingerprints(cohort)):
             return
-        run.cohort = self._testing.applied_to(cohort, run.notes)
+        testing = self._testing
+        if run.name is not None and cohort.task.name != "regression":  # of several, only the measurements
+            testing = replace(testing, quantile_normalize=False)
+        run.cohort = testing.applied_to(cohort, run.notes)
         note_haploid_calls(self._inputs.genotypes.genotypes, run.notes)
 
 

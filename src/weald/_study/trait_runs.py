@@ -18,12 +18,13 @@ from weald._files import StrPath
 from weald._genetics.genes import Genes
 from weald._inputs.cohort import Cohort
 from weald._inputs.notes import Notes
-from weald._log import log
+from weald._log import log, only_warnings
 from weald._runtime.resources import Limits, Resources
 from weald._tasks import Task
 from weald._version import __version__
 
 _FREE = (*(each.name for each in fields(Limits)), "resume")  # these change no result
+_MOST_SHOWN = 3  # with more traits, the terminal has a line for each, and their logs have the rest
 _FILES = ("genes", "kinship", "anno_file", "set_list", "mask_def", "signals")
 
 
@@ -78,6 +79,7 @@ class TraitRuns:
         if self.resume and out is None:
             raise InputError("resume needs `out`, the prefix of the interrupted run.")
         self.prefixes = [out] if names is None else [out and f"{out}.{own}" for own in file_names(names)]
+        self.is_brief = len(names or ()) > _MOST_SHOWN
         self.all: list[TraitRun] = []
         self._current: TraitRun | None = None
 
@@ -95,12 +97,14 @@ class TraitRuns:
             yield
             return
         self._current, shared = run, len(self.lines)
-        if not run.lines:
-            log.info("\nTrait %d of %d: %r.", self.names.index(run.name) + 1, len(self.names), run.name)
-        else:
-            self.lines += run.lines
+        self.lines += run.lines
         try:
-            yield
+            with only_warnings(repr(run.name) if self.is_brief else None):
+                if not run.lines:
+                    log.info(
+                        "\nTrait %d of %d: %r.", self.names.index(run.name) + 1, len(self.names), run.name
+                    )
+                yield
         except InputError as error:
             log.warning("%r was left out. %s", run.name, error)
             run.error = str(error)
