@@ -12,7 +12,7 @@ from paths import DOCS
 
 import weald
 from weald import _cli, imru, records
-from weald._api import assoc, breeding, fit, kinship, null, pairs, pca, predict, rare
+from weald._api import assoc, blup, crosses, fit, kinship, null, pairs, pca, predict, rare
 from weald._api.fit import Result
 from weald._genotypes.source import Samples
 from weald._genotypes.statistics import Stats
@@ -23,8 +23,8 @@ from weald._runtime import checkpoint
 RECORD = Path(__file__).with_name("public.txt")
 RETURNED = (
     Result,
-    breeding.BlupResult,
-    breeding.CrossesResult,
+    blup.BlupResult,
+    crosses.CrossesResult,
     assoc.AssocResult,
     null.NullResult,
     kinship.KinshipResult,
@@ -53,8 +53,8 @@ MADE_BY_WEALD = {*RETURNED, weald.Genotypes, weald.Frame}
 KEYWORDS = {
     "weald.fit": fit.KEYWORDS,
     "weald.assoc": assoc.KEYWORDS,
-    "weald.blup": breeding.BLUP_KEYWORDS,
-    "weald.crosses": breeding.CROSSES_KEYWORDS,
+    "weald.blup": blup.KEYWORDS,
+    "weald.crosses": crosses.KEYWORDS,
     "weald.kinship": kinship.KEYWORDS,
     "weald.pairs": pairs.KEYWORDS,
     "weald.pca": pca.KEYWORDS,

@@ -79,5 +79,5 @@ def test_threads_write_the_pages_that_one_does(tmp_path):
 
 
 def test_a_page_needs_no_matplotlib():
-    code = "import sys, weald._api.fit, weald._api.breeding; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, weald._api.fit, weald._api.blup; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

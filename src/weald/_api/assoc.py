@@ -8,19 +8,26 @@ import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
-from weald._api.null import saved_traits
 from weald._api.results import ExtraFiles, Place, StudyResult
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, SUMSTATS_SUFFIXES, Results, study_inputs
+from weald._api.studies import (
+    SHARED_KEYWORDS,
+    SHARED_SUFFIXES,
+    SUMSTATS_SUFFIXES,
+    traits_to_test,
+)
 from weald._association.plan import TestPlan
 from weald._association.scan import Shuffling
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._report import next_steps
 from weald._report.sumstats import genome_order
 from weald._study.assoc import associate
-from weald._study.from_null import associate_saved
+from weald._study.findings import Findings
+from weald._study.from_null import SavedTraits, associate_saved
 from weald._study.saved.parts import PART_FILE, Part
 from weald._study.saved.parts import SUFFIX as PART
+from weald._study.trait_runs import TraitRun
 
 KEYWORDS = (
     SHARED_KEYWORDS
@@ -49,6 +56,11 @@ class AssocResult(StudyResult):
         write_tsv(place("assoc.tsv"), self.assoc)
         if self._part is not None:
             PART_FILE.save(place(PART), self._part)
+
+    def _next_steps(self, out: StrPath) -> list[str]:
+        if self._part is not None and not self._part.is_whole:
+            return next_steps.gather()
+        return next_steps.signals(self._findings) + super()._next_steps(out)
 
 
 def assoc(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Any:
@@ -82,20 +94,13 @@ def run_assoc(
         )
     suffixes = (*SUFFIXES, *[PART] * has_null)
     with open_command(command, inputs, keywords, out, suffixes) as opened:
-        if has_null:
-            saved = saved_traits(inputs, keywords, out, suffixes[0], opened)
-            parts = Results(saved.runs, command, from_shell).checked(suffixes, keywords)
-            associate_saved(
-                saved, shuffling, lambda run, found, part: parts.add(run, AssocResult(found, extra, part))
-            )
-            return parts.finish(saved.runs.settings)
-        files, settings = study_inputs(inputs, keywords, True, opened[0]), keywords.settings()
-        results = Results.of(files, keywords, suffixes, opened, out, command, from_shell)
-        associate(
-            results.each,
-            testing,
-            settings["pcs"],
-            shuffling,
-            lambda run, found: results.add(run, AssocResult(found, extra)),
-        )
-        return results.finish(settings)
+        traits, results = traits_to_test(inputs, keywords, suffixes, opened, out, command, from_shell)
+
+        def write(run: TraitRun, findings: Findings, part: Part | None = None) -> None:
+            results.add(run, AssocResult(findings, extra, part))
+
+        if isinstance(traits, SavedTraits):
+            associate_saved(traits, shuffling, write)
+        else:
+            associate(traits, testing, keywords.given.get("pcs", 0), shuffling, write)
+        return results.finish()

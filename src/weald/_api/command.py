@@ -1,5 +1,6 @@
 """What every command that writes files does first: check its outputs, start its log, and take resources."""
 
+import numbers
 import os
 import shlex
 import zlib
@@ -121,6 +122,9 @@ def shell_command(function: str, inputs: Any, keywords: Keywords, out: StrPath |
         elif name == "memory" and not isinstance(value, str):
             words += [flag(name), format_size(value)]
         elif name != "engine":
-            is_data = name in ("pheno", "covar", "pedigree") and not isinstance(value, str | os.PathLike)
-            words += [flag(name), "FILE" if is_data else str(value)]
+            is_data = not isinstance(value, str | os.PathLike | numbers.Real)
+            words += [
+                flag(name),
+                "FILE" if is_data else os.fspath(value) if isinstance(value, os.PathLike) else str(value),
+            ]
     return shlex.join([*words, "--out", str(out or "PREFIX")])

@@ -20,7 +20,7 @@ from weald._inputs.table import TableInput
 from weald._models.data import ModelData
 from weald._prediction.plan import PredictionPlan
 from weald._ranking.plan import ForestPlan
-from weald._report import prediction_tables
+from weald._report import next_steps, prediction_tables
 from weald._runtime.checkpoint import Checkpoint, open_checkpoint
 from weald._runtime.resources import Resources
 from weald._study.findings import Findings
@@ -32,7 +32,7 @@ KEYWORDS = SHARED_KEYWORDS | {"label": None, "descriptor": None, "all_traits": F
 KEYWORDS |= fields_of(ForestPlan, PredictionPlan, FitColumns, ExtraFiles)
 del KEYWORDS["interaction"]
 _FOR_GENOTYPES = (*fields_of(TraitInput, GenotypeInput, TestPlan), "pcs", "permutations", "sumstats")
-_FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by")
+_FOR_GENOTYPES += ("all_traits", "model", "informative_missing", "cv_by", "assembly")
 _SUFFIXES = ("importance.tsv", "loci.tsv", "sets.tsv", "oob.tsv", "model", "cv.tsv")
 
 
@@ -75,6 +75,10 @@ class Result(StudyResult):
             if table is not None:
                 write_tsv(place(suffix), table)
         self.model.save(place("model"))
+
+    def _next_steps(self, out: StrPath) -> list[str]:
+        own = next_steps.predict(out, self._model.columns is not None, bool(self._findings.covariates))
+        return own + super()._next_steps(out)
 
 
 def fit(inputs: Any, *, out: StrPath | None = None, **options: Any) -> Any:
@@ -119,7 +123,7 @@ def run_fit(
         results = Results.of(files, keywords, suffixes, (resources, lines), out, command, from_shell)
         study = FitStudy(results.each, plan, testing, asked, is_tested)
         study.run(lambda run, findings, model: results.add(run, Result(findings, extra, model)))
-        return results.finish(keywords.settings())
+        return results.finish()
 
 
 def _study_table(

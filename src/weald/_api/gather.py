@@ -1,5 +1,6 @@
 """`weald.gather`: one result from runs of `assoc` that shared a null model."""
 
+from functools import cache, partial
 from typing import Any
 
 from weald._api.assoc import SUFFIXES, AssocResult
@@ -9,12 +10,15 @@ from weald._api.results import ExtraFiles
 from weald._api.studies import Results
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._genetics.genes import read_genes
+from weald._inputs.genotypes import require_file
 from weald._log import log
+from weald._report.formatting import counted
 from weald._runtime.resources import Limits
 from weald._study.gather import find_parts, gathered, prefix_of
 from weald._study.trait_runs import TraitRuns
 
-KEYWORDS = fields_of(ExtraFiles, Limits) | {"partial": False}
+KEYWORDS = fields_of(ExtraFiles, Limits) | {"partial": False, "genes": None}
 
 
 def gather(prefixes: Any, *, out: StrPath | None = None, **options: Any) -> Any:
@@ -41,6 +45,10 @@ def run_gather(
         keywords.record(ExtraFiles),
         keywords.settings(),
     )
+    require_file("genes", path := keywords.given.get("genes"))
+    genes = None if path is None else cache(partial(read_genes, path))
+    if path is None:
+        del settings["genes"]  # the runs' own stays
     parts = find_parts(prefixes)
     if not parts:
         raise InputError("Every trait failed in these runs, so there is nothing to join.")
@@ -53,8 +61,8 @@ def run_gather(
         for run, own in zip(runs.started(None), parts.values(), strict=True):
             with runs.working_on(run):
                 with run.resources.timed("read"):
-                    found = gathered(own, settings["partial"])
-                log.info("Joined %d runs, with %s variants.", len(own), f"{len(found.ranking):,}")
+                    found = gathered(own, settings["partial"], genes)
+                log.info("Joined %s, with %s variants.", counted(len(own), "run"), f"{len(found.ranking):,}")
                 found.notes.settings |= runs.settings_of(run, found.trait, found.task)
                 results.add(run, AssocResult(found, extra))
-        return results.finish(settings)
+        return results.finish()

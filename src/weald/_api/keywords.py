@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from weald._errors import InputError, flag
 from weald._genotypes.formats.finding import is_genotype_file
+from weald._traits.id_lists import Ids
 from weald.records._regions import join_regions
 
 Record = TypeVar("Record")
@@ -81,9 +82,18 @@ def _checked(name: str, value: Any) -> Any:
         return (value,) if isinstance(value, str) else tuple(value)
     if name in _FILE_LISTS and isinstance(value, list | tuple):
         return tuple(value) if len(value) > 1 else next(iter(value), None)
+    if name in (*_FILE_LISTS, "parents", "mates") and not isinstance(value, str | os.PathLike):
+        return Ids.of(value, name)
+    if name in ("index", "time") and isinstance(value, Mapping):
+        return ",".join(f"{key}={own}" for key, own in value.items()) or None
+    if name == "index" and not isinstance(value, str):
+        raise InputError(
+            f"`index` is a dict of weights by trait, or text such as 'yield=2,height=-1', not {value!r}."
+        )
     if name == "region" and isinstance(value, list | tuple):
         return join_regions(value)
-    if name == "pheno_name" and isinstance(value, list | tuple) and all(isinstance(x, str) for x in value):
+    is_many = isinstance(value, Collection) and not isinstance(value, str)
+    if name == "pheno_name" and is_many and all(isinstance(x, str) for x in value):
         return tuple(value) or None
     if name in _COLUMNS and not isinstance(value, str):
         raise InputError(f"`{name}` is the name of one column, not a {type(value).__name__}.")

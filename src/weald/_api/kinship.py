@@ -20,6 +20,7 @@ from weald._genetics.kinship.matrix import KinshipVariants, kinship_strips
 from weald._genotypes.source import Samples, sample_names
 from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
+from weald._report import next_steps
 from weald._report.summary import write_summary
 from weald._runtime.outputs import outputs
 from weald._runtime.resources import Limits, Resources
@@ -84,6 +85,7 @@ def run_kinship(inputs: Any, keywords: Keywords, out: StrPath | None, command: s
             _write_rest(result, place, lines)
         result._triangle = Path(f"{out}.grm.bin").absolute()
         log.info(f"Wrote {out}.grm.bin with its .grm.id and .grm.N.bin, and {out}.relatives.tsv.")
+        log.info("%s", *next_steps.use_kinship(out))
     return result
 
 

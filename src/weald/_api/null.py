@@ -5,42 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from weald._api.command import open_command, shell_command
-from weald._api.keywords import Keywords, as_paths, fields_of
+from weald._api.keywords import Keywords, as_paths
 from weald._api.studies import SHARED_KEYWORDS, study_inputs
 from weald._association.plan import TestPlan
-from weald._errors import InputError
 from weald._files import StrPath
-from weald._inputs.genotypes import GenotypeInput, require_file
 from weald._log import log, write_log
+from weald._report import next_steps
 from weald._report.formatting import aligned, printable
 from weald._report.summary import write_summary
+from weald._report.traits import traits_in_terminal
 from weald._runtime.outputs import outputs
-from weald._runtime.resources import Resources
 from weald._study.each_trait import EachTrait
 from weald._study.findings import SUMMARY_VERSION
-from weald._study.from_null import SavedTraits
 from weald._study.null import fit_and_keep, move_into
-from weald._study.saved.null_folder import NullFolder
 from weald._study.saved.unfinished import kept_if_stopped
-from weald._study.trait_runs import TraitRuns
-from weald._traits.options import TextOptions, TraitCoding, TraitInput
 from weald._version import __version__
 
 _NOT_OF_A_NULL = ("families", "coverage", "locus_kb", "locus_r2", "genes")
 KEYWORDS = {name: x for name, x in SHARED_KEYWORDS.items() if name not in _NOT_OF_A_NULL}
 KEYWORDS |= {"pcs": 0, "all_traits": False, "time": None}
-_FIXED = {
-    *fields_of(TraitInput, TraitCoding),
-    "kinship",
-    "condition",
-    "quantile_normalize",
-    "pcs",
-    "time",
-    "keep",
-    "remove",
-    "mind",
-} - {"pheno_name"}
-"""What a saved model has decided."""
 _SHOWN = ("trait", "task", "samples", "heritability", "heritability_se", "warnings")
 
 
@@ -96,11 +79,8 @@ def run_null(
                 own = [line for run in each.all for line in run.lines]
                 write_log(place("log"), [*lines, *own, *repr(result).split("\n")])
                 move_into(place("null"), each, unfinished)
-        log.info(
-            "\n%r\n\nWrote %s. To test variants against it: weald assoc GENOTYPES --null %s --out PREFIX",
-            result,
-            *[result.folder] * 2,
-        )
+        last = [*traits_in_terminal(each.all), "", f"Wrote {result.folder}, and the details in {out}.log."]
+        log.info("%s", "\n".join(["", *last, *next_steps.scan(result.folder)]))
         each.raise_failures(from_shell)
         return result
 
@@ -118,25 +98,4 @@ def _summary(each: EachTrait) -> dict[str, Any]:
         top
         | dict(each.all[0].summary or {} if each.names is None else {})
         | {"traits": traits, "seconds": seconds}
-    )
-
-
-def saved_traits(
-    inputs: Any, keywords: Keywords, out: StrPath | None, main: str, opened: tuple[Resources, list[str]]
-) -> SavedTraits:
-    """The traits that `--null` and `--pheno-name` choose. `main` is the suffix of a trait's main table."""
-    if flags := keywords.flags_among(_FIXED):
-        raise InputError(
-            f"{flags}: with --null, the null model has decided the samples, traits, covariates and kinship. "
-            "Give "
-            "such flags to `weald null`."
-        )
-    testing, folder = keywords.record(TestPlan), NullFolder.open(keywords.given["null"])
-    require_file("genes", testing.genes)
-    listed = folder.chosen(keywords.given.get("pheno_name"))
-    settings = {name: x for name, x in keywords.settings().items() if name not in _FIXED}
-    is_one = len(listed) == 1 and not keywords.given.get("all_traits")
-    runs = TraitRuns(None if is_one else [each.name for each in listed], settings, out, main, *opened)
-    return SavedTraits(
-        runs, folder, listed, inputs, keywords.record(GenotypeInput), keywords.record(TextOptions), testing
     )

@@ -12,6 +12,7 @@ from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, study_inputs
 from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._report import next_steps
 from weald._report.pairs.page import write_report
 from weald._report.pairs.words import terminal_summary
 from weald._runtime.checkpoint import open_checkpoint
@@ -40,6 +41,9 @@ class PairsResult(Reported[PairFindings]):
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         write_report(self._findings, path, figures)
+
+    def _next_steps(self, out: StrPath) -> list[str]:
+        return next_steps.pairs(bool(self._findings.pairs.is_significant.any()))
 
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))

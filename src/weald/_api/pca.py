@@ -16,6 +16,7 @@ from weald._genetics.pca.components import PRUNE_R2, Components, principal_compo
 from weald._genotypes.cohort import Genotypes, variant_names
 from weald._inputs.genotypes import GenotypeInput, filtered_genotypes
 from weald._log import log, write_log
+from weald._report import next_steps
 from weald._runtime.outputs import Run, outputs, running
 from weald._runtime.resources import Limits
 from weald._traits.options import TextOptions
@@ -72,9 +73,13 @@ def pca(
         weald.pca("cohort.vcf.gz", pcs=4, maf=0.05).scores.to_pandas()
     """
     keywords, inputs = Keywords("pca", {"pcs": pcs, "prune": prune, **options}, KEYWORDS), as_paths(inputs)
+    return run_pca(inputs, keywords, out, shell_command("pca", inputs, keywords, out))
+
+
+def run_pca(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) -> PcaResult:
+    pcs, prune = keywords.given.get("pcs", 10), keywords.given.get("prune", PRUNE_R2)
     if not 0 < prune <= 1:
         raise InputError(f"--prune is an r2 above 0 and at most 1, not {prune!r}.")
-    command = shell_command("pca", inputs, keywords, out)
     with open_command(command, inputs, keywords, out, _SUFFIXES) as (resources, lines):
         genotypes = filtered_genotypes(
             inputs, keywords.record(GenotypeInput), resources, text=keywords.record(TextOptions)
@@ -97,4 +102,5 @@ def pca(
             result.write(out)
     if out is not None:
         log.info(f"Wrote {out}.eigenvec, {out}.eigenval and {out}.loadings.tsv.")
+        log.info("%s", *next_steps.use_components(out))
     return result

@@ -123,6 +123,8 @@ def run_predict(path: StrPath, inputs: Any, keywords: Keywords, out: StrPath, co
                 first = {"format": SUMMARY_VERSION, "version": __version__, "trait": model.trait}
                 write_summary(place(summary_suffix), first | accuracy)
     log.info("%s", last)
+    if not accuracy:
+        log.info("Next, if their trait is known, add --pheno FILE to measure the accuracy.")
 
 
 def _predict(

@@ -7,17 +7,18 @@ import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
-from weald._api.null import saved_traits
 from weald._api.results import ExtraFiles, Place, Reported
-from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, Results, study_inputs
+from weald._api.studies import SHARED_KEYWORDS, SHARED_SUFFIXES, traits_to_test
 from weald._association.plan import TestPlan
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
 from weald._inputs.genotypes import require_file
 from weald._rare.plan import RarePlan
 from weald._rare.sets.choosing import SetSources
+from weald._report import next_steps
 from weald._report.rare.page import write_report
 from weald._report.rare.words import terminal_summary
+from weald._study.from_null import SavedTraits
 from weald._study.rare import RareFindings, study_genes, study_genes_of_saved
 from weald._study.trait_runs import TraitRun
 
@@ -57,6 +58,11 @@ class RareResult(Reported[RareFindings]):
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         write_report(self._findings, path, figures)
 
+    def _next_steps(self, out: StrPath) -> list[str]:
+        return next_steps.genes(
+            bool(self._findings.significant), bool(self._findings.notes.settings["signals"])
+        )
+
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))
 
@@ -82,17 +88,13 @@ def run_rare(
     with open_command(command, inputs, keywords, out, _SUFFIXES) as opened:
         require_file("genes", testing.genes)
         sources = SetSources(plan, testing.genes, inputs, "map" in keywords.given)
+        traits, results = traits_to_test(inputs, keywords, _SUFFIXES, opened, out, command, from_shell)
 
         def write(run: TraitRun, findings: RareFindings) -> None:
             results.add(run, RareResult(findings, extra))
 
-        results: Results[Any]
-        if "null" in keywords.given:
-            saved = saved_traits(inputs, keywords, out, _SUFFIXES[0], opened)
-            results = Results(saved.runs, command, from_shell).checked(_SUFFIXES, keywords)
-            study_genes_of_saved(saved, sources, plan, write)
+        if isinstance(traits, SavedTraits):
+            study_genes_of_saved(traits, sources, plan, write)
         else:
-            files = study_inputs(inputs, keywords, True, opened[0])
-            results = Results.of(files, keywords, _SUFFIXES, opened, out, command, from_shell)
-            study_genes(results.each, sources, plan, testing, keywords.given.get("pcs", 0), write)
-        return results.finish(results.each.settings)
+            study_genes(traits, sources, plan, testing, keywords.given.get("pcs", 0), write)
+        return results.finish()

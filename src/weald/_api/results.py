@@ -1,4 +1,4 @@
-"""What the results of `fit`, `assoc` and `pairs` share: a summary, and the writing of their files."""
+"""What the results with a report share: a summary, and the writing of their files."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -11,8 +11,10 @@ import pyarrow as pa
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
+from weald._inputs import assembly
 from weald._inputs.notes import Notes
 from weald._log import log, write_log
+from weald._report import next_steps
 from weald._report.page import write_report
 from weald._report.summary import write_summary
 from weald._report.sumstats import write_sumstats
@@ -21,6 +23,7 @@ from weald._runtime.outputs import Run, outputs, running
 from weald._study.findings import Findings
 
 FIGURE_KINDS = ("svg", "pdf", "png")
+REPORT_SUFFIXES = ("summary.json", "html", "log", "figures/")
 Place = Callable[[str], Path]
 
 
@@ -39,11 +42,14 @@ class ExtraFiles:
     """Each field is a flag."""
 
     sumstats: bool = False
+    assembly: str | None = None
     figures: Literal["svg", "pdf", "png"] | None = None
 
     def __post_init__(self) -> None:
         if self.figures not in (None, *FIGURE_KINDS):
             raise InputError(f"--figures is one of {', '.join(FIGURE_KINDS)}, not {self.figures!r}.")
+        if not isinstance(self.assembly, str | None):
+            raise InputError(f"--assembly is a name such as GRCh38, not {self.assembly!r}.")
 
 
 @dataclass(repr=False, eq=False)
@@ -84,11 +90,21 @@ class Reported(Generic[Found]):
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         raise NotImplementedError
 
+    def _next_steps(self, out: StrPath) -> list[str]:
+        raise NotImplementedError
+
     def _finish(
-        self, command: str, out: StrPath | None, seconds: Mapping[str, float], lines: list[str]
+        self,
+        command: str,
+        out: StrPath | None,
+        seconds: Mapping[str, float],
+        lines: list[str],
+        is_last: bool = True,
     ) -> None:
-        """Log the warnings, write the files, and end with the summary."""
+        """Log the warnings, write the files, and end with the summary and, if it `is_last`, the next step."""
         self._findings.notes.command = command
+        if self._extra.assembly:
+            self._findings.notes.details[assembly.KEY] = self._extra.assembly
         for warning in self._findings.notes.warnings:
             log.warning("%s", warning)
         last = repr(self).split("\n")
@@ -96,6 +112,7 @@ class Reported(Generic[Found]):
         if out is not None:
             self.write(out)
             last += ["", f"Wrote {out}.html (the report), {out}.{self._MAIN} and the other {out}.* files."]
+            last += self._next_steps(out) * is_last
         log.info("\n".join(["", *last]))
 
 
@@ -123,10 +140,13 @@ class StudyResult(Reported[Findings]):
         if self.sets is not None:
             write_tsv(place("sets.tsv"), self.sets)
         if self._extra.sumstats:
-            write_sumstats(place, self._findings, self._run.inputs if self._run else ())
+            write_sumstats(place, self._findings)
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
         write_report(self._findings, path, figures)
+
+    def _next_steps(self, out: StrPath) -> list[str]:
+        return next_steps.submit(self._findings) * self._extra.sumstats
 
     def __repr__(self) -> str:
         return "\n".join(terminal_summary(self._findings))

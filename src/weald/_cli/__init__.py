@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -17,24 +18,15 @@ from weald._errors import InputError, RunError
 from weald._log import printable
 from weald._version import __version__
 
-_MODULES = {
-    "demo": "demo",
-    "fit": "fit",
-    "predict": "predict",
-    "assoc": "assoc",
-    "rare": "rare",
-    "null": "null",
-    "gather": "gather",
-    "pairs": "pairs",
-    "blup": "blup",
-    "crosses": "crosses",
-    "kinship": "kinship",
-    "import": "import_",
-    "pca": "pca",
-    "schema": "schema",
-    "view": "view",
-    "convert": "convert",
+_QUESTIONS = {
+    "Start here": ("demo",),
+    "Which variants and genes affect a trait?": ("assoc", "fit", "rare", "pairs"),
+    "Is the cohort large? Fit once, test each chromosome, and join": ("null", "gather"),
+    "Whom to keep, whom to cross, and what to expect of new samples?": ("blup", "crosses", "predict"),
+    "How are the samples related?": ("kinship", "pca"),
+    "Files": ("import", "schema", "view", "convert"),
 }
+_MODULES = {name: name + "_" * iskeyword(name) for names in _QUESTIONS.values() for name in names}
 _SYNONYMS = {"train": "fit", "importance": "fit", "gwas": "assoc", "score": "predict", "test": "predict"}
 _PASTED_DASHES = ("\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}")
 
@@ -67,6 +59,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"weald._cli.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for question, names in _QUESTIONS.items():
+            formatter.write(f"\n{question}{':' * (question[-1] != '?')}\n")
+            for name in names:
+                if command := self.get_command(ctx, name):
+                    formatter.write(f"  {name:9}{command.get_short_help_str(68)}\n")
+
     def invoke(self, ctx: click.Context) -> Any:
         """A reader such as `head` has had enough. click would make that status 1, which fails a pipeline."""
         try:
@@ -93,7 +92,8 @@ def weald() -> None:
 
     \b
     Example:
-      weald fit cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+      weald assoc cohort.vcf.gz --pheno traits.csv --pheno-name height --out height
+      weald assoc --help
     """
 
 

@@ -6,7 +6,7 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
 from weald._cli.flags.tables import sheet_flags
 
@@ -26,34 +26,27 @@ _SECTIONS = {"--covar": "Covariates", "--cv": "Cross-validation"}
 @click.argument("inputs", nargs=-1, metavar="[GENOTYPES]...")
 @studies.out_flag
 @click.option("--pheno", metavar="FILE", help="The records: CSV, TSV, Excel or PLINK's text.")
-@click.option("--pheno-name", metavar="A,B", help="The traits' columns. They are fitted together.")
-@click.option("--all-traits", is_flag=True, help="Fit every other column of --pheno.")
+@click.option(
+    "--pheno-name",
+    metavar="COLUMN",
+    help="The trait's column, or A,B for several, which are fitted together.",
+)
 @click.option(
     "--environment",
     multiple=True,
     metavar="COLUMN...",
     help="Give values in each environment that these columns name.",
 )
-@click.option("--replicates", is_flag=True, help="An individual has several rows. --environment implies it.")
 @click.option(
     "--pedigree", metavar="FILE", help="Each individual and its two parents. GENOTYPES may be left out."
 )
 @click.option(
     "--index", metavar="A=2,B=-1", help="Also give this weighted sum of the traits, and rank by it."
 )
-@click.option("--id-column", metavar="COLUMN", help="The column of IDs in --pheno, where it is in doubt.")
-@click.option(
-    "--covar", metavar="FILE", help="Fit the covariates in this file, which has a row an individual."
-)
-@click.option(
-    "--covar-name",
-    multiple=True,
-    metavar="COLUMN...",
-    help="The covariates, from --covar or else --pheno, where they may differ between plots.",
-)
-@click.option(
-    "--covar-categorical", multiple=True, metavar="COLUMN...", help="Covariates whose numbers are categories."
-)
+@studies.id_column_flag
+@studies.all_traits_flag
+@click.option("--replicates", is_flag=True, help="An individual has several rows. --environment implies it.")
+@studies.covar_flags
 @click.option(
     "--cv", type=int, metavar="K", help="Cross-validate in K folds, for new and for known individuals."
 )
@@ -76,10 +69,4 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
           --environment trial --index yield=1,oil=50 --cv 5 --out lines
       weald blup --pedigree herd.csv --pheno weights.csv --out herd
     """
-    from weald._api.breeding import BLUP_KEYWORDS, run_blup
-    from weald._api.keywords import Keywords
-
-    flags |= {"threads": where.threads, "memory": where.memory, "partitions": where.partitions}
-    keywords = Keywords("blup", flags, BLUP_KEYWORDS)
-    with open_engine(where) as keywords.given["engine"]:
-        run_blup(list(inputs), keywords, out, click.get_current_context().meta["command"])
+    studies.run("blup", inputs, out, where, flags)

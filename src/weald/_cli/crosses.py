@@ -6,10 +6,10 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import filter_flags, genotype_flags
 from weald._cli.flags.tables import matrix_flags
-from weald._cli.predict import check_model
+from weald._cli.guesses import check_model
 
 
 @click.command("crosses", cls=Command, short_help="Rank the crosses among candidates by their usefulness.")
@@ -43,11 +43,5 @@ def command(model: str, inputs: tuple[str, ...], out: str, where: EngineFlags, *
     Example:
       weald crosses lines.model lines.vcf.gz --parents best.txt --out plan
     """
-    from weald._api.breeding import CROSSES_KEYWORDS, run_crosses
-    from weald._api.keywords import Keywords
-
     check_model("crosses", model, inputs)
-    flags |= {"threads": where.threads, "memory": where.memory, "partitions": where.partitions}
-    keywords = Keywords("crosses", flags, CROSSES_KEYWORDS)
-    with open_engine(where) as keywords.given["engine"]:
-        run_crosses(model, list(inputs), keywords, out, click.get_current_context().meta["command"])
+    studies.run("crosses", inputs, out, where, flags, model)

@@ -10,7 +10,7 @@ from weald._cli.flags.engine import EngineFlags
 from weald._cli.flags.studies import choice
 
 
-@click.command("fit", cls=Command, short_help="Rank and test the variants, and save a model that predicts.")
+@click.command("fit", cls=Command, short_help="As assoc, with a random forest and a model that predicts.")
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...|TABLE")
 @studies.first_flags
 @studies.all_traits_flag
@@ -71,7 +71,7 @@ from weald._cli.flags.studies import choice
 @studies.coverage_flag
 @studies.locus_flags
 @studies.figures_flag
-@studies.sumstats_flag
+@studies.sumstats_flags
 @studies.last_flags
 @click.option(
     "--partition-by",
@@ -96,4 +96,4 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
           --environment trial --cv 5 --out lines
       weald fit tumours.csv --label subtype --out subtype
     """
-    studies.run_study("fit", inputs, out, where, flags)
+    studies.run("fit", inputs, out, where, flags)

@@ -6,20 +6,8 @@ from contextlib import contextmanager
 
 import click
 
+from weald._cli.other_programs import ANSWERS, GIVE_FILE, SYNONYMS
 from weald._errors import InputError
-
-_GIVE_FILE = "Give the genotype file itself, with no flag, as in: weald fit cohort.bed ..."
-_SYNONYMS = {  # of PLINK, regenie, VariantSpark, ranger and scikit-learn
-    "--out": "-o -of --output --output-file",
-    "--pheno": "-ff --feature-file --phenofile --phenotype",
-    "--pheno-name": "-fc --feature-column --trait --phenocol --dependent-variable-name",
-    "--trees": "-rn --rf-n-trees --n-estimators --num-trees --ntree",
-    "--mtry": "-rmt -rmtf --rf-mtry --rf-mtry-fraction --max-features",
-    "--threads": "--num-threads --n-jobs",
-    "--region": "-r --chr",
-    "--pcs": "--pca",
-}
-_INPUT_FLAGS = ("--bfile", "--pfile", "--vcf", "--bcf", "--bed", "--bgen", "--input-file", "-if")
 
 
 @contextmanager
@@ -32,19 +20,38 @@ def advising(context: click.Context, args: list[str], advice: Mapping[str, str])
         if not flag.startswith("--"):  # click reports only the first letter of -rn
             flag = next((word for word in args if word.startswith(flag)), flag)
         spelt = flag.lower().replace("_", "-").replace(".", "-")
-        own = [name for option in context.command.params for name in option.opts]
-        if meant := [name for name in own if spelt in (name, name[1:], *_SYNONYMS.get(name, "").split())]:
+        meanings = {
+            spelt,
+            f"-{spelt}",
+            *(ours for ours, theirs in SYNONYMS.items() if spelt in theirs.split()),
+        }
+        if meant := _flags_among(meanings, context.command):
             context.fail(f"No such option {flag}. Did you mean {meant[0]}?")
-        if spelt in advice or spelt in _INPUT_FLAGS:
-            context.fail(f"No such option {flag}. {advice.get(spelt, _GIVE_FILE)}")
+        if answer := advice.get(spelt) or ANSWERS.get(spelt) or _of_other_commands(meanings, context):
+            context.fail(f"No such option {flag}. {answer}")
         raise
+
+
+def _flags_among(names: set[str], command: click.Command | None) -> list[str]:
+    return [name for option in (command.params if command else ()) for name in option.opts if name in names]
+
+
+def _of_other_commands(names: set[str], context: click.Context) -> str | None:
+    if not isinstance(group := context.find_root().command, click.Group):
+        return None
+    found = {
+        name: _flags_among(names, group.get_command(context, name)) for name in group.list_commands(context)
+    }
+    if not (having := [name for name, flags in found.items() if flags]):
+        return None
+    return f"{found[having[0]][0]} is not for {context.command.name}, but for {', '.join(having)}."
 
 
 def check_words(args: list[str]) -> None:
     """Refuse a file after --geno, and a second trait, which would be taken for a file."""
     for flag, value, following in zip(args, args[1:], [*args[2:], "-"], strict=False):
         if flag == "--geno" and os.path.isfile(value):
-            raise InputError(f"--geno is PLINK's limit on missing calls, and takes a number. {_GIVE_FILE}")
+            raise InputError(f"--geno is PLINK's limit on missing calls, and takes a number. {GIVE_FILE}")
         if flag == "--pheno-name" and following.isidentifier() and not _starts_a_file_name(following):
             raise InputError(
                 f"{following}: no such file. If it is a second trait, join them with a comma, as in "
@@ -60,3 +67,12 @@ def check_covar(path: str | None) -> None:
     """A bare word that is no file is most likely a column."""
     if path and path.replace(",", "").isidentifier() and not os.path.exists(path):
         raise InputError(f"--covar {path}: no such file. For columns of --pheno, use --covar-name {path}.")
+
+
+def check_model(command: str, model: str, inputs: tuple[str, ...]) -> None:
+    if not os.path.exists(model) and os.path.isfile(f"{model}.model"):
+        raise InputError(f"{model}: no such file. Did you mean {model}.model?")
+    if not model.endswith(".model") and inputs and inputs[-1].endswith(".model"):
+        raise InputError(f"The model comes first: weald {command} {inputs[-1]} {model} ...")
+    if inputs and inputs[0].endswith(".model"):
+        raise InputError(f"{inputs[0]} is a second model. Run weald {command} once for each.")

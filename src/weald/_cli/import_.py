@@ -16,7 +16,7 @@ _PROCESS_BYTES = 300 << 20
 _THREAD_BYTES = 100 << 20
 
 
-@click.command("import", cls=Command)
+@click.command("import", cls=Command, short_help="Parse genotypes once, into a store that opens at once.")
 @click.argument("genotypes", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="STORE", help="The store to make: a folder.")
 @genotype_flags
@@ -49,6 +49,7 @@ def command(genotypes: tuple[str, ...], out: str, where: EngineFlags, **options:
     for note, count in store.notes.items():
         log.info("%s %s.", f"{count:,}", note)
     log.info("Wrote %s: %s samples, %s variants.", out, *(f"{count:,}" for count in store.shape))
+    log.info("Next, give %s to any command in place of the genotypes.", out)
 
 
 def _within_memory(where: EngineFlags) -> EngineFlags:

@@ -30,4 +30,4 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
     Example:
       weald kinship cohort.vcf.gz --out cohort
     """
-    studies.run_study("kinship", inputs, out, where, flags)
+    studies.run("kinship", inputs, out, where, flags)

@@ -25,7 +25,8 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
 
     \b
     Example:
-      weald null array.bed --pheno traits.csv --all-traits --out model
+      weald null array.bed --pheno traits.csv --all-traits --time died=years \\
+          --covar-name age,sex --pcs 10 --out model
       weald assoc chr1.bgen --null model.null --out chr1
     """
-    studies.run_study("null", inputs, out, where, flags)
+    studies.run("null", inputs, out, where, flags)

@@ -30,4 +30,4 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
     Example:
       weald pairs cohort.vcf.gz --pheno traits.csv --pheno-name height --out pairs
     """
-    studies.run_study("pairs", inputs, out, where, flags)
+    studies.run("pairs", inputs, out, where, flags)

@@ -1,6 +1,5 @@
 """`weald predict`."""
 
-import os
 import sys
 from typing import Any
 
@@ -8,10 +7,11 @@ import click
 
 from weald._cli.command import Command
 from weald._cli.flags import studies
-from weald._cli.flags.engine import EngineFlags, engine_flags, open_engine
+from weald._cli.flags.engine import EngineFlags, engine_flags
 from weald._cli.flags.genotypes import genotype_flags
 from weald._cli.flags.group import LIST
 from weald._cli.flags.tables import sheet_flags
+from weald._cli.guesses import check_model
 from weald._errors import InputError
 
 _ADVICE = {
@@ -29,15 +29,6 @@ _SECTIONS = {
     "--pheno": "Accuracy",
     "--id-column": "Accuracy",
 }
-
-
-def check_model(command: str, model: str, inputs: tuple[str, ...]) -> None:
-    if not os.path.exists(model) and os.path.isfile(f"{model}.model"):
-        raise InputError(f"{model}: no such file. Did you mean {model}.model?")
-    if not model.endswith(".model") and inputs and inputs[-1].endswith(".model"):
-        raise InputError(f"The model comes first: weald {command} {inputs[-1]} {model} ...")
-    if inputs and inputs[0].endswith(".model"):
-        raise InputError(f"{inputs[0]} is a second model. Run weald {command} once for each.")
 
 
 def _list_variants(model: str) -> None:
@@ -68,7 +59,7 @@ def _list_variants(model: str) -> None:
 @click.option("--pheno", metavar="FILE", help="Measure the accuracy against the traits in this file.")
 @click.option("--pheno-name", metavar="COLUMN", help="The trait's column there. Default: the model's.")
 @studies.column_flags
-@studies.time_flag
+@click.option("--time", metavar="COLUMN", help="Time to an event. The trait says whether it happened.")
 @click.option("--keep", **LIST, help="Use only these samples.")
 @click.option("--remove", **LIST, help="Leave these samples out.")
 @genotype_flags
@@ -92,9 +83,6 @@ def command(
       weald predict height.model new_lines.vcf.gz --out new_lines
       weald predict height.model --list-variants > needed.tsv
     """
-    from weald._api.keywords import Keywords
-    from weald._api.predict import KEYWORDS, run_predict
-
     check_model("predict", model, inputs)
     if list_variants:
         if inputs or out is not None:
@@ -102,6 +90,4 @@ def command(
         return _list_variants(model)
     if not inputs or out is None:
         raise click.UsageError("Missing option '--out'." if inputs else "Missing argument 'INPUT...'.")
-    keywords = Keywords("predict", flags | {"threads": where.threads, "memory": where.memory}, KEYWORDS)
-    with open_engine(where) as keywords.given["engine"]:
-        run_predict(model, list(inputs), keywords, out, click.get_current_context().meta["command"])
+    studies.run("predict", inputs, out, where, flags, model)

@@ -8,15 +8,12 @@ from weald._cli.command import Command
 from weald._cli.flags import studies
 from weald._cli.flags.engine import EngineFlags
 
-_ADVICE = {"--vc-tests": "Burden, SKAT and ACAT are always run.", "--pred": "Give --null, from `weald null`."}
-
 
 @click.command(
     "rare",
     cls=Command,
     short_help="Test each gene's rare variants together.",
-    advice=_ADVICE,
-    sections={"--genes": "Genes and masks"},
+    sections={"--anno-file": "Genes and masks"},
 )
 @click.argument("inputs", nargs=-1, required=True, metavar="GENOTYPES...")
 @studies.first_flags
@@ -41,6 +38,7 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
 
     \b
     Example:
-      weald rare exomes.vcf.gz --pheno traits.csv --pheno-name ldl --genes genes.gff3 --out ldl
+      weald rare exomes.vcf.gz --pheno traits.csv --pheno-name ldl \\
+          --genes genes.gff3 --out ldl
     """
-    studies.run_study("rare", inputs, out, where, flags)
+    studies.run("rare", inputs, out, where, flags)

@@ -18,6 +18,7 @@ from weald._genotypes.source import MISSING_CALL
 _WORDS, _IN_A_WORD, _MOST_READ = 32, 32, 1 << 14
 _FEWEST_VARIANTS, _COMMON = 96, 0.05
 _ERRORS = 0.15  # of the share of calls in which other samples differ. Full siblings reach 0.6
+_SAME = 0.01  # of the calls. Related inbred lines can pass for one sample with errors, but differ in more
 _LOW_BITS = np.uint64(0x5555555555555555)
 _PAIRS_AT_ONCE = 1 << 14
 
@@ -51,6 +52,10 @@ class Sketch:
         if not self.words.size:
             return np.zeros(len(first), bool)
         return self._differing(first, second) < _ERRORS * self._usual
+
+    def are_clones(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Stricter than `are_identical`, for a claim that rests on the calls alone."""
+        return self._differing(first, second) <= _SAME
 
     @cached_property
     def pairs(self) -> np.ndarray:

@@ -44,9 +44,12 @@ def entered_once(
             f"{copies:,} of the samples {'was' if copies == 1 else 'were'} entered twice, with the same "
             f"calls and the same trait, and only the first of each is used: {a_few(pairs, 50)}."
         )
-    joined = sets[is_first & (sets > 0)]
-    if count := len(joined) - len(np.unique(joined)):
-        log.info(f"{count:,} samples have the calls of another, as twins and clones do. All are used.")
+    clones = _sets(sketch.pairs[:, sketch.are_clones(*sketch.pairs)], rows[is_first], len(sketch.words))
+    if count := np.count_nonzero(clones) - len(np.unique(clones[clones > 0])):
+        log.info(
+            f"{count:,} of the samples {'has' if count == 1 else 'have'} the calls of another (99% or more), "
+            "as twins and clones do. All are used."
+        )
     return rows[is_first]
 
 
@@ -58,12 +61,16 @@ def _identical_sets(rows: np.ndarray, values: np.ndarray, sketch: Sketch) -> np.
     order = np.argsort(values, kind="stable")
     shared = np.flatnonzero((np.diff(values[order]) == 0) & (_within(values, 0)[order[1:]] <= _MOST_SHARING))
     tried = rows[np.array([order[shared], order[shared + 1]])]
-    pairs = np.hstack([sketch.pairs, tried[:, sketch.are_identical(*tried)]])
+    return _sets(np.hstack([sketch.pairs, tried[:, sketch.are_identical(*tried)]]), rows, len(sketch.words))
+
+
+def _sets(pairs: np.ndarray, rows: np.ndarray, samples: int) -> np.ndarray:
+    """For each of the `rows`, a number for the set that the `pairs` join it to, or 0 if it is alone."""
     if not pairs.size:
         return np.zeros(len(rows), int)
     from scipy.sparse import coo_array, csgraph
 
-    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(sketch.words),) * 2)
+    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (samples, samples))
     sets = csgraph.connected_components(graph, directed=False)[1][rows] + 1
     return sets * (np.bincount(sets)[sets] > 1)
 

@@ -1,7 +1,7 @@
 """Genotypes, read and filtered as the flags say."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,18 +12,18 @@ import pyarrow.compute as pc
 from weald._errors import InputError, a_few, flag
 from weald._files import StrPath
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.filters import Filters, apply_filters
+from weald._genotypes.filters import Filters, Removal, apply_filters
 from weald._genotypes.formats.registry import KnownNames, ReadOptions, as_texts
 from weald._genotypes.reading import in_regions, read_with_options
 from weald._genotypes.regions import Regions, contigs_of
 from weald._genotypes.source import MIXED_PLOIDY, ROUNDED, Samples
 from weald._log import log
 from weald._runtime.resources import Resources
-from weald._traits.id_lists import read_id_list, read_sample_list
+from weald._traits.id_lists import Ids, read_id_list, read_sample_list
 from weald._traits.options import TextOptions
 
 Counts = list[tuple[int, str]]
-Lists = StrPath | tuple[StrPath, ...] | None
+Lists = StrPath | Ids | tuple[StrPath, ...] | None
 _NO_TEXT, _NO_NAMES = TextOptions(), KnownNames()
 _LIKE_PLINK = ("mind", "geno", "hwe", "maf", "mac")
 
@@ -54,20 +54,22 @@ class GenotypeInput:
     def __post_init__(self) -> None:
         require_file("map", None if self.map == "none" else self.map)
         for name in ("keep", "remove", "extract", "exclude"):
-            for path in self.lists(name):
-                require_file(name, path)
+            for path in (paths := self.lists(name)):
+                require_file(
+                    name, path, " If these are IDs, give them as a set or a column." * (len(paths) > 2)
+                )
 
-    def lists(self, name: str) -> tuple[StrPath, ...]:
+    def lists(self, name: str) -> tuple[StrPath | Ids, ...]:
         given = getattr(self, name)
         return () if given is None else given if isinstance(given, tuple) else (given,)
 
 
-def require_file(name: str, path: Any) -> None:
+def require_file(name: str, path: Any, hint: str = "") -> None:
     """So that a mistyped name is found before the genotypes are parsed."""
     if isinstance(path, str | os.PathLike) and not (
         "://" in str(path) or path == "-" or os.path.exists(path)
     ):
-        raise InputError(f"{flag(name)} {path}: no such file.")
+        raise InputError(f"{flag(name)} {path}: no such file.{hint}")
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ class Filtered:
     genotypes: Genotypes
     counts: Counts
     background: Genotypes
+    removals: Sequence[Removal]
+
+    @property
+    def variants_read(self) -> int:
+        """Before the filters."""
+        return self.genotypes.shape[1] + sum(own.removed for own in self.removals if own.what == "variants")
 
 
 def filtered_genotypes(
@@ -140,12 +148,12 @@ def filtered_genotypes(
         log.info("%s", removal)
         counts.append((removal.removed, f"{removal.what} were removed by {removal.flag}"))
     if not (with_background and (region or filters.extract is not None)):
-        return Filtered(left, counts, left)
+        return Filtered(left, counts, left, removals)
     by_variant = replace(filters, keep=None, remove=None, mind=None, extract=None)
-    return Filtered(left, counts, apply_filters(whole[rows], by_variant, resources.engine)[0])
+    return Filtered(left, counts, apply_filters(whole[rows], by_variant, resources.engine)[0], removals)
 
 
-def _variant_list(name: str, path: StrPath, genotypes: Genotypes, reading: dict[str, Any]) -> list[str]:
+def _variant_list(name: str, path: StrPath | Ids, genotypes: Genotypes, reading: dict[str, Any]) -> list[str]:
     ids = read_id_list(path, **reading)
     listed = pa.array(ids, pa.string()).unique()
     known = genotypes.names.filter(pc.is_in(genotypes.names, listed)).unique()
@@ -174,7 +182,10 @@ def _say_how_dosages_count(genotypes: Genotypes, flags: list[str]) -> None:
 def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, options: ReadOptions) -> Genotypes:
     if isinstance(inputs, list):
         memory = resources.spare_memory() // 3  # growing holds the calls again, in its own layout
-        return read_with_options(inputs, options, chosen.region, resources.engine, memory, resources.scratch)
+        with resources.progress("Reading genotypes"):
+            return read_with_options(
+                inputs, options, chosen.region, resources.engine, memory, resources.scratch
+            )
     if not isinstance(inputs, Genotypes):
         raise InputError(
             f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}."
@@ -188,3 +199,8 @@ def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, options
 
 def size_of(genotypes: Genotypes) -> str:
     return "{:,} samples and {:,} variants".format(*genotypes.shape)
+
+
+def name_of(inputs: Any) -> str:
+    """For a report."""
+    return ", ".join(map(str, inputs)) if isinstance(inputs, list) else "in memory"

@@ -1,8 +1,9 @@
 """Genotypes, trait, covariates and families, read, filtered, and joined on the samples that have them all."""
 
+import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,13 +19,15 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.formats.finding import is_genotype_file
 from weald._genotypes.formats.registry import KnownNames
 from weald._genotypes.source import Samples
+from weald._inputs.assembly import stated_assembly
 from weald._inputs.cohort import Background, Cohort
 from weald._inputs.duplicates import entered_once
-from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, size_of
+from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, name_of, size_of
 from weald._inputs.interaction import Modifier
 from weald._inputs.kinship_genotypes import with_kinship_from
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
+from weald._inputs.times import Times, warn_of_times
 from weald._inputs.trials import Trial, read_trial
 from weald._log import log, muted
 from weald._runtime.resources import Resources
@@ -73,9 +76,9 @@ class StudyInputs:
         self._coding, self._text, self._resources = coding, text, resources
         self._with_background, self._repeats = with_background, _repeats(traits, columns)
         self._pheno, self._covar = _sheets(inputs, traits, columns, text)
-        if (
-            columns.interaction is not None
-        ):  # so that a mistyped name is found before the genotypes are parsed
+        # So that a mistyped name is found before the genotypes are parsed:
+        self._times = _times(self._pheno, columns.time, traits.pheno_name, text)
+        if columns.interaction is not None:
             _sheet_with(columns.interaction, self._pheno, self._covar, text)
         self._last: tuple[bytes, Genotypes] | None = None
 
@@ -95,7 +98,11 @@ class StudyInputs:
             return None
         if listed:
             return columns_named(file, listed)
-        named = [*traits.environment, *filter(None, astuple(replace(self._columns, interaction=None)))]
+        named = [
+            *traits.environment,
+            *self._times.columns,
+            *filter(None, (self._columns.weights, self._columns.cv_by)),
+        ]
         named += [
             each for each in file.names if plain_name(each) == plain_name(self._columns.interaction or "?")
         ][:1]
@@ -110,6 +117,7 @@ class StudyInputs:
         taken += ["SEX"] * ("PAT" in file.names)
         if not (names := [each for each in data_columns(file, text.id_column) if each not in taken]):
             raise InputError(f"{file.name}: no column is left to be a trait, among {a_few(file.names)}.")
+        warn_of_times(names)
         return names
 
     @cached_property
@@ -133,13 +141,14 @@ class StudyInputs:
         if name is None and self.several_traits(False) is not None:
             raise InputError("--pheno-name: this command takes one trait. Run it once for each.")
         read, pheno, covar, text = self.genotypes, self._pheno, self._covar, self._text
-        inputs, samples = self._inputs, read.genotypes.samples
-        files = {"Genotypes": ", ".join(map(str, inputs)) if isinstance(inputs, list) else "in memory"}
+        samples, files = read.genotypes.samples, {"Genotypes": name_of(self._inputs)}
         notes = Notes(
             files | {"Trait": pheno.name} | ({"Covariates": covar.name} if covar else {}), [*read.counts]
         )
-        trait, trial = self._trait(traits, notes)
-        amounts = self._amounts()
+        notes.details |= stated_assembly(read.genotypes.files)
+        time = self._time_to(traits.pheno_name)
+        trait, trial = self._trait(traits, time is not None, notes)
+        amounts = self._amounts(time)
         rows = with_amounts(trait.rows, amounts, pheno.name, notes)
         table = None
         if covar is not None:
@@ -184,12 +193,19 @@ class StudyInputs:
         parts = {"covariates": table, "families": families, "cv_groups": groups}
         return replace(cohort, genotypes=genotypes, background=background, **parts), notes  # type: ignore[arg-type]
 
-    def _trait(self, traits: TraitInput, notes: Notes) -> tuple[Trait, Trial | None]:
+    def _time_to(self, name: str | None) -> str | None:
+        if not self._times.by_trait:
+            return self._times.for_all
+        with muted():
+            file = open_sheet(self._pheno.source(), [name] if name else [], **self._text.for_table())
+            return self._times.to(file.names[file.find(trait_name(file, name, self._text.id_column))])
+
+    def _trait(self, traits: TraitInput, is_event: bool, notes: Notes) -> tuple[Trait, Trial | None]:
         pheno, samples, text, trial = self._pheno, self.genotypes.genotypes.samples, self._text, None
         if traits.has_repeats:
             trait = (trial := read_trial(pheno, traits, self._coding, samples, text, notes)).trait
         else:
-            meaning = trait_of if self._columns.time is None else events_of
+            meaning = events_of if is_event else trait_of
             trait = read_trait(pheno.source(), traits.pheno_name, samples, self._coding, text, meaning)
         notes.filtered.append((len(samples.ids) - len(trait.rows), "samples had no value of the trait"))
         if trait.unmatched:
@@ -226,9 +242,9 @@ class StudyInputs:
             records[row].append(cells)
         return np.array([records[a] != records[b] for a, b in zip(first, second, strict=True)], bool)
 
-    def _amounts(self) -> dict[str, Amounts]:
+    def _amounts(self, time: str | None) -> dict[str, Amounts]:
         found, samples = {}, self.genotypes.genotypes.samples
-        for kind, name in (("weight", self._columns.weights), ("time", self._columns.time)):
+        for kind, name in (("weight", self._columns.weights), ("time", time)):
             if name is not None:
                 sheet = read_sheet(self._pheno.source(), name, samples, self._text, self._repeats)
                 found[kind] = amounts_of(sheet, next(iter(sheet.columns)), kind, self._text)
@@ -274,6 +290,16 @@ def _repeats(traits: TraitInput, columns: FitColumns) -> Repeats:
     return "merge" if traits.has_repeats else None
 
 
+def _times(pheno: SheetSource, given: str | None, trait: Any, text: TextOptions) -> Times:
+    if given is None:
+        return Times()
+    if "=" in given or "," in given:
+        with muted():
+            return Times.of(given, open_sheet(pheno.source(), re.split("[=,]", given), **text.for_table()))
+    pheno.require([given, *[trait] * isinstance(trait, str)], partial(TableFile.find, name=given), text)
+    return Times(given)
+
+
 def _sheets(
     inputs: Any, traits: TraitInput, columns: FitColumns, text: TextOptions
 ) -> tuple[SheetSource, SheetSource | None]:
@@ -286,7 +312,7 @@ def _sheets(
         raise InputError(f"{for_table}For genotypes, name the trait with --pheno FILE --pheno-name COLUMN.")
     pheno, trait = SheetSource.of(traits.pheno, "pheno"), traits.pheno_name
     groups = [name for name in (traits.families, columns.cv_by) if name and name.upper() != "FID"]
-    for name in filter(None, (text.id_column, *groups, columns.weights, columns.time)):
+    for name in filter(None, (text.id_column, *groups, columns.weights)):
         pheno.require(
             [name, *([trait] if isinstance(trait, str) else [])], partial(TableFile.find, name=name), text
         )

@@ -1,7 +1,5 @@
 """The page's tables."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,64 +15,51 @@ from weald._report.measures import (
     lead_rows,
     significant_loci,
 )
+from weald._report.tables import ERROR, NUMBER, P_VALUE, TEXT, WHOLE, Columns, Listing
 from weald._report.words import unit
 from weald._stats.significance import LEVEL
 from weald._study.findings import Findings
 
 MOST_ROWS, MOST_SIGNALS = 200, 1000
-_WHOLE: Callable[[Any], str] = "{:,}".format
-_TEXT: Callable[[Any], str] = lambda text: clipped(text, 120)  # noqa: E731
-_COLUMNS = {
-    "rank": ("Rank", _WHOLE),
-    "feature": ("Column", _TEXT),
-    "variant": ("Variant", _TEXT),
-    "chrom": ("Chr", _TEXT),
-    "pos": ("Position", _WHOLE),
-    "status": ("Status", _TEXT),
-    "variants": ("Variants", _WHOLE),
-    "span": ("Span (kb)", number),
+_COLUMNS: Columns = {
+    "rank": ("Rank", WHOLE),
+    "feature": ("Column", TEXT),
+    "variant": ("Variant", TEXT),
+    "chrom": ("Chr", TEXT),
+    "pos": ("Position", WHOLE),
+    "status": ("Status", TEXT),
+    "variants": ("Variants", WHOLE),
+    "span": ("Span (kb)", "{:,.1f}".format),
     "pip": ("PIP", "{:.2f}".format),
     "maf": ("MAF", "{:.3f}".format),
-    "alleles": ("REF/ALT", _TEXT),
-    "beta": ("ALT effect", number),
-    "se": ("SE", lambda se: number(se, 2)),
+    "alleles": ("REF/ALT", TEXT),
+    "beta": ("ALT effect", NUMBER),
+    "se": ("SE", ERROR),
     "variance_explained": ("Variance", "{:.1%}".format),
-    "importance": ("Importance", number),
-    "p": ("p", lambda p: number(p, 2)),
-    "beta_joint": ("Joint effect", number),
-    "p_joint": ("Joint p", lambda p: number(p, 2)),
-    "beta_interaction": ("Interaction", number),
-    "se_interaction": ("Its SE", lambda se: number(se, 2)),
-    "p_combined": ("p of both", lambda p: number(p, 2)),
-    "p_interaction": ("p of interaction", lambda p: number(p, 2)),
-    "q": ("q", lambda q: number(q, 2)),
-    "p_genome": ("Family-wise p", lambda p: number(p, 2)),
-    "genes": ("Genes", _TEXT),
-    "class": ("Class", _TEXT),
-    "samples": ("Samples", _WHOLE),
+    "importance": ("Importance", NUMBER),
+    "p": ("p", P_VALUE),
+    "beta_joint": ("Joint effect", NUMBER),
+    "p_joint": ("Joint p", P_VALUE),
+    "beta_interaction": ("Interaction", NUMBER),
+    "se_interaction": ("Its SE", ERROR),
+    "p_combined": ("p of both", P_VALUE),
+    "p_interaction": ("p of interaction", P_VALUE),
+    "q": ("q", P_VALUE),
+    "p_genome": ("Family-wise p", P_VALUE),
+    "genes": ("Genes", TEXT),
+    "class": ("Class", TEXT),
+    "samples": ("Samples", WHOLE),
     "recall": ("Classified correctly", "{:.1%}".format),
-    "member": ("Member", _TEXT),
+    "member": ("Member", TEXT),
     "weight": ("Weight", "{:.2f}".format),
     "r": ("Correlation", "{:.3f}".format),
     "auc": ("AUC", "{:.3f}".format),
     "concordance": ("Concordance", "{:.3f}".format),
-    "figure": ("Figure", _TEXT),
+    "figure": ("Figure", TEXT),
     "value": ("Value", lambda value: number(value, 3)),
-    "error": ("SE", lambda error: number(error, 2)),
-    "mistaken": ("Most often taken for", _TEXT),
+    "error": ("SE", ERROR),
+    "mistaken": ("Most often taken for", TEXT),
 }
-
-
-@dataclass(frozen=True)
-class Listing:
-    """`heads` says whether each column is numeric. A row is its cells, each shown and for sorting."""
-
-    name: str
-    title: str
-    caption: str
-    heads: Sequence[tuple[str, bool]]
-    rows: Sequence[Sequence[tuple[str, object]]]
-    marked: Sequence[bool]
 
 
 def signals(findings: Findings) -> Listing | None:
@@ -82,13 +67,16 @@ def signals(findings: Findings) -> Listing | None:
         return None
     rows = _with_leads(loci.slice(0, MOST_SIGNALS), findings.ranking)
     caption = (
-        f"Each row is an independent signal. Its {findings.coverage:.0%} credible set has so many variants, "
-        "and PIP is the probability that its lead is the cause. Effect and p are the lead's own, and the "
-        "joint ones are given the other signals."
+        f"Each row is an independent signal. Variants and Span are those of its {findings.coverage:.0%} "
+        "credible set, and PIP is the probability that its lead is the cause. Effect and p are the lead's "
+        "own, and the joint ones allow for the other signals."
     )
     caption += f" These are the first {len(rows):,} of {total:,}." * (total > len(rows))
     rows = [{"rank": at, **row, "q": None} for at, row in enumerate(rows, 1)]
-    return _listing("signals", "Signals", caption, rows, [row["status"] == "resolved" for row in rows])
+    marked = [row["status"] == "resolved" for row in rows]
+    marked = [] if all(marked) else marked
+    caption += " Shaded rows have a credible set." * any(marked)
+    return Listing.of("signals", "Signals", caption, _COLUMNS, rows, marked)
 
 
 def interacting(findings: Findings) -> Listing | None:
@@ -96,7 +84,7 @@ def interacting(findings: Findings) -> Listing | None:
         return None
     title = f"Interaction with {clipped(findings.notes.settings['interaction'])}"
     caption = "The variants whose effect depends on it most clearly. q is that of the interaction."
-    return _listing("interacting", title, caption, rows, [row["q"] <= LEVEL for row in rows])
+    return Listing.of("interacting", title, caption, _COLUMNS, rows, [row["q"] <= LEVEL for row in rows])
 
 
 def ranked(findings: Findings) -> Listing | None:
@@ -116,7 +104,7 @@ def ranked(findings: Findings) -> Listing | None:
         title, caption = f"{unit(findings).capitalize()}s", f"Shaded rows have q ≤ {LEVEL}. " * any(marked)
     caption += f"These are the best {len(rows):,} of {total:,}." * (total > len(rows))
     rows = [{"rank": at, **row} for at, row in enumerate(rows, 1)]
-    return _listing("ranked", title, caption, rows, marked) if rows else None
+    return Listing.of("ranked", title, caption, _COLUMNS, rows, marked) if rows else None
 
 
 def classes(findings: Findings, scored: Scored) -> Listing | None:
@@ -137,7 +125,7 @@ def classes(findings: Findings, scored: Scored) -> Listing | None:
             row["mistaken"] = findings.task.labels[int(given.argmax())] if given.any() else None
         rows.append(row)
     caption = f"These are the {len(rows)} largest." if np.count_nonzero(counts) > len(rows) else ""
-    return _listing("classes", f"Classes, {prediction.unseen(findings)}", caption, rows, [False] * len(rows))
+    return Listing.of("classes", f"Classes, {prediction.unseen(findings)}", caption, _COLUMNS, rows)
 
 
 def members(findings: Findings) -> Listing | None:
@@ -146,7 +134,7 @@ def members(findings: Findings) -> Listing | None:
         for each in findings.prediction.members
     ]
     caption = "Each is judged on training samples that it had not seen."
-    return _listing("members", "The models", caption, rows, [False] * len(rows)) if rows else None
+    return Listing.of("members", "The models", caption, _COLUMNS, rows) if rows else None
 
 
 def cross_validation(findings: Findings) -> Listing | None:
@@ -158,7 +146,7 @@ def cross_validation(findings: Findings) -> Listing | None:
         if (value := validation.figures.get(key)) is not None
     ]
     caption = f"From {prediction.validation_design(findings)}. Everything was fitted again without each fold."
-    return _listing("cv", "Cross-validation", caption, rows, [False] * len(rows)) if rows else None
+    return Listing.of("cv", "Cross-validation", caption, _COLUMNS, rows) if rows else None
 
 
 def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
@@ -169,16 +157,3 @@ def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
         row["genes"] = row.get("genes") and first_genes(row["genes"])
         row["alleles"] = f"{clipped(lead['ref'], 8)}/{clipped(lead['alt'], 8)}" if "beta" in row else None
     return rows
-
-
-def _listing(name: str, title: str, caption: str, rows: list[dict[str, Any]], marked: list[bool]) -> Listing:
-    shown = {key: how for key, how in _COLUMNS.items() if any(row.get(key) is not None for row in rows)}
-    heads = [(head, write is not _TEXT) for head, write in shown.values()]
-    cells = [
-        [
-            ("", "") if row.get(key) is None else (write(row[key]), "" if write is _TEXT else row[key])
-            for key, (_, write) in shown.items()
-        ]
-        for row in rows
-    ]
-    return Listing(name, title, caption, heads, cells, marked)

@@ -47,9 +47,11 @@ def by_importance(loci: pa.Table) -> pa.Table:
 
 def lead_rows(loci: pa.Table, variants: pa.Table) -> list[int]:
     """The row of each locus's lead. Names alone may repeat."""
-    keys = ("variant", "chrom", "pos")
+    keys = [key for key in ("variant", "chrom", "pos", "ref", "alt") if key in loci.column_names]
     rows = np.flatnonzero(
-        pc.and_(*(pc.is_in(variants[key], loci[key].combine_chunks()) for key in keys[::2])).to_numpy()
+        pc.and_(
+            *(pc.is_in(variants[key], loci[key].combine_chunks()) for key in ("variant", "pos"))
+        ).to_numpy()
     )
     row_of = {
         tuple(site.values()): row

@@ -3,6 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,24 +32,22 @@ def shared_signals(prefixes: Mapping[str, str]) -> pa.Table:
     counts by its lead. Signals are grouped at the variant that most of them have, and that is likeliest among
     those.
     """
-    signals_at: dict[Site, dict[str, tuple[str, float, float]]] = defaultdict(dict)
+    signals_at: dict[Site, dict[str, tuple[int, str, float, float]]] = defaultdict(dict)
     for trait, prefix in prefixes.items():
-        loci = {row["variant"]: row for row in _rows(f"{prefix}.loci.tsv") if row.get("status") in SIGNALS}
-        for row in [*loci.values(), *_rows(f"{prefix}.sets.tsv")]:
-            locus = row.get("locus", row["variant"])
-            signals_at[tuple(map(row.__getitem__, _SITE))][trait] = (
-                locus,
-                float(row["pip"]),
-                float(loci[locus]["p_joint"]),
-            )
-    taken, rows = set[tuple[str, str]](), []
+        members = iter(_rows(f"{prefix}.sets.tsv"))  # in the order of the loci, whose names may repeat
+        for number, lead in enumerate(_rows(f"{prefix}.loci.tsv")):
+            if lead.get("status") in SIGNALS:
+                for row in [lead, *islice(members, int(lead["variants"]) * (lead["status"] == "resolved"))]:
+                    signal = number, lead["variant"], float(row["pip"]), float(lead["p_joint"])
+                    signals_at[tuple(map(row.__getitem__, _SITE))][trait] = signal
+    taken, rows = set[tuple[str, int]](), []
     for site, signals in sorted(
-        signals_at.items(), key=lambda pair: (-len(pair[1]), -sum(own[1] for own in pair[1].values()))
+        signals_at.items(), key=lambda pair: (-len(pair[1]), -sum(own[2] for own in pair[1].values()))
     ):
         keys = {(trait, own[0]) for trait, own in signals.items()}
         if len(keys) > 1 and not keys <= taken:
             taken |= keys
-            rows += [(*site[:2], int(site[2]), *site[3:], trait, *own) for trait, own in signals.items()]
+            rows += [(*site[:2], int(site[2]), *site[3:], trait, *own[1:]) for trait, own in signals.items()]
     return pa.Table.from_pylist([dict(zip(_COLUMNS.names, row, strict=True)) for row in rows], _COLUMNS)
 
 

@@ -3,9 +3,7 @@
 import hashlib
 import json
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -14,12 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weald._errors import InputError
 from weald._frames.writing import write_tsv
 from weald._genotypes.contig_names import HUMAN_AUTOSOMES, Kind, number_of
 from weald._genotypes.joining import file_order
 from weald._genotypes.regions import contigs_of
-from weald._opening import content_head
+from weald._inputs import assembly
 from weald._study.findings import Findings
 from weald._version import __version__
 
@@ -37,8 +34,6 @@ _SSF_COLUMNS = {
 }
 _PLINK_COLUMNS = {"CHR": "chrom", "SNP": "variant", "BP": "pos", "A1": "alt", "A2": "ref", "FRQ": "alt_freq"}
 _PLINK_COLUMNS |= {"BETA": "beta", "SE": "se", "P": "p_additive", "NMISS": "n"}
-_ASSEMBLIES = {b"247249719": "NCBI36", b"249250621": "GRCh37", b"248956422": "GRCh38"}
-"""By the length of chromosome 1."""
 
 
 def genome_order(variants: pa.Table) -> np.ndarray:
@@ -47,14 +42,14 @@ def genome_order(variants: pa.Table) -> np.ndarray:
     return np.lexsort((variants["pos"].to_numpy(), pc.index_in(variants["chrom"], contigs).to_numpy()))
 
 
-def write_sumstats(place: Callable[[str], Path], findings: Findings, inputs: Sequence[str]) -> None:
+def write_sumstats(place: Callable[[str], Path], findings: Findings) -> None:
     """`place` gives the path for a suffix. Variants without an effect are left out."""
     assert findings.notes.chromosomes is not None
     tested = findings.ranking.select(list(_PLINK_COLUMNS.values())).drop_null()
     write_tsv(place("plink.tsv"), tested.take(genome_order(tested)).rename_columns(list(_PLINK_COLUMNS)))
     kept, path = _as_the_catalog_takes(tested, findings.notes.chromosomes.kinds), place("ssf.tsv.gz")
     _write_ssf(path, kept.take(genome_order(kept)))
-    entries = _metadata(path, findings, inputs)
+    entries = _metadata(path, findings)
     if len(kept) < len(tested):
         entries["author_notes"] = (
             f"{len(tested) - len(kept):,} variants are left out, since the format has no code for their "
@@ -118,7 +113,7 @@ def _p(variants: pa.Table) -> Any:
     return pc.replace_with_mask(p.cast(pa.string()).combine_chunks(), pa.array(is_zero), pa.array(texts))
 
 
-def _metadata(path: Path, findings: Findings, inputs: Sequence[str]) -> dict[str, Any]:
+def _metadata(path: Path, findings: Findings) -> dict[str, Any]:
     """What Weald knows. NR, for not reported, is the format's own word."""
     assert findings.notes.chromosomes is not None
     samples: dict[str, Any] = {"sample_size": len(findings.observed)}
@@ -132,7 +127,7 @@ def _metadata(path: Path, findings: Findings, inputs: Sequence[str]) -> dict[str
     components = [f"PC{number}" for number in range(1, findings.pcs + 1)]
     entries = {
         "trait_description": [findings.trait],
-        "genome_assembly": _assembly(inputs),
+        "genome_assembly": findings.notes.details.get(assembly.KEY, "NR"),
         "coordinate_system": "1-based",
         "samples": [samples],
         "sex": "combined" if sexes[-2:] == (1, 2) else {(1,): "M", (2,): "F"}.get(sexes, "NR"),
@@ -146,13 +141,3 @@ def _metadata(path: Path, findings: Findings, inputs: Sequence[str]) -> dict[str
         "is_sorted": True,
     }
     return {key: value for key, value in entries.items() if value is not None}
-
-
-def _assembly(inputs: Sequence[str]) -> str:
-    """As the header of a VCF or BCF shows it."""
-    for path in inputs[:1]:
-        with suppress(InputError, OSError):
-            for length in re.findall(rb"##contig=<[^>]*\blength=(\d+)", content_head(path, 1 << 16)):
-                if length in _ASSEMBLIES:
-                    return _ASSEMBLIES[length]
-    return "NR"

@@ -80,7 +80,8 @@ def credible_set(findings: Findings, locus: dict[str, Any]) -> str:
     named = f"Its {findings.coverage:.0%} credible set"
     if locus["variants"] == 1:
         return f"{named} is that variant alone."
-    span = f" in {number((locus['end'] - locus['start']) / 1000)} kb" * bool(locus["pos"])
+    bases = locus["end"] - locus["start"] + 1
+    span = (f" in {number(bases / 1000)} kb" if bases >= 1000 else f" in {bases} bp") * bool(locus["pos"])
     return f"{named} has {locus['variants']:,} variants{span}. The lead's probability is {locus['pip']:.2f}."
 
 

@@ -1,18 +1,23 @@
 """How far long work has come: a bar on a terminal, and otherwise a line now and then."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import count
+from typing import Any
 
 from numba.core import event
 
-from weald._log import log
+from weald._log import ALWAYS_SHOWN, log
 
 Report = Callable[[float, float], None]
 FIRST_LINE_SECONDS = 10.0
 LONGEST_SILENCE_SECONDS = 600.0
 _LEAST_SECONDS = 2.0  # reports come in bursts, so a shorter time shows no pace
+_display_lock = threading.Lock()
 
 
 def duration(seconds: float) -> str:
@@ -47,44 +52,73 @@ def progress(title: str, bar: bool = True) -> Iterator[Report]:
             with _bar(title, estimate) as report:
                 yield report
         else:
-            yield _lines(title, estimate)
+            yield in_lines(title, estimate)
+
+
+def in_steps(report: Report, total: int) -> Callable[[], None]:
+    """A function to call after each of so many steps, from any thread."""
+    done, lock = count(1), threading.Lock()
+
+    def step() -> None:
+        with lock:
+            report(next(done), total)
+
+    return step
 
 
 @contextmanager
 def _bar(title: str, estimate: _Estimate) -> Iterator[Report]:
+    """Until the first report it only shows the time so far. Work within work gets a row of its own."""
+    with _display_lock:
+        display = _display()
+        task = display.add_task(title, total=None, left="")
+        display.start()
+
+    def report(done: float, total: float) -> None:
+        left = estimate.left(time.monotonic(), done, total)
+        display.update(
+            task, completed=done, total=total, left="" if left is None else f"{duration(left)} left"
+        )
+
+    try:
+        yield report
+    finally:
+        with _display_lock:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()
+                _display.cache_clear()
+
+
+@cache
+def _display() -> Any:
     from rich import progress as rich
     from rich.console import Console
 
-    with rich.Progress(
-        rich.TextColumn(title),
+    return rich.Progress(
+        rich.TextColumn("{task.description}"),
         rich.BarColumn(),
         rich.TaskProgressColumn(),
-        rich.TextColumn("{task.description}"),
+        rich.TimeElapsedColumn(),
+        rich.TextColumn("{task.fields[left]}"),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-    ) as display:
-        task = display.add_task("", total=None)
-
-        def report(done: float, total: float) -> None:
-            left = estimate.left(time.monotonic(), done, total)
-            words = "" if left is None else f"{duration(left)} left"
-            display.update(task, completed=done, total=total, description=words)
-
-        yield report
+    )
 
 
-def _lines(title: str, estimate: _Estimate) -> Report:
+def in_lines(title: str, estimate: _Estimate | None = None) -> Report:
     """Log at doubling intervals, so that a batch job's log stays short."""
-    start, due = time.monotonic(), FIRST_LINE_SECONDS
+    start, due, pace = time.monotonic(), FIRST_LINE_SECONDS, estimate or _Estimate()
 
     def report(done: float, total: float) -> None:
         nonlocal due
         now = time.monotonic()
-        elapsed, left = now - start, estimate.left(now, done, total)
+        elapsed, left = now - start, pace.left(now, done, total)
         if elapsed >= due and left:
-            log.info("%s: %d%% done, about %s left", title, 100 * done // total, duration(left))
+            share = 100 * done // total
+            log.info("%s: %d%% done, about %s left", title, share, duration(left), extra=ALWAYS_SHOWN)
             due = elapsed + min(elapsed, LONGEST_SILENCE_SECONDS)
 
     return report

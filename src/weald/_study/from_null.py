@@ -17,7 +17,8 @@ from weald._genotypes.cohort import Genotypes
 from weald._genotypes.contig_names import UNPLACED
 from weald._genotypes.regions import contigs_of
 from weald._genotypes.source import OUTSIDE_REGION
-from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes
+from weald._inputs.assembly import stated_assembly
+from weald._inputs.genotypes import Filtered, GenotypeInput, filtered_genotypes, name_of
 from weald._log import log
 from weald._study.each_trait import note_haploid_calls
 from weald._study.findings import Findings
@@ -27,6 +28,7 @@ from weald._study.saved.traits import FittedTrait
 from weald._study.saved.unfinished import kept_if_stopped
 from weald._study.scanning import Scanning, Traits, in_batches
 from weald._study.trait_runs import TraitRun, TraitRuns, file_stamp
+from weald._traits.id_lists import Ids
 from weald._traits.options import TextOptions
 
 
@@ -74,8 +76,10 @@ class SavedTraits:
     def _loaded(self) -> Iterator[tuple[TraitRun, FittedTrait]]:
         genotypes, path = self.read.genotypes, self.testing.genes
         genes = None if path is None else read_genes(path, contigs_of(genotypes.variants))
-        paths = [*genotypes.files, *self.chosen.lists("extract"), *self.chosen.lists("exclude")]
-        data = [genotypes.shape, list(map(file_stamp, filter(os.path.isfile, paths)))]
+        lists = [*self.chosen.lists("extract"), *self.chosen.lists("exclude")]
+        paths = [*genotypes.files, *(own for own in lists if not isinstance(own, Ids))]
+        data: list[Any] = [genotypes.shape, list(map(file_stamp, filter(os.path.isfile, paths)))]
+        data += [own.ids for own in lists if isinstance(own, Ids)]
         if not (isinstance(self.inputs, list) and genotypes.on_disk):
             data.append(genotypes.stats(self.runs.resources.engine).fingerprint)
         for run, listed in zip(self.runs.started(genes), self.listed, strict=True):
@@ -91,10 +95,9 @@ class SavedTraits:
     def _note(self, run: TraitRun, described: Findings, genotypes: Genotypes) -> None:
         """Add this run to what the null model's notes say."""
         notes = run.notes = described.notes
-        name = ", ".join(map(str, self.inputs)) if isinstance(self.inputs, list) else "in memory"
         notes.inputs = {
             **notes.inputs,
-            "Genotypes": name,
+            "Genotypes": name_of(self.inputs),
             "Null model": f"{self.folder.path}, of {notes.inputs['Genotypes']}",
         }
         notes.filtered = [
@@ -103,6 +106,7 @@ class SavedTraits:
         ]
         notes.settings |= self.runs.settings_of(run, described.trait, described.task)
         notes.details.pop("missing_calls", None)
+        notes.details |= stated_assembly(genotypes.files)
         notes.chromosomes = chromosomes_of(genotypes)
         note_haploid_calls(genotypes, notes)
 
@@ -110,11 +114,7 @@ class SavedTraits:
 def associate_saved(
     saved: SavedTraits, shuffling: Shuffling, write: Callable[[TraitRun, Findings, Part], None]
 ) -> None:
-    runs, index = saved.runs, saved.folder.index
-    removed = {phrase: count for count, phrase in saved.read.counts}
-    counts = saved.read.genotypes.shape[1] + sum(
-        n for phrase, n in removed.items() if phrase.startswith("variants were removed by")
-    )
+    runs, index, read = saved.runs, saved.folder.index, saved.read
     numbers = {each.name: (number, each.digest) for number, each in enumerate(index.traits)}
     with kept_if_stopped(runs) as unfinished:
         scanning = Scanning(saved.testing, shuffling, unfinished, runs.resources)
@@ -126,8 +126,9 @@ def associate_saved(
                     tables,
                     *numbers[described.trait],
                     _chromosomes(trait),
-                    counts,
-                    removed.get(OUTSIDE_REGION, 0),
+                    read.variants_read,
+                    read.genotypes.notes[OUTSIDE_REGION],
+                    len(read.counts),
                 )
                 with runs.working_on(run):
                     write(run, tables.added_to(described, saved.testing), part)

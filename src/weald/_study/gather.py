@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,18 +15,20 @@ import pyarrow.compute as pc
 from weald._association.plan import TestPlan
 from weald._errors import InputError, a_few, flag
 from weald._files import StrPath
+from weald._genetics.genes import Genes
 from weald._genotypes.joining import file_order
 from weald._genotypes.regions import contigs_of, plain_contig
 from weald._genotypes.source import OUTSIDE_REGION
+from weald._inputs import assembly
 from weald._log import log
 from weald._study.findings import Findings
 from weald._study.loci import Tables
-from weald._study.saved.parts import PART_FILE, SUFFIX, Part
+from weald._study.saved.parts import SUFFIX, Part, load_part
 from weald._study.trait_runs import file_names
 from weald.records._regions import parse_regions
 
 _ENDINGS = (".part", ".summary.json", ".assoc.tsv", ".log", ".html")
-_ALIKE = ("coverage", "permutations", "seed", "genes")
+_ALIKE = ("coverage", "permutations", "seed")
 _OR_PARTIAL = "To join what there is, add --partial."
 
 
@@ -71,21 +73,31 @@ def _traits_of(prefix: str) -> dict[str, str]:
     )
 
 
-def gathered(paths: Sequence[str], is_partial: bool) -> Findings:
-    """One trait's findings. Unless it `is_partial`, the parts must cover the genome."""
-    parts = {path: PART_FILE.load(path) for path in paths}
+def gathered(
+    paths: Sequence[str], is_partial: bool, genes: Callable[[Sequence[str]], Genes] | None
+) -> Findings:
+    """One trait's findings. Unless it `is_partial`, the parts must cover the genome.
+
+    `genes` gives those on some contigs, if they are to be named afresh.
+    """
+    parts = {path: load_part(path) for path in paths}
     parts = dict(sorted(parts.items(), key=lambda pair: _start(pair[1], pair[0])))
-    _require_alike(parts)
+    _require_alike(parts, _ALIKE + ("genes",) * (genes is None))
     tables = Tables.joined([part.tables for part in parts.values()])
     _refuse_repeats(parts, tables.variants)
     if not is_partial:
         _require_all(list(parts.values()), tables.variants)
+    if genes is not None:
+        tables = _with_genes(tables, genes(tuple(contigs_of(tables.variants))))
     first, *_ = all_notes = [part.described.notes for part in parts.values()]
     counts = Counter[str]()
-    for notes in all_notes:
-        for count, phrase in notes.filtered:
-            if phrase != OUTSIDE_REGION and (notes is first or not phrase.endswith("for the null model")):
-                counts[phrase] += count
+    for part in parts.values():
+        for count, phrase in part.described.notes.filtered[: part.own_counts]:
+            counts[phrase] += count
+    del counts[OUTSIDE_REGION]
+    leading = next(iter(parts.values()))
+    details = {key: x for notes in all_notes for key, x in notes.details.items() if key == assembly.KEY}
+    details |= {key: x for key, x in first.details.items() if key != "run_digest"}
     files = dict.fromkeys(notes.inputs["Genotypes"] for notes in all_notes)
     assert first.chromosomes is not None
     kinds = {
@@ -97,17 +109,27 @@ def gathered(paths: Sequence[str], is_partial: bool) -> Findings:
     notes = replace(
         first,
         inputs={**first.inputs, "Genotypes": ", ".join(files)},
-        filtered=[(count, phrase) for phrase, count in counts.items()],
+        filtered=[(count, phrase) for phrase, count in counts.items()] + first.filtered[leading.own_counts :],
         methods=list(dict.fromkeys(each for notes in all_notes for each in notes.methods)),
         settings={
             key: x if all(own.settings.get(key) == x for own in all_notes) else None
             for key, x in first.settings.items()
         },
-        details={key: x for key, x in first.details.items() if key != "run_digest"} | {"parts": len(parts)},
+        details=details | {"parts": len(parts)},
         chromosomes=replace(first.chromosomes, kinds=kinds),
     )
     testing = TestPlan(**{name: first.settings[name] for name in ("coverage", "locus_kb", "locus_r2")})
-    return tables.added_to(replace(next(iter(parts.values())).described, notes=notes), testing)
+    return tables.added_to(replace(leading.described, notes=notes), testing)
+
+
+def _with_genes(tables: Tables, genes: Genes) -> Tables:
+    loci, views = tables.loci.select([name for name in tables.loci.column_names if name != "genes"]), []
+    for view in tables.views:
+        places = tables.variants["pos"].take(view.variants).to_numpy()
+        chrom = tables.variants["chrom"][view.lead].as_py()
+        views.append(replace(view, genes=genes.between(chrom, places.min(), places.max())))
+    named = loci.add_column(loci.column_names.index("q") + 1, "genes", genes.at(loci))
+    return replace(tables, loci=named, views=views)
 
 
 def _start(part: Part, path: str) -> tuple[object, ...]:
@@ -115,7 +137,7 @@ def _start(part: Part, path: str) -> tuple[object, ...]:
     return file_order(variants["chrom"][0].as_py(), variants["pos"][0].as_py(), path)
 
 
-def _require_alike(parts: dict[str, Part]) -> None:
+def _require_alike(parts: dict[str, Part], settings: Sequence[str]) -> None:
     (first_path, first), *others = parts.items()
     for path, part in others:
         if part.digest != first.digest:
@@ -124,7 +146,7 @@ def _require_alike(parts: dict[str, Part]) -> None:
                 f"{first.described.trait!r}. "
                 "Run them again with one --null."
             )
-        for name in _ALIKE:
+        for name in settings:
             one, other = (each.described.notes.settings.get(name) for each in (first, part))
             if (one is None) != (other is None) if name == "genes" else one != other:
                 raise InputError(

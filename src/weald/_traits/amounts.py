@@ -90,7 +90,8 @@ def events_of(
     if len(counts) > 2 or len(events) != 1:
         raise InputError(
             f"{sheet.file.name}: with --time, {name!r} must say whether the event happened, and it holds "
-            f"{a_few(counts)}. Code it as 0 and 1 or, of two labels, name the event with --case-label."
+            f"{a_few(counts)}. Code it as 0 and 1 or, of two labels, name the event with --case-label. "
+            "Where only some traits are events, name those, as in --time died=years."
         )
     is_yes = events[0] == max(counts) if column.is_numeric else is_affirmative(events[0])
     if how.case_label is None and is_yes and _NAMED_FOR_NO_EVENT.search(plain_name(name)):

@@ -1,6 +1,9 @@
 """Lists of samples and of variant IDs, as PLINK's --keep and --extract take them."""
 
-from collections.abc import Sequence
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,15 +21,41 @@ from weald._opening import not_text
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 
+@dataclass(frozen=True)
+class Ids:
+    """A list that is in memory."""
+
+    name: str
+    ids: tuple[str, ...]
+
+    @classmethod
+    def of(cls, given: Any, option: str) -> Self:
+        """From a list, a set, or a column of pandas, Polars, Arrow or NumPy."""
+        items = given.to_pylist() if hasattr(given, "to_pylist") else given
+        if hasattr(given, "columns") or not isinstance(items, Iterable):
+            raise InputError(f"`{option}` is a path or one column of IDs, not a {type(given).__name__}.")
+        items = list(items)
+        if wrong := [x for x in items if isinstance(x, bool) or not isinstance(x, str | numbers.Integral)]:
+            raise InputError(f"`{option}` takes IDs, which are text or whole numbers, but has {wrong[0]!r}.")
+        return cls(f"the {option} list", tuple(map(str, items)))
+
+    def __str__(self) -> str:
+        return self.name
+
+
 def read_sample_list(
-    path: Source, samples: Samples, *, encoding: str | None = None, sheet: str | None = None
+    path: Source | Ids, samples: Samples, *, encoding: str | None = None, sheet: str | None = None
 ) -> np.ndarray:
     """Which of `samples` a file lists: one ID a line, or FID and IID, with or without a header."""
-    texts = _texts(path, encoding, sheet)
-    name, rows = texts[0][0], [row for text in texts for row in _rows(*text)]
     index, mask = SampleIndex(samples), np.zeros(len(samples.ids), bool)
-    keys = _by_header(rows, index)
-    keys = _without_header(name, rows, samples, index) if keys is None else keys
+    keys: list[Key]
+    if isinstance(path, Ids):
+        name, keys = path.name, [(None, own) for own in path.ids]
+    else:
+        texts = _texts(path, encoding, sheet)
+        name, rows = texts[0][0], [row for text in texts for row in _rows(*text)]
+        headed = _by_header(rows, index)
+        keys = _without_header(name, rows, samples, index) if headed is None else headed
     found = np.array([index.find(*key) for key in keys], np.intp)
     if (found == SHARED).any():
         raise InputError(
@@ -106,8 +135,10 @@ def _without_header(name: str, rows: list[list[str]], samples: Samples, index: S
     return next(iter(fitting.values()))
 
 
-def read_id_list(path: Source, *, encoding: str | None = None, sheet: str | None = None) -> list[str]:
+def read_id_list(path: Source | Ids, *, encoding: str | None = None, sheet: str | None = None) -> list[str]:
     """The IDs in a file, in order, whether lines or spaces separate them."""
+    if isinstance(path, Ids):
+        return list(path.ids)
     # A spreadsheet leaves delimiters after a row's last cell. Inside an ID, they belong to it.
     words = [
         word.rstrip(",;").strip('"') for _, text in _texts(path, encoding, sheet) for word in text.split()

@@ -1,6 +1,7 @@
 """A file with one row a sample, joined to the genotypes' samples by ID."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from weald._traits.id_columns import check_no_rival, count_samples, first_rows, 
 from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 Repeats = Literal["merge", "keep"] | None
+_MOST_TRIED = 50  # columns
 _SUMMARY = re.compile(
     rf"{TOTAL.pattern}|(trial|grand|check|overall) (mean|average)|(lsd|cv|sed?|sd|min|max|h2)( ?[(%].*)?"
 )
@@ -206,10 +208,27 @@ def _check_unique(
         if (earlier := seen.setdefault(sample, row)) != row and not may_repeat:
             raise InputError(
                 f"{file.place(row, own)}: duplicate sample ID {keys[row][1]!r}, also at "
-                f"{file.place(earlier, own)}. The file has several rows a sample. If they are replicates, "
-                "give --replicates to use their mean, or --environment COLUMN to fit the trials out first. "
-                "If the IDs are in another column, give --id-column."
+                f"{file.place(earlier, own)}. The file has several rows a sample. "
+                f"{_remedy_for_repeats(file, own, found)}"
             )
+
+
+def _remedy_for_repeats(file: TableFile, own: int, found: dict[int, int]) -> str:
+    """Name the column, with the fewest values, that tells each sample's rows apart."""
+    counts = {}
+    for column, cells in _read_text(file, set(range(min(len(file.names), _MOST_TRIED))) - {own}).items():
+        if len({(sample, cells[row]) for row, sample in found.items()}) == len(found):
+            counts[file.names[column]] = len({cells[row] for row in found})
+    name = min(counts, key=counts.__getitem__, default=None)
+    if name is not None and len(found) >= 1.5 * len(set(found.values())) and 5 * counts[name] <= len(found):
+        return (
+            f"They differ in {name!r}. Give --environment {shlex.quote(name)} to fit that out and use each "
+            "sample's mean, or --replicates for the plain mean."
+        )
+    return (
+        "If they are replicates, give --replicates to use their mean, or --environment COLUMN to fit the "
+        "trials out first. If the IDs are in another column, give --id-column."
+    )
 
 
 def _check_no_ditto(file: TableFile, own: int, ids: list[Any], columns: list[list[Any]]) -> None:

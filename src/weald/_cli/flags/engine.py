@@ -42,13 +42,14 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 
 
 _FILE = click.Path(exists=True, dir_okay=False)
+threads_flag = click.option(
+    "--threads",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Cores to use on this machine. Default: all that the process may use.",
+)
 _OPTIONS = [
-    click.option(
-        "--threads",
-        type=click.IntRange(1, 4096),
-        metavar="N",
-        help="Cores to use on this machine. Default: all that the process may use.",
-    ),
+    threads_flag,
     click.option(
         "--memory",
         callback=_size,

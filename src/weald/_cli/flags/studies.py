@@ -1,4 +1,4 @@
-"""The flags that `fit`, `assoc` and `pairs` share, and how those commands run."""
+"""The flags that the studies share, and how their commands run."""
 
 from importlib import import_module
 from typing import Any
@@ -16,20 +16,21 @@ def choice(*names: str) -> click.Choice:
     return click.Choice(names, case_sensitive=False)
 
 
-def run_study(
-    name: str, inputs: tuple[str, ...], out: str, where: EngineFlags, flags: dict[str, Any]
+def run(
+    name: str, inputs: tuple[str, ...], out: str, where: EngineFlags, flags: dict[str, Any], *first: str
 ) -> None:
-    """Call `run_NAME` of the module `weald._api.NAME`."""
+    """Call `run_NAME` of the module `weald._api.NAME`. A model comes `first`, before the inputs."""
     from weald._api.keywords import Keywords
 
     check_covar(flags.get("covar"))
     module = import_module(f"weald._api.{name}")
-    flags |= {"threads": where.threads, "memory": where.memory, "partitions": where.partitions}
+    flags |= {
+        key: getattr(where, key) for key in ("threads", "memory", "partitions") if key in module.KEYWORDS
+    }
     keywords = Keywords(name, flags, module.KEYWORDS)
+    command = click.get_current_context().meta["command"]
     with open_engine(where) as keywords.given["engine"]:
-        getattr(module, f"run_{name}")(
-            list(inputs), keywords, out, click.get_current_context().meta["command"]
-        )
+        getattr(module, f"run_{name}")(*first, list(inputs), keywords, out, command)
 
 
 out_flag = click.option(
@@ -40,8 +41,11 @@ first_flags = flag_group(
     click.option("--pheno", metavar="FILE", help="The traits: CSV, TSV, Excel or PLINK's text."),
     click.option("--pheno-name", metavar="COLUMN", help="The trait's column in that file."),
 )
+id_column_flag = click.option(
+    "--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt."
+)
 column_flags = flag_group(
-    click.option("--id-column", metavar="COLUMN", help="The column of sample IDs, where it is in doubt."),
+    id_column_flag,
     click.option(
         "--coding", type=choice("12", "01"), help="12: 1 control, 2 case, 0 missing. 01: 0 control, 1 case."
     ),
@@ -66,7 +70,10 @@ trait_flags = flag_group(
     ),
 )
 time_flag = click.option(
-    "--time", metavar="COLUMN", help="Time to an event. The trait says whether it happened."
+    "--time",
+    metavar="COLUMN",
+    help="Time to an event. The trait says whether it happened. Among several traits, name each event's own: "
+    "died=years,stroke=days.",
 )
 all_traits_flag = click.option(
     "--all-traits", is_flag=True, help="Study every column of --pheno. For only some, give --pheno-name A,B."
@@ -74,7 +81,7 @@ all_traits_flag = click.option(
 null_flag = click.option(
     "--null", metavar="FOLDER", help="The traits as `weald null` fitted them, in place of --pheno."
 )
-covariate_flags = flag_group(
+covar_flags = flag_group(
     click.option("--covar", metavar="FILE", help="Adjust for the covariates in this file."),
     click.option(
         "--covar-name",
@@ -88,6 +95,9 @@ covariate_flags = flag_group(
         metavar="COLUMN...",
         help="Covariates whose numbers are categories.",
     ),
+)
+covariate_flags = flag_group(
+    covar_flags,
     click.option("--pcs", type=int, metavar="K", help="Adjust for K principal components of ancestry."),
     click.option("--condition", multiple=True, metavar="ID...", help="Adjust for these variants."),
     click.option(
@@ -99,6 +109,9 @@ covariate_flags = flag_group(
 permutations_flag = click.option(
     "--permutations", type=int, metavar="N", help="Shuffled traits, for the family-wise p_genome."
 )
+genes_flag = click.option(
+    "--genes", metavar="FILE", help="Name the genes at each locus, from GFF3, GTF or BED."
+)
 locus_flags = flag_group(
     click.option(
         "--locus-kb", type=float, metavar="N", help="A locus reaches this far from its lead. Default: 500."
@@ -109,7 +122,7 @@ locus_flags = flag_group(
         metavar="X",
         help="It takes the variants linked above this r2. Default: 0.1.",
     ),
-    click.option("--genes", metavar="FILE", help="Name the genes at each locus, from GFF3, GTF or BED."),
+    genes_flag,
 )
 coverage_flag = click.option(
     "--coverage",
@@ -120,8 +133,17 @@ coverage_flag = click.option(
 figures_flag = click.option(
     "--figures", type=choice("svg", "pdf", "png"), help="Also write each figure into PREFIX.figures/."
 )
-sumstats_flag = click.option(
-    "--sumstats", is_flag=True, help="Also write PREFIX.ssf.tsv.gz in GWAS-SSF, with a tabix index."
+sumstats_flags = flag_group(
+    click.option(
+        "--sumstats",
+        is_flag=True,
+        help="Also write PREFIX.ssf.tsv.gz for the GWAS Catalog, with its metadata.",
+    ),
+    click.option(
+        "--assembly",
+        metavar="NAME",
+        help="For that metadata, such as GRCh38. Default: as a VCF's header says.",
+    ),
 )
 resume_flag = click.option("--resume", is_flag=True, help="Go on from the checkpoint of an interrupted run.")
 last_flags = flag_group(filter_flags, genotype_flags, sheet_flags, resume_flag, engine_flags)

@@ -1,6 +1,6 @@
 """The two pages, and their tables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,44 +10,41 @@ from weald._files import StrPath
 from weald._report.breeding import figures, words
 from weald._report.breeding.ranks import Ranks, steadiness
 from weald._report.drawing.plots import Plot
-from weald._report.formatting import clipped, counted, number
-from weald._report.listings import MOST_ROWS, Listing
+from weald._report.formatting import clipped, counted
+from weald._report.listings import MOST_ROWS
 from weald._report.page import FigureFiles, write_page
+from weald._report.tables import ERROR, NUMBER, TEXT, WHOLE, Listing, Writer
 from weald._study.breeding.findings import BlupFindings, CrossFindings
 
 _CROSSES_BESIDE_VALUES = 20
-Columns = Mapping[str, tuple[Sequence[Any] | np.ndarray, Callable[[Any], str]]]
-"""By its head, a column's cells and how each is written. Those that are `clipped` sort as text."""
 
 
-def _listing(name: str, title: str, caption: str, columns: Columns) -> Listing:
-    shown = [
-        [("", "") if cell is None else (write(cell), "" if write is clipped else cell) for cell in cells]
-        for cells, write in columns.values()
-    ]
-    heads = [(head, write is not clipped) for head, (_, write) in columns.items()]
-    return Listing(name, title, caption, heads, list(zip(*shown, strict=True)), [False] * len(shown[0]))
+def _listing(name: str, title: str, caption: str, columns: Mapping[str, tuple[Any, Writer]]) -> Listing:
+    """`columns` has, by its head, a column's cells and how each is written."""
+    cells = zip(*(own for own, _ in columns.values()), strict=True)
+    rows = [dict(zip(columns, row, strict=True)) for row in cells]
+    return Listing.of(name, title, caption, {head: (head, own[1]) for head, own in columns.items()}, rows)
 
 
 def _ranking(findings: BlupFindings) -> Listing:
     ranks, found, goal = Ranks.of(findings, MOST_ROWS), findings.values, findings.goal
     rows, places = ranks.rows, np.arange(1, len(ranks.rows) + 1)
     columns: dict[str, Any] = {
-        "Rank": (places, "{:,}".format),
-        "Individual": (findings.names.take(rows).to_pylist(), clipped),
-        "Value": (found.values[rows, goal], number),
-        "SE": (found.errors[rows, goal], lambda se: number(se, 2)),
+        "Rank": (places, WHOLE),
+        "Individual": (findings.names.take(rows).to_pylist(), TEXT),
+        "Value": (found.values[rows, goal], NUMBER),
+        "SE": (found.errors[rows, goal], ERROR),
         "Reliability": (found.reliabilities[rows, goal], "{:.2f}".format),
-        "Records": (findings.records[rows, goal], "{:,}".format),
-        "Best rank": (np.minimum(ranks.ends[:, 0], places), "{:,}".format),
-        "Worst rank": (np.maximum(ranks.ends[:, 1], places), "{:,}".format),
+        "Records": (findings.records[rows, goal], WHOLE),
+        "Best rank": (np.minimum(ranks.ends[:, 0], places), WHOLE),
+        "Worst rank": (np.maximum(ranks.ends[:, 1], places), WHOLE),
         "Top tenth": (ranks.chances, "{:.0%}".format),
     }
     if steady := steadiness(findings):
-        columns["SD between environments"] = steady[1][rows], lambda spread: number(spread, 2)
+        columns["SD between environments"] = steady[1][rows], ERROR
     for at, (trait, place) in enumerate(findings.outputs):
         if place == ALL and at != goal:
-            columns[f"{clipped(trait, 20)} value"] = found.values[rows, at], number
+            columns[f"{clipped(trait, 20)} value"] = found.values[rows, at], NUMBER
     caption = (
         "The best and the worst rank bound a 90% interval, and Top tenth is the chance of truly being in it. "
         f"These are the first {len(rows):,} of {len(findings.names):,}."
@@ -57,12 +54,12 @@ def _ranking(findings: BlupFindings) -> Listing:
 
 def _components(findings: BlupFindings) -> Listing:
     rows = [row for row in findings.components.to_pylist() if row["second"] is None]
-    columns: dict[str, Any] = {"Of": (findings.columns, clipped)}
+    columns: dict[str, Any] = {"Of": (findings.columns, TEXT)}
     for name in dict.fromkeys(row["component"] for row in rows):
         estimates = [row["estimate"] for row in rows if row["component"] == name]
         columns[name.replace("_", " ").capitalize()] = (
             estimates,
-            "{:.2f}".format if name == "heritability" else number,
+            "{:.2f}".format if name == "heritability" else NUMBER,
         )
     columns["Its SE"] = [row["se"] for row in findings.heritabilities()], "{:.2f}".format
     return _listing("components", "Variances", "The heritability is that of a single record.", columns)
@@ -70,14 +67,14 @@ def _components(findings: BlupFindings) -> Listing:
 
 def _crosses(findings: CrossFindings, count: int, caption: str) -> Listing:
     table = findings.table[:count].to_pydict()
-    columns: dict[str, Any] = {"Rank": (range(1, len(table["sd"]) + 1), "{:,}".format)}
-    columns |= {"Parent": (table["parent_a"], clipped), "Mate": (table["parent_b"], clipped)}
+    columns: dict[str, Any] = {"Rank": (range(1, len(table["sd"]) + 1), WHOLE)}
+    columns |= {"Parent": (table["parent_a"], TEXT), "Mate": (table["parent_b"], TEXT)}
     columns |= {
-        "Mean": (table["mean"], number),
-        "SD": (table["sd"], number),
-        "Usefulness": (table["usefulness"], number),
+        "Mean": (table["mean"], NUMBER),
+        "SD": (table["sd"], NUMBER),
+        "Usefulness": (table["usefulness"], NUMBER),
     }
-    columns["Kinship"] = table["kinship"], lambda kinship: number(round(kinship, 2), 2)
+    columns["Kinship"] = table["kinship"], lambda x: f"{x:z.2f}".replace("-", "\N{MINUS SIGN}")
     caption += " A kinship of 0 is that of an average pair, and 1 about that of an individual with itself."
     return _listing("best-crosses", "The most useful crosses", caption, columns)
 
@@ -87,14 +84,16 @@ def _write(
     path: StrPath,
     files: FigureFiles | None,
     sections: list[dict[str, Any]],
-    **parts: Any,
+    sizes: list[str],
+    summary: list[str],
+    methods: list[str],
 ) -> None:
     """Each section has a `title`, and any of a `wide` plot, a `pair` of plots and a `table`."""
     sections = [{"wide": None, "pair": [], "table": None} | each for each in sections]
     plots: list[Plot] = [plot for each in sections for plot in (each["wide"], *each["pair"]) if plot]
-    notes, title = findings.notes, clipped(findings.trait, 80)
+    parts = {"notes": findings.notes, "sizes": sizes, "summary": summary, "methods": methods, "digest": None}
     write_page(
-        "breeding.html", path, plots, files, title=title, notes=notes, sections=sections, digest=None, **parts
+        "breeding.html", path, plots, files, title=clipped(findings.trait, 80), sections=sections, **parts
     )
 
 
@@ -122,13 +121,7 @@ def write_values(findings: BlupFindings, path: StrPath, files: FigureFiles | Non
         )
         methods.append(f"For the crosses: {crosses.map}")
     _write(
-        findings,
-        path,
-        files,
-        sections,
-        sizes=sizes,
-        summary=words.about_values(findings),
-        methods=methods,
+        findings, path, files, sections, ["Breeding values", *sizes], words.about_values(findings), methods
     )
 
 
@@ -138,12 +131,5 @@ def write_crosses(findings: CrossFindings, path: StrPath, files: FigureFiles | N
     table = _crosses(findings, MOST_ROWS, f"These are the first {min(len(findings.table), MOST_ROWS):,}.")
     method = "Means and standard deviations follow from the model's marker effects and the parents' calls."
     sections = [{"title": "Crosses", "wide": figures.crosses(findings), "table": table}]
-    _write(
-        findings,
-        path,
-        files,
-        sections,
-        sizes=sizes,
-        summary=words.about_crosses(findings),
-        methods=[f"{method} {findings.map}"],
-    )
+    summary, methods = words.about_crosses(findings), [f"{method} {findings.map}"]
+    _write(findings, path, files, sections, ["Crosses", *sizes], summary, methods)

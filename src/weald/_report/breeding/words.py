@@ -3,6 +3,8 @@
 import numpy as np
 
 from weald._breeding.crosses.ranking import intensity
+from weald._breeding.reading.plots import index_weights
+from weald._inputs.notes import Notes
 from weald._report.breeding.ranks import best_rows
 from weald._report.formatting import aligned, counted, listed, number, printable
 from weald._study.breeding.findings import BlupFindings, CrossFindings
@@ -15,7 +17,10 @@ PROGENY = {"dh": "doubled haploids", "f1": "offspring"}
 def about_values(findings: BlupFindings) -> list[str]:
     found, best = findings.values, best_rows(findings, 3)
     names = listed([printable(name) for name in findings.names.take(best).to_pylist()])
-    said = [f"The highest values of {printable(findings.trait)} are those of {names}."]
+    said = [
+        f"The highest values of {printable(findings.trait)} are those of {names}.",
+        *_index(findings.notes),
+    ]
     parts = [
         f"{value:.2f} {words}"
         for words, value in (
@@ -50,6 +55,16 @@ def about_values(findings: BlupFindings) -> list[str]:
     return said + findings.notes.advice
 
 
+def _index(notes: Notes) -> list[str]:
+    if not (given := notes.settings.get("index")):
+        return []
+    terms = [
+        f"{number(x, 6)} \N{MULTIPLICATION SIGN} {printable(name)}"
+        for name, x in index_weights(given).items()
+    ]
+    return [f"The index is {' + '.join(terms)}.".replace("+ \N{MINUS SIGN}", "\N{MINUS SIGN} ")]
+
+
 def values_in_terminal(findings: BlupFindings) -> list[str]:
     found, goal = findings.values, findings.goal
     rows = [
@@ -71,6 +86,7 @@ def about_crosses(findings: CrossFindings) -> list[str]:
         f"The most useful of {counted(len(findings.table), 'cross', 'crosses')} for "
         f"{printable(findings.trait)} "
         f"is {printable(best['parent_a'])} by {printable(best['parent_b'])}.",
+        *_index(findings.notes),
         usefulness(findings),
     ]
 

@@ -1,32 +1,28 @@
 """The page's table of pairs."""
 
-from collections.abc import Callable
-from typing import Any
-
-from weald._report.formatting import clipped, first_genes, number
-from weald._report.listings import Listing
+from weald._report.formatting import first_genes
+from weald._report.tables import P_VALUE, TEXT, WHOLE, Columns, Listing
 from weald._stats.significance import LEVEL
 from weald._study.pairs.tested import Pairs
 
 LEAST_ROWS, MOST_ROWS = 50, 1000
-_TEXT: Callable[[Any], str] = lambda text: clipped(text, 120)  # noqa: E731
-_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "rank": ("Rank", "{:,}".format),
+_COLUMNS: Columns = {
+    "rank": ("Rank", WHOLE),
     **{
         f"{name}_{end}": (f"{head} {end.upper()}", write)
         for end in "ab"
         for name, head, write in (
-            ("variant", "Variant", _TEXT),
-            ("chrom", "Chr", _TEXT),
-            ("pos", "Position", "{:,}".format),
-            ("genes", "Genes", _TEXT),
+            ("variant", "Variant", TEXT),
+            ("chrom", "Chr", TEXT),
+            ("pos", "Position", WHOLE),
+            ("genes", "Genes", TEXT),
         )
     },
     "r2": ("r²", "{:.2f}".format),
-    "linked": ("Linked", _TEXT),
+    "linked": ("Linked", TEXT),
     "df": ("df", str),
-    "p": ("p", lambda p: number(p, 2)),
-    "p_genome": ("Family-wise p", lambda p: number(p, 2)),
+    "p": ("p", P_VALUE),
+    "p_genome": ("Family-wise p", P_VALUE),
 }
 
 
@@ -38,21 +34,7 @@ def pairs_listing(pairs: Pairs, caption: str, least: int = LEAST_ROWS) -> Listin
     for rank, row in enumerate(rows, 1):
         row |= {"rank": rank, "linked": "yes" if row["linked"] else "no"}
         row |= {name: first_genes(row[name] or "") for name in ("genes_a", "genes_b") if name in row}
-    shown = {name: how for name, how in _COLUMNS.items() if name in rows[0]}
     marked = pairs.is_significant[:count].tolist()
     caption += f" These are the best {count:,} of {len(pairs.table):,}." * (count < len(pairs.table))
     caption += f" Shaded rows have a family-wise p ≤ {LEVEL}." * any(marked)
-    return Listing(
-        "pairs",
-        "Pairs of loci",
-        caption,
-        [(head, write is not _TEXT) for head, write in shown.values()],
-        [
-            [
-                ("", "") if row[name] is None else (write(row[name]), "" if write is _TEXT else row[name])
-                for name, (_, write) in shown.items()
-            ]
-            for row in rows
-        ],
-        marked,
-    )
+    return Listing.of("pairs", "Pairs of loci", caption, _COLUMNS, rows, marked)

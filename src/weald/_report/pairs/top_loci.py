@@ -1,10 +1,10 @@
 """The part of a fit's report that shows the interactions among its top loci."""
 
 from weald._report.drawing.plots import Plot
-from weald._report.listings import Listing
 from weald._report.pairs.figures import pair_cells
 from weald._report.pairs.listing import pairs_listing
 from weald._report.pairs.words import test_method
+from weald._report.tables import Listing
 from weald._study.findings import Findings
 
 _LEAST_ROWS = 10

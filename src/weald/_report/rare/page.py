@@ -1,37 +1,38 @@
 """The page of a study of rare variants."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from weald._files import StrPath
-from weald._report.formatting import clipped, counted, number
-from weald._report.listings import Listing
+from weald._report.formatting import clipped, counted
 from weald._report.page import FigureFiles, write_page
 from weald._report.rare import figures as drawn
 from weald._report.rare import words
+from weald._report.tables import ERROR, NUMBER, P_VALUE, TEXT, WHOLE, Columns, Listing, Writer
 from weald._stats.significance import LEVEL
 from weald._study.rare import RareFindings
 
 _LEAST_GENES, _MOST_GENES, _MOST_VIEWS, _MOST_VARIANTS = 25, 1000, 12, 10
-_TEXT: Callable[[Any], str] = lambda text: clipped(text, 60)  # noqa: E731
-_P: Callable[[Any], str] = lambda p: number(p, 2)  # noqa: E731
-_WHOLE: Callable[[Any], str] = "{:,}".format
-_SHARED = {
-    "carriers": ("Carriers", _WHOLE),
-    "cases": ("Cases", _WHOLE),
-    "beta": ("Effect", number),
-    "se": ("SE", _P),
+_SHARED: dict[str, tuple[str, Writer]] = {
+    "carriers": ("Carriers", WHOLE),
+    "cases": ("Cases", WHOLE),
+    "beta": ("Effect", NUMBER),
+    "se": ("SE", ERROR),
 }
 _GENE_COLUMNS = (
-    {"gene": ("Gene", _TEXT), "chrom": ("Chr", _TEXT), "mask": ("Mask", _TEXT), "bin": ("Up to", _TEXT)}
-    | {"variants": ("Variants", _WHOLE), **_SHARED}
-    | {"p_burden": ("Burden", _P), "p_skat": ("SKAT", _P), "p_uncollapsed": ("Uncollapsed", _P)}
-    | {"p_acat": ("ACAT", _P), "p": ("p", _P), "q": ("q", _P)}
+    {"gene": ("Gene", TEXT), "chrom": ("Chr", TEXT), "mask": ("Mask", TEXT), "bin": ("Up to", TEXT)}
+    | {"variants": ("Variants", WHOLE), **_SHARED}
+    | {
+        "p_burden": ("Burden", P_VALUE),
+        "p_skat": ("SKAT", P_VALUE),
+        "p_uncollapsed": ("Uncollapsed", P_VALUE),
+    }
+    | {"p_acat": ("ACAT", P_VALUE), "p": ("p", P_VALUE), "q": ("q", P_VALUE)}
 )
 _VARIANT_COLUMNS = (
-    {"variant": ("Variant", _TEXT), "pos": ("Position", _WHOLE), "alleles": ("REF/ALT", _TEXT)}
-    | {"category": ("Category", _TEXT), **_SHARED}
-    | {"p": ("p", _P), "p_without": ("Gene's p without it", _P)}
+    {"variant": ("Variant", TEXT), "pos": ("Position", WHOLE), "alleles": ("REF/ALT", TEXT)}
+    | {"category": ("Category", TEXT), **_SHARED}
+    | {"p": ("p", P_VALUE), "p_without": ("Gene's p without it", P_VALUE)}
 )
 
 
@@ -55,6 +56,7 @@ def write_report(findings: RareFindings, path: StrPath, figures: FigureFiles | N
         figures,
         title=clipped(findings.trait, 80),
         sizes=[
+            "Genes' rare variants",
             counted(len(findings.observed), "sample"),
             counted(findings.variants, "rare variant"),
             counted(len(findings.genes), "gene"),
@@ -78,10 +80,8 @@ def _genes(findings: RareFindings, rows: list[dict[str, Any]]) -> Listing:
         len(rows) < len(findings.genes)
     )
     rows = [row | {"bin": words.bin_name(findings, row["max_freq"])} for row in rows]
-    heads, cells = _cells(findings, _GENE_COLUMNS, rows)
-    return Listing(
-        "genes", "Genes", caption, heads, cells, [at < findings.significant for at in range(len(rows))]
-    )
+    marked = [at < findings.significant for at in range(len(rows))]
+    return Listing.of("genes", "Genes", caption, _headed(findings, _GENE_COLUMNS), rows, marked)
 
 
 def _variants(
@@ -96,25 +96,8 @@ def _variants(
         len(rows) < len(variants)
     )
     title = f"The variants of {clipped(gene['gene'])}"
-    return Listing(
-        f"variants-{rank}", title, caption, *_cells(findings, _VARIANT_COLUMNS, rows), [False] * len(rows)
-    )
+    return Listing.of(f"variants-{rank}", title, caption, _headed(findings, _VARIANT_COLUMNS), rows)
 
 
-def _cells(
-    findings: RareFindings,
-    columns: Mapping[str, tuple[str, Callable[[Any], str]]],
-    rows: Sequence[Mapping[str, Any]],
-) -> tuple[list[tuple[str, bool]], list[list[tuple[str, object]]]]:
-    shown = {name: how for name, how in columns.items() if any(row.get(name) is not None for row in rows)}
-    heads = [
-        ("Events" if name == "cases" and not findings.task.classes else head, write is not _TEXT)
-        for name, (head, write) in shown.items()
-    ]
-    return heads, [
-        [
-            ("", "") if row[name] is None else (write(row[name]), "" if write is _TEXT else row[name])
-            for name, (_, write) in shown.items()
-        ]
-        for row in rows
-    ]
+def _headed(findings: RareFindings, columns: Columns) -> Columns:
+    return {**columns, "cases": ("Cases" if findings.task.classes else "Events", WHOLE)}

@@ -24,7 +24,7 @@ from weald._models.data import ModelData
 from weald._models.markers import Effects
 from weald._runtime.resources import Resources
 from weald._study.breeding.findings import CrossFindings
-from weald._traits.id_lists import read_sample_list
+from weald._traits.id_lists import Ids, read_sample_list
 from weald._traits.options import TextOptions
 
 _UNPLACED = 0.2  # a larger share of markers without a place is worth a warning
@@ -34,8 +34,8 @@ _UNPLACED = 0.2  # a larger share of markers without a place is worth a warning
 class CrossPlan:
     """Each field is a flag."""
 
-    parents: StrPath | None = None
-    mates: StrPath | None = None
+    parents: StrPath | Ids | None = None
+    mates: StrPath | Ids | None = None
     progeny: Progeny | None = None
     selected: float = 0.1
     index: str | None = None
