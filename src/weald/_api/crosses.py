@@ -1,5 +1,6 @@
 """`weald.crosses`: the ranked crosses, from the inputs to the files."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +53,14 @@ class CrossesResult(Reported[CrossFindings]):
 def crosses(model: Any, inputs: Any, *, out: StrPath | None = None, **options: Any) -> CrossesResult:
     """Rank the crosses among some candidates by their usefulness.
 
-    `model` is a path, or the `model` of a result of `blup` or `fit`. `inputs` are the candidates' genotypes.
+    `model` is a path, or a result of `blup` or `fit`, or its `model`. `inputs` are the candidates' genotypes.
     The `options` are the flags of `weald crosses`, with underscores for dashes.
 
         weald.crosses(result.model, "lines.vcf.gz", index={"yield": 2, "height": -1}).crosses.slice(0, 5)
     """
+    model = getattr(model, "model", model)
+    if not isinstance(model, Model | str | os.PathLike | None):
+        raise InputError(f"`model` is a path, or a result of `blup` or `fit`, not a {type(model).__name__}.")
     keywords, inputs = Keywords("crosses", options, KEYWORDS), as_paths(inputs)
     words = [
         "MODEL" if isinstance(model, Model) else model,

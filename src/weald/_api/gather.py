@@ -1,5 +1,6 @@
 """`weald.gather`: one result from runs of `assoc` that shared a null model."""
 
+import os
 from functools import cache, partial
 from typing import Any
 
@@ -38,8 +39,10 @@ def gather(prefixes: Any, *, out: StrPath | None = None, **options: Any) -> Any:
 def run_gather(
     prefixes: Any, keywords: Keywords, out: StrPath | None, command: str, from_shell: bool = True
 ) -> Any:
-    if not (isinstance(prefixes, list) and prefixes):
-        raise InputError("Give the prefix of each run of `assoc` that is to be joined.")
+    if not (
+        isinstance(prefixes, list) and prefixes and all(isinstance(x, str | os.PathLike) for x in prefixes)
+    ):
+        raise InputError("Give the prefix, which was its `out`, of each run of `assoc` that is to be joined.")
     prefixes, extra, settings = (
         list(map(prefix_of, prefixes)),
         keywords.record(ExtraFiles),

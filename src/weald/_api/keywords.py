@@ -2,10 +2,13 @@
 
 import numbers
 import os
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, TypeVar
+
+import pyarrow as pa
 
 from weald._errors import InputError, flag
 from weald._genotypes.formats.finding import is_genotype_file
@@ -40,6 +43,7 @@ _COUNTS = {
 _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0, "hwe": 1.0, "min_info": 1.0}
 _LISTS = ("covar_name", "covar_categorical", "na_values", "environment")
 _FILE_LISTS = ("keep", "remove", "extract", "exclude")
+_PATHS = ("genes", "kinship", "null", "map", "bgen_sample", "anno_file", "set_list", "mask_def", "set_by_all")
 _COLUMNS = ("label", "pheno_name", "id_column", "families", "weights", "time", "cv_by", "interaction")
 
 
@@ -84,6 +88,10 @@ def _checked(name: str, value: Any) -> Any:
         return tuple(value) if len(value) > 1 else next(iter(value), None)
     if name in (*_FILE_LISTS, "parents", "mates") and not isinstance(value, str | os.PathLike):
         return Ids.of(value, name)
+    if name == "signals" and not isinstance(value, str | os.PathLike):
+        return _signals(value)
+    if name in _PATHS and not isinstance(value, str | os.PathLike):
+        raise InputError(f"`{name}` takes a path, not a {type(value).__name__}.")
     if name in ("index", "time") and isinstance(value, Mapping):
         return ",".join(f"{key}={own}" for key, own in value.items()) or None
     if name == "index" and not isinstance(value, str):
@@ -108,6 +116,13 @@ def _checked(name: str, value: Any) -> Any:
     return value
 
 
+def _signals(given: Any) -> Ids:
+    """Of a result's `loci`, in any library's frame, the leads that do more than rank high."""
+    if hasattr(given, "columns") and {"variant", "status"} <= set((loci := pa.table(given)).column_names):
+        given = [row["variant"] for row in loci.to_pylist() if row["status"] != "ranked"]
+    return Ids.of(given, "signals")
+
+
 def as_paths(inputs: Any) -> Any:
     """One path, or a collection of them, as a list. Data in memory stays as it is."""
     if isinstance(inputs, str | os.PathLike):
@@ -127,6 +142,10 @@ def _for_json(value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, Ids):
+        return (
+            f"{len(value.ids):,} IDs in memory, with the checksum {zlib.crc32(repr(value.ids).encode()):08x}"
+        )
     if isinstance(value, list | tuple):
         return list(map(_for_json, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

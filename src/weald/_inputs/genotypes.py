@@ -188,7 +188,8 @@ def _genotypes(inputs: Any, chosen: GenotypeInput, resources: Resources, options
             )
     if not isinstance(inputs, Genotypes):
         raise InputError(
-            f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}."
+            f"Genotypes are paths or what `read_genotypes` returns, not a {type(inputs).__name__}. Save "
+            "a table of calls as CSV, and give that path with `map`."
         )
     if reading := [
         name for name in ("region", "dosages", "bgen_sample", "bgen_ref", "map") if getattr(chosen, name)

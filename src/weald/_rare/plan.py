@@ -6,6 +6,7 @@ from typing import Any
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._inputs.genotypes import require_file
+from weald._traits.id_lists import Ids
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +17,7 @@ class RarePlan:
     set_list: StrPath | None = None
     mask_def: StrPath | None = None
     aaf_bins: Any = (0.01,)
-    signals: StrPath | None = None
+    signals: StrPath | Ids | None = None
 
     def __post_init__(self) -> None:
         for name in ("anno_file", "set_list", "mask_def", "signals"):

@@ -19,6 +19,12 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "\N{MINUS SIGN}")
 
 
+def fixed(value: float, decimals: int) -> str:
+    """With so many decimals, as a column's numbers should have."""
+    text = f"{value:z,.{max(decimals, 0)}f}" if math.isfinite(value) else "NA"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
@@ -41,7 +47,7 @@ def adjustments(findings: Studied) -> list[str]:
 def first_genes(genes: str, count: int = 2) -> str:
     """The nearest of a locus's genes. The loci file has the rest."""
     names = genes.split(",")
-    return ",".join(names[:count]) + ",…" * (len(names) > count)
+    return ", ".join(names[:count]) + ", …" * (len(names) > count)
 
 
 def aligned(rows: list[dict[str, str]]) -> list[str]:

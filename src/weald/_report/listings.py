@@ -27,6 +27,7 @@ _COLUMNS: Columns = {
     "variant": ("Variant", TEXT),
     "chrom": ("Chr", TEXT),
     "pos": ("Position", WHOLE),
+    "genes": ("Genes", TEXT),
     "status": ("Status", TEXT),
     "variants": ("Variants", WHOLE),
     "span": ("Span (kb)", "{:,.1f}".format),
@@ -46,7 +47,6 @@ _COLUMNS: Columns = {
     "p_interaction": ("p of interaction", P_VALUE),
     "q": ("q", P_VALUE),
     "p_genome": ("Family-wise p", P_VALUE),
-    "genes": ("Genes", TEXT),
     "class": ("Class", TEXT),
     "samples": ("Samples", WHOLE),
     "recall": ("Classified correctly", "{:.1%}".format),
@@ -74,7 +74,8 @@ def signals(findings: Findings) -> Listing | None:
     caption += f" These are the first {len(rows):,} of {total:,}." * (total > len(rows))
     rows = [{"rank": at, **row, "q": None} for at, row in enumerate(rows, 1)]
     marked = [row["status"] == "resolved" for row in rows]
-    marked = [] if all(marked) else marked
+    if all(marked):
+        rows, marked = [row | {"status": None} for row in rows], []
     caption += " Shaded rows have a credible set." * any(marked)
     return Listing.of("signals", "Signals", caption, _COLUMNS, rows, marked)
 
@@ -154,6 +155,6 @@ def _with_leads(loci: pa.Table, ranking: pa.Table) -> list[dict[str, Any]]:
     for row, lead in zip(rows, ranking.take(lead_rows(loci, ranking)).to_pylist(), strict=True):
         frequency = lead["maf"] if "maf" in lead else min(lead["alt_freq"], 1 - lead["alt_freq"])
         row |= {"span": (row["end"] - row["start"]) / 1000, "maf": frequency}
-        row["genes"] = row.get("genes") and first_genes(row["genes"])
+        row["genes"] = row.get("genes") and first_genes(row["genes"], 1 + (len(row["genes"]) < 16))
         row["alleles"] = f"{clipped(lead['ref'], 8)}/{clipped(lead['alt'], 8)}" if "beta" in row else None
     return rows

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -116,7 +117,14 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters["with_flags"] = _with_flags
     return environment
+
+
+def _with_flags(sentence: str) -> Markup:
+    """A browser would break a line within a flag such as --trees."""
+    parts = re.split(r"(?<!\S)(--[a-z][a-z0-9-]*)", sentence)
+    return Markup().join(Markup("<span>{}</span>").format(x) if at % 2 else x for at, x in enumerate(parts))
 
 
 @cache

@@ -64,6 +64,8 @@ def _among_relatives(findings: Findings) -> list[str]:
     )
     for key, apart in details.get("gblup_new_families", {}).items():
         name, among = FIGURES[key], members[0].accuracy[key]
+        if f"{apart:.3f}" == f"{among:.3f}":
+            return []
         return [f"{said} With relatives left out too, GBLUP's {name} is {apart:.3f} in place of {among:.3f}."]
     return [f"{said} For new families, give --families or --cv-by."]
 

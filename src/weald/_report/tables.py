@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-from weald._report.formatting import clipped, number
+from weald._report.formatting import clipped, fixed, number
 
 Writer = Callable[[Any], str]
 Columns = Mapping[str, tuple[str, Writer]]
@@ -18,7 +18,7 @@ P_VALUE: Writer = partial(number, digits=2)
 
 @dataclass(frozen=True)
 class Aligned:
-    """A writer of numbers with the same decimals all down a column: so many `digits` of a typical one."""
+    """A writer of numbers with the same decimals all down a column: so many `digits` of a large one."""
 
     digits: int = 3
 
@@ -27,12 +27,11 @@ class Aligned:
 
     def among(self, values: Sequence[float]) -> Writer:
         sizes = sorted(abs(value) for value in values if value and math.isfinite(value))
-        if not sizes or not 1e-4 <= (typical := sizes[len(sizes) // 2]) <= sizes[-1] < min(
+        if not sizes or not 1e-4 <= (typical := sizes[len(sizes) * 3 // 4]) <= sizes[-1] < min(
             1e9, 1e3 * typical
         ):
             return self
-        decimals = max(0, self.digits - 1 - math.floor(math.log10(typical)))
-        return lambda x: f"{x:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}") if math.isfinite(x) else "NA"
+        return partial(fixed, decimals=self.digits - 1 - math.floor(math.log10(typical)))
 
 
 NUMBER, ERROR = Aligned(), Aligned(2)

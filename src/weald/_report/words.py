@@ -95,7 +95,11 @@ def effect(findings: Findings, variant: dict[str, Any]) -> str:
     odds, low, high = (
         number(float(x), 3) for x in np.exp(np.clip(beta + error * np.array([0, -1.96, 1.96]), -99, 99))
     )
-    what = "the hazard by" if labels is None else f"the odds of {clipped(labels[1])!r} by"
+    what = (
+        "the hazard by"
+        if labels is None
+        else f"the odds of {clipped(findings.trait)} = {clipped(labels[1])} by"
+    )
     change = f"multiplies {what} {odds}"
     return f"Each {allele} allele {change} (95% interval {low} to {high})."
 

@@ -78,8 +78,7 @@ class SavedTraits:
         genes = None if path is None else read_genes(path, contigs_of(genotypes.variants))
         lists = [*self.chosen.lists("extract"), *self.chosen.lists("exclude")]
         paths = [*genotypes.files, *(own for own in lists if not isinstance(own, Ids))]
-        data: list[Any] = [genotypes.shape, list(map(file_stamp, filter(os.path.isfile, paths)))]
-        data += [own.ids for own in lists if isinstance(own, Ids)]
+        data = [genotypes.shape, list(map(file_stamp, filter(os.path.isfile, paths)))]
         if not (isinstance(self.inputs, list) and genotypes.on_disk):
             data.append(genotypes.stats(self.runs.resources.engine).fingerprint)
         for run, listed in zip(self.runs.started(genes), self.listed, strict=True):

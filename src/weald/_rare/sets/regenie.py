@@ -16,6 +16,7 @@ from weald._inputs.notes import Notes
 from weald._opening import bad_line, explained, read_lines
 from weald._rare.sets.gene_sets import Entries
 from weald._rare.sets.naming import find_variants, matches
+from weald._traits.id_lists import Ids
 
 _VARIANT_HEADS = ("variant", "variantid", "id", "snp", "rsid", "marker")
 _HEADS = {*_VARIANT_HEADS, "gene", "set", "mask", "name", "maskname", "genename"}
@@ -87,15 +88,18 @@ def read_masks(path: StrPath) -> dict[str, list[str]]:
     return masks
 
 
-def read_signals(path: StrPath, sources: Sequence[Genotypes], notes: Notes) -> tuple[int, np.ndarray]:
+def read_signals(path: StrPath | Ids, sources: Sequence[Genotypes], notes: Notes) -> tuple[int, np.ndarray]:
     """The number of the source that has most of a file's variants, and their rows in it.
 
     The file lists IDs, or is a table that starts with them. Of a `loci.tsv`, the loci that only rank high are
     left out, and so are those on other contigs than the first source's.
     """
-    with explained(path):
-        lines = (line.replace('"', "").strip() for _, line in read_lines(path))
-        rows = [re.split(r"[\s,]+", line) for line in lines if line]
+    if isinstance(path, Ids):
+        rows = [["variant"], *([name] for name in path.ids)]
+    else:
+        with explained(path):
+            lines = (line.replace('"', "").strip() for _, line in read_lines(path))
+            rows = [re.split(r"[\s,]+", line) for line in lines if line]
     if rows and plain_name(rows[0][0]) in _VARIANT_HEADS:
         is_loci, contigs = rows[0][1:2] == ["chrom"], set(map(plain_contig, contigs_of(sources[0].variants)))
         rows = [
@@ -107,4 +111,4 @@ def read_signals(path: StrPath, sources: Sequence[Genotypes], notes: Notes) -> t
             return 0, np.empty(0, int)
     names = pa.array([ESCAPED.sub("", name) for row in rows for name in row if name], pa.string())
     source = int(np.argmax([len(matches(names, own.names)[0]) for own in sources]))
-    return source, np.unique(find_variants(path, names, sources[source], notes)[1])
+    return source, np.unique(find_variants(str(path), names, sources[source], notes)[1])

@@ -20,7 +20,7 @@ from weald._report.drawing.plots import (
     new_axes,
 )
 from weald._report.drawing.scales import Scale
-from weald._report.formatting import number, printable
+from weald._report.formatting import fixed, printable
 from weald._study.breeding.findings import BlupFindings, CrossFindings
 
 _BEST, _MARKED, _MOST_NAMED, _MOST_NUMBERED = 40, 20, 40, 12
@@ -67,7 +67,7 @@ def correlations(findings: BlupFindings) -> Plot | None:
         rows, columns = np.nonzero(shades == shade)
         axes.boxes((columns - 0.48, rows - 0.48), (columns + 0.48, rows + 0.48), diverging(shade))
     for (row, column), value in np.ndenumerate(matrix) if count <= _MOST_NUMBERED else ():
-        text, colour = number(round(value, 2), 2), "#ffffff" if abs(value) > 0.75 else INK
+        text, colour = fixed(value, 2), "#ffffff" if abs(value) > 0.75 else INK
         axes.text(column, row, text, min(9, 68 / count), colour=colour)
     ticks = [(-1, "\N{MINUS SIGN}1"), (0, "0"), (1, "1")]
     bar = Axes(

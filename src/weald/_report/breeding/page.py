@@ -10,7 +10,7 @@ from weald._files import StrPath
 from weald._report.breeding import figures, words
 from weald._report.breeding.ranks import Ranks, steadiness
 from weald._report.drawing.plots import Plot
-from weald._report.formatting import clipped, counted
+from weald._report.formatting import clipped, counted, fixed
 from weald._report.listings import MOST_ROWS
 from weald._report.page import FigureFiles, write_page
 from weald._report.tables import ERROR, NUMBER, TEXT, WHOLE, Listing, Writer
@@ -74,7 +74,7 @@ def _crosses(findings: CrossFindings, count: int, caption: str) -> Listing:
         "SD": (table["sd"], NUMBER),
         "Usefulness": (table["usefulness"], NUMBER),
     }
-    columns["Kinship"] = table["kinship"], lambda x: f"{x:z.2f}".replace("-", "\N{MINUS SIGN}")
+    columns["Kinship"] = table["kinship"], lambda kinship: fixed(kinship, 2)
     caption += " A kinship of 0 is that of an average pair, and 1 about that of an individual with itself."
     return _listing("best-crosses", "The most useful crosses", caption, columns)
 

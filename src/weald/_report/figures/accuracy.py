@@ -1,13 +1,18 @@
 """How well the forest predicts the samples that its trees did not see."""
 
+from collections.abc import Mapping
+from itertools import cycle
+
 import numpy as np
 
 from weald._ranking.ranking import ForestFindings
-from weald._report.drawing.marks import DASHED
-from weald._report.drawing.plots import COLOURS, DARK, GREY, Plot, new_axes
+from weald._report.drawing.axes import Axes
+from weald._report.drawing.marks import DASHED, Figure
+from weald._report.drawing.plots import COLOURS, DARK, GREY, HALF, Plot, new_axes
 from weald._report.drawing.scales import Scale
 from weald._report.formatting import printable
 from weald._report.measures import Scored, largest_classes
+from weald._stats.survival import FollowUp
 from weald._study.findings import Findings
 
 
@@ -74,18 +79,23 @@ def survival(findings: Findings) -> Plot | None:
         return None
     risk = findings.forest.out_of_bag[:, 0]
     order = np.argsort(risk, kind="stable")[: np.count_nonzero(~np.isnan(risk))]
-    curves = [
-        [own[:: len(rows) // 500 + 1] for own in findings.follow_up[rows].kaplan_meier()]
-        for rows in np.array_split(order, 3)
-        if len(rows)
-    ]
-    across = Scale.around("Time", 0, *(times for times, _ in curves), start=0)
-    axes = new_axes(across, Scale("Share without the event", 0, 1.02))
-    for name, (times, shares), colour in zip(("Low", "Middle", "High"), curves, COLOURS, strict=False):
-        steps = np.repeat([0, *times], 2)[1:], np.repeat([1, *shares], 2)[:-1]
-        axes.line(*steps, colour, label=f"{name} risk")
-    axes.key_inside(is_left=True)
+    thirds = zip(("Low risk", "Middle risk", "High risk"), np.array_split(order, 3), strict=True)
+    groups = {name: findings.follow_up[rows] for name, rows in thirds if len(rows)}
+    axes = survival_curves(Figure(HALF, 3.4), (0.8, 0.55, HALF - 0.25, 3.25), groups)
     caption = (
         "Kaplan-Meier curves of the three thirds of the samples, by a risk score that had not seen them."
     )
     return Plot("survival", "Survival by predicted risk", caption, axes.figure)
+
+
+def survival_curves(
+    figure: Figure, box: tuple[float, float, float, float], groups: Mapping[str, FollowUp]
+) -> Axes:
+    """A panel with each group's Kaplan-Meier curve."""
+    across = Scale.around("Time", 0, *(own.times for own in groups.values()), start=0)
+    axes = Axes(figure, box, across, Scale("Share without the event", 0, 1.02))
+    for (name, own), colour in zip(groups.items(), cycle(COLOURS)):
+        times, shares = (x[:: -(len(x) // 500 + 1)][::-1] for x in own.kaplan_meier())  # the last stays
+        axes.line(np.repeat([0, *times], 2)[1:], np.repeat([1, *shares], 2)[:-1], colour, label=name)
+    axes.key_inside(is_left=True)
+    return axes

@@ -75,6 +75,9 @@ def components(findings: Findings) -> Plot | None:
 def _trait_groups(findings: Findings) -> list[tuple[str, str, np.ndarray]]:
     """A colour, a name and a mask for each class, or for each third of a measured trait."""
     observed, labels = findings.observed, findings.task.labels
+    if findings.follow_up is not None:
+        events = findings.follow_up.events
+        return [(COLOURS[0], "censored", ~events), (COLOURS[1], "had the event", events)]
     if labels is None:
         low, high = np.quantile(observed, [1 / 3, 2 / 3])
         return [

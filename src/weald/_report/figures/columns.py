@@ -33,5 +33,5 @@ def bars(findings: Findings) -> Plot:
         left=0.2 + max(text_width(name, FONT_SIZE) for name in names) / POINTS,
     )
     axes.boxes((0, places - 0.33), (lengths, places + 0.33), COLOURS[0])
-    caption = f"The first {len(names)} of {len(findings.ranking):,}."
+    caption = f"The first {len(names)} of {len(findings.ranking):,}." * (len(names) < len(findings.ranking))
     return Plot("bars", "The most important columns", caption, axes.figure)

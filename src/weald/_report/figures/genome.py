@@ -79,7 +79,8 @@ def _laid_out(chromosome: np.ndarray, pos: np.ndarray) -> tuple[np.ndarray, np.n
     order = np.lexsort((pos, chromosome))
     starts = np.diff(chromosome[order], prepend=-1) > 0
     gaps = np.maximum(np.diff(pos[order], prepend=0), 1.0)
-    np.minimum(gaps, 20 * np.quantile(gaps[~starts], 0.99) if not starts.all() else 1.0, out=gaps)
+    usual = 0.99 if len(pos) >= 1000 else 0.75  # of the gaps; among a few, even one is over a hundredth
+    np.minimum(gaps, 20 * np.quantile(gaps[~starts], usual) if not starts.all() else 1.0, out=gaps)
     gaps[starts] = 0
     gaps[starts] = max(1.0, gaps.sum() * min(0.01, 0.2 / starts.sum()))
     distance, along = np.cumsum(gaps, out=gaps), np.empty(len(pos), np.float32)
@@ -109,8 +110,8 @@ def manhattan(findings: Findings, layout: Layout) -> Plot | None:
     strict = -np.log10(LEVEL / np.count_nonzero(~np.isnan(p)))
     axes, shown = _variants_along(findings, layout, heights, log_p_scale(strict, heights), named)
     axes.level(strict, DARK, DASHED, f"Bonferroni {LEVEL}")
-    if (q <= LEVEL).any():
-        axes.level(heights[q <= LEVEL].min(), COLOURS[1], DOTTED, f"q = {LEVEL}")
+    if (lowest := heights[q <= LEVEL].min(initial=np.inf)) < strict:
+        axes.level(lowest, COLOURS[1], DOTTED, f"q = {LEVEL}")
     leads = lead_rows(loci, findings.ranking)
     axes.symbols(layout.along[leads], heights[leads], DIAMOND, LEAD, 5, "signal")
     axes.key_below()

@@ -17,6 +17,7 @@ from weald._report.drawing.plots import (
     log_p_scale,
 )
 from weald._report.drawing.scales import Scale
+from weald._report.figures.accuracy import survival_curves
 from weald._report.figures.genome import position_on
 from weald._report.formatting import number, printable
 from weald._report.measures import floats, largest_classes
@@ -107,6 +108,12 @@ def _by_genotype(
     groups, places = [findings.observed[calls == count] for count in counts], np.arange(len(counts))
     ref, alt = printable(lead["ref"], 4), printable(lead["alt"], 4)
     names = ["/".join([ref] * (2 - n) + [alt] * n) if view.ploidy == 2 else str(n) for n in counts]
+    if (follow_up := findings.follow_up) is not None:
+        named = zip(names, groups, counts, strict=True)
+        survival_curves(
+            figure, box, {f"{name} ({len(own):,})": follow_up[calls == n] for name, own, n in named}
+        )
+        return "Kaplan-Meier curves"
     across = Scale.of_names(
         printable(lead["variant"], 32),
         [f"{name}\n{len(group):,}" for name, group in zip(names, groups, strict=True)],
@@ -121,7 +128,8 @@ def _by_genotype(
         return "trait's median, quartiles and range (without outliers)"
     shown = [1] if len(labels) == 2 else largest_classes(findings.observed, len(COLOURS))
     tops = np.cumsum([np.zeros(len(groups)), *([np.mean(own == k) for own in groups] for k in shown)], axis=0)
-    title = f"Share that is {printable(labels[1], 14)}" if len(labels) == 2 else "Share of samples"
+    case = f"Share with {printable(findings.trait, 12)} = {printable(labels[-1], 10)}"
+    title = case if len(labels) == 2 else "Share of samples"
     axes = Axes(figure, box, across, Scale.around(title, tops, start=0))
     for own, colour, base, top in zip(shown, COLOURS, tops, tops[1:], strict=False):
         axes.boxes((left, base), (right, top), colour, printable(labels[own], 7) * (len(labels) > 2))

@@ -22,7 +22,7 @@ from weald._report.drawing.plots import (
 )
 from weald._report.drawing.scales import Scale
 from weald._report.figures.genome import Layout
-from weald._report.formatting import clipped, number, printable
+from weald._report.formatting import clipped, fixed, number, printable
 from weald._stats.significance import LEVEL
 from weald._study.pairs.tested import CELLS, Pairs
 from weald._tasks import Task
@@ -106,7 +106,7 @@ def _draw_cells(axes: Axes, row: dict[str, Any], is_share: bool) -> None:
         axes.boxes((x - 0.485, y - 0.485), (x + 0.485, y + 0.485), diverging(gap) if is_counted else PALE)
         colour = "#ffffff" if is_counted and abs(gap) > 0.75 else INK
         if size:
-            text = f"{mean:.0%}" if is_share else number(round(mean, decimals), 7)
+            text = f"{mean:.0%}" if is_share else fixed(mean, decimals) if decimals < 7 else number(mean)
             axes.text(x, y + 0.08, text, min(11, 72 / len(text)), colour=colour)
             axes.text(x, y - 0.2, f"n = {size:,}", 7, colour=colour)
 

@@ -21,7 +21,6 @@ def write_report(findings: PairFindings, path: StrPath, figures: FigureFiles | N
         figures,
         title=clipped(findings.trait, 80),
         sizes=[
-            "Pairs of variants",
             counted(len(findings.observed), "sample"),
             counted(findings.scanned, "variant"),
             counted(pairs.tested, "pair"),

@@ -60,8 +60,10 @@ def qq(findings: RareFindings) -> Plot | None:
     return Plot("qq", "QQ plot of the genes", caption, qq_axes(p).figure)
 
 
-def along_gene(gene: Mapping[str, Any], variants: Sequence[Mapping[str, Any]], rank: int) -> Plot:
-    """`variants` are its rows of `drivers.tsv`."""
+def along_gene(
+    gene: Mapping[str, Any], variants: Sequence[Mapping[str, Any]], rank: int, kinds: Sequence[str]
+) -> Plot:
+    """`variants` are its rows of `drivers.tsv`. `kinds` are all genes' categories, in the colours' order."""
     variants = [row for row in variants if row["p"] is not None]
     has_signs = all(row["beta"] is not None for row in variants)
     x, carriers = (np.array([row[name] for row in variants]) for name in ("pos", "carriers"))
@@ -74,7 +76,7 @@ def along_gene(gene: Mapping[str, Any], variants: Sequence[Mapping[str, Any]], r
     axes.segments((x, 0), (x, y), GREY, 0.7)
     categories = np.array([row["category"] for row in variants])
     sizes = np.sqrt(12 + 130 * carriers / carriers.max(initial=10)).round(1)
-    for name, colour in zip(kinds := dict.fromkeys(categories.tolist()), cycle(COLOURS)):
+    for name, colour in zip(kinds, cycle(COLOURS)):
         for at, size in enumerate(np.unique(sizes[categories == name]).tolist()):
             own = (categories == name) & (sizes == size)
             axes.dots(x[own], y[own], colour, size, printable(name, 20) * (len(kinds) > 1 and not at))

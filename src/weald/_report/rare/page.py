@@ -44,8 +44,9 @@ def write_report(findings: RareFindings, path: StrPath, figures: FigureFiles | N
         for row in rows[: max(findings.significant, 1)][:_MOST_VIEWS]
     ]
     overview, check = drawn.manhattan(findings), drawn.qq(findings)
+    kinds = list(dict.fromkeys(own["category"] for _, variants in explained for own in variants))
     views = [
-        (drawn.along_gene(row, variants, rank), _variants(findings, row, variants, rank))
+        (drawn.along_gene(row, variants, rank, kinds), _variants(findings, row, variants, rank))
         for rank, (row, variants) in enumerate(explained, 1)
         if variants
     ]
@@ -56,7 +57,6 @@ def write_report(findings: RareFindings, path: StrPath, figures: FigureFiles | N
         figures,
         title=clipped(findings.trait, 80),
         sizes=[
-            "Genes' rare variants",
             counted(len(findings.observed), "sample"),
             counted(findings.variants, "rare variant"),
             counted(len(findings.genes), "gene"),

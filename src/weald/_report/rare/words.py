@@ -42,8 +42,7 @@ def summary(findings: RareFindings) -> list[str]:
     if best and not findings.notes.settings.get("signals") and not findings.condition:
         sentences.append(
             "Rare variants can echo a common one nearby. To rule that out, give --signals with the "
-            "loci.tsv of "
-            "`weald assoc --maf 0.01`."
+            "loci.tsv of weald assoc --maf 0.01."
         )
     return sentences
 
