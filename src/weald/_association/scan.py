@@ -21,6 +21,7 @@ from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.solvers import Exact
 from weald._random import draw, permutation, stream
+from weald._runtime.progress import Steps
 from weald._runtime.resources import Resources
 from weald.imru import ThreadsEngine
 from weald.imru._once import once
@@ -77,11 +78,13 @@ def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources:
         count = min(len(pieces), engine.workers * (1 if engine.remote else 4))
         parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]
         scanner = _Scanner({at: null.traits[at] for at in numbers}, genotypes, shuffling, resources.threads)
-        for at, variants, rows, null_p in once(
-            engine, "test variants", parts, scanner, operator.add, genotypes.files
-        ):
+        with resources.progress("Testing variants") as report:
+            scanner.steps = Steps(report, len(pieces))
+            results = once(engine, "test variants", parts, scanner, operator.add, genotypes.files)
+        for at, variants, rows, null_p in results:
             found[at].rows[variants] = rows
             np.minimum(found[at].null_p, null_p, out=found[at].null_p)
+        del results  # before the next traits' take their room
     return found
 
 
@@ -94,10 +97,11 @@ class _Scanner:
         self._traits, self._genotypes, self._shuffling, self._threads = traits, genotypes, shuffling, threads
         self._testers = {at: Tester(trait) for at, trait in traits.items()}
         self._scorers: dict[tuple[int, bool], list[Any]] = {}
+        self.steps = Steps()
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         with one_blas_thread():
-            return [result for piece in pieces for result in self._test(*piece)]
+            return [result for piece in self.steps.each(pieces) for result in self._test(*piece)]
 
     def _test(self, segment: int, is_sex: bool, variants: np.ndarray) -> list[Any]:
         numbers = [at for at, trait in self._traits.items() if trait.sampled.serves(is_sex)]

@@ -20,6 +20,7 @@ from weald._rare.relatedness import Sketch
 from weald._rare.scores import CarrierScorer
 from weald._rare.sets.gene_sets import RareSets
 from weald._rare.tests import P_NAMES, Gene, GeneTester, gene_p
+from weald._runtime.progress import Steps
 from weald._runtime.resources import Resources
 from weald.imru import ThreadsEngine
 from weald.imru._once import once
@@ -61,23 +62,23 @@ def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resou
     engine = ThreadsEngine(1) if is_factored else engine_for(genotypes, resources.engine)
     count = min(len(pieces), engine.workers)
     parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]
-    found = once(
-        engine,
-        "test genes",
-        parts,
-        _Scanner(traits, segments, genotypes, sets),
-        operator.add,
-        genotypes.files,
-    )
+    with resources.progress("Testing genes") as report:
+        scanner = _Scanner(traits, segments, genotypes, sets, Steps(report, len(pieces)))
+        found = once(engine, "test genes", parts, scanner, operator.add, genotypes.files)
     return [TestedGene(*own) for own in sorted(found, key=lambda own: own[0])]
 
 
 class _Scanner:
     def __init__(
-        self, traits: Sequence[TraitNull], segments: Segments, genotypes: Genotypes, sets: RareSets
+        self,
+        traits: Sequence[TraitNull],
+        segments: Segments,
+        genotypes: Genotypes,
+        sets: RareSets,
+        steps: Steps,
     ) -> None:
         self._traits, self._segments, self._genotypes, self._sets = traits, segments, genotypes, sets
-        self._testers = [GeneTester(trait) for trait in traits]
+        self._testers, self._steps = [GeneTester(trait) for trait in traits], steps
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         results, last, models = [], None, list[tuple[GeneTester, CarrierScorer]]()
@@ -88,7 +89,7 @@ class _Scanner:
                 else None
                 for own in self._traits
             ]
-            for segment, is_sex, numbers in pieces:
+            for segment, is_sex, numbers in self._steps.each(pieces):
                 if last != (last := (segment, is_sex)):
                     models.clear()  # before the next take their room
                     models += [

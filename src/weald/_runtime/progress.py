@@ -3,17 +3,17 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 from numba.core import event
 
 from weald._log import ALWAYS_SHOWN, log
 
 Report = Callable[[float, float], None]
+Step = TypeVar("Step")
 FIRST_LINE_SECONDS = 10.0
 LONGEST_SILENCE_SECONDS = 600.0
 _LEAST_SECONDS = 2.0  # reports come in bursts, so a shorter time shows no pace
@@ -55,15 +55,22 @@ def progress(title: str, bar: bool = True) -> Iterator[Report]:
             yield in_lines(title, estimate)
 
 
-def in_steps(report: Report, total: int) -> Callable[[], None]:
-    """A function to call after each of so many steps, from any thread."""
-    done, lock = count(1), threading.Lock()
+class Steps:
+    """Reports so many steps of work, each done by any thread. On a cluster's worker it reports nothing."""
 
-    def step() -> None:
-        with lock:
-            report(next(done), total)
+    def __init__(self, report: Report | None = None, total: int = 0) -> None:
+        self._report, self._total, self._done, self._lock = report, total, 0, threading.Lock()
 
-    return step
+    def each(self, steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            yield step
+            with self._lock:
+                self._done += 1
+                if self._report is not None:
+                    self._report(self._done, self._total)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Steps, ()
 
 
 @contextmanager
