@@ -1,5 +1,6 @@
 """`weald null`, `assoc --null`, `gather` and `--kinship GENOTYPES`: fit once, and test anywhere."""
 
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ from studies import read_summary, read_tsv, write_csv
 import weald
 from weald import InputError
 from weald._errors import RunError
+from weald._study.saved.parts import load_part
 from weald._study.scanning import Scanning
 
 SAMPLES, SITES = 360, sites(1200)
@@ -318,3 +320,46 @@ def test_the_stored_null_models_and_part_open(solver):
     np.testing.assert_allclose(found.assoc["p"], [float(row["p"]) for row in expected], rtol=0.01)
     if solver == "exact":
         assert weald.gather([folder / "run"]).assoc["p"].to_pylist() == [float(row["p"]) for row in expected]
+
+
+def test_gather_adds_up_the_runs_counts_and_keeps_the_null_models_once(cohort, tmp_path):
+    traits = cohort.traits | {"all_traits": False, "pheno_name": "weight"}
+    null = weald.null(cohort.array, **traits, maf=0.2, out=tmp_path / "model")
+    for name, region in (("a", "1,2,3"), ("b", "4,5,6")):
+        weald.assoc(cohort.imputed, null=null, region=region, maf=0.2, out=tmp_path / name)
+    once = weald.assoc(cohort.imputed, null=null, maf=0.2)._findings.notes.filtered
+    assert sum(count > 0 and "--maf" in phrase for count, phrase in once) == 2
+    assert weald.gather([tmp_path / "a", tmp_path / "b"])._findings.notes.filtered == once
+
+
+def test_a_part_of_each_version_knows_which_counts_are_its_own():
+    for path in (STORED / "null-v1" / "run.part", STORED / "part-v2" / "run.part"):
+        part = load_part(path)
+        phrases = [phrase for _, phrase in part.described.notes.filtered]
+        assert 0 <= part.own_counts < len(phrases)
+        assert ["null model" in own for own in phrases] == [
+            at >= part.own_counts for at in range(len(phrases))
+        ]
+    assert len(weald.gather([STORED / "part-v2" / "run"]).assoc) == len(part.tables.variants)
+
+
+def test_gather_names_genes_as_assoc_does(cohort, model, parts, save):
+    chrom, pos = SITES[251][:2]
+    genes = save(f"{chrom}\t{pos - 50}\t{pos + 50}\tCAUSE\n", "genes.bed")
+    once = weald.assoc(cohort.imputed, null=model, pheno_name="height", permutations=19, genes=genes)
+    joined = weald.gather(parts, genes=genes)
+    assert joined.loci.column_names == once.loci.column_names
+    assert joined.loci["genes"].to_pylist() == once.loci["genes"].to_pylist()
+    assert "CAUSE" in joined.loci["genes"].to_pylist()
+    assert [own.genes for own in joined._findings.views] == [own.genes for own in once._findings.views]
+
+
+def test_the_assembly_reaches_the_gathered_metadata(cohort, model, tmp_path):
+    vcf = Path(write_vcf(tmp_path / "b37.vcf", cohort.codes[:200], variants=SITES[:200]))
+    first, rest = re.sub(r"##contig.*\n", "", vcf.read_text()).split("\n", 1)
+    vcf.write_text(f"{first}\n##contig=<ID=1,length=249250621>\n{rest}")
+    weald.assoc(vcf, null=model, pheno_name="height", out=tmp_path / "one")
+    vcf.unlink()
+    for given, expected in ((None, "GRCh37"), ("GRCh37.p13", "GRCh37.p13")):
+        weald.gather(tmp_path / "one", partial=True, sumstats=True, assembly=given, out=tmp_path / expected)
+        assert f'genome_assembly: "{expected}"' in (tmp_path / f"{expected}.ssf.tsv.gz-meta.yaml").read_text()

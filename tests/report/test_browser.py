@@ -74,7 +74,7 @@ def test_the_loci_sort_by_value_in_both_directions(show):
     assert sorted_by("Importance", "Variant") == ascending
     assert sorted_by("Importance", "Variant") == ascending[::-1]
     assert sorted_by("Chr", "Chr")[-3:] == ["2", "7", "10"]
-    assert sorted_by("Genes", "Genes")[:3] == ["EDAR,CCDC138", "OCA2", ""]
+    assert sorted_by("Genes", "Genes")[:3] == ["EDAR, CCDC138", "OCA2", ""]
 
 
 def test_names_from_files_stay_text(show):

@@ -39,7 +39,7 @@ def test_a_study_of_classes_starts_with_its_findings_and_has_every_part(page):
     right = np.mean(found.forest.out_of_bag.argmax(axis=1) == found.observed)
     parts = [
         "3 loci are significant across the genome",
-        "The most important locus in the forest is led by rs2407, at 10:6,018,500 (genes: EDAR,CCDC138).",
+        "The most important locus in the forest is led by rs2407, at 10:6,018,500 (genes: EDAR, CCDC138).",
         f"{right:.1%} of the samples are classified correctly",
         f"The AUC is {roc_auc_score(found.observed, found.forest.out_of_bag[:, 1]):.3f}",
         "adjusted for age, sex and 2 principal components",

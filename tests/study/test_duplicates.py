@@ -107,3 +107,14 @@ def test_the_search_finds_the_pairs_that_comparing_all_does(seed, count):
     is_near = (np.abs(counts[:, None] - counts) > 0).mean(axis=2) < 0.05
     found = Sketch.of(genotypes[np.r_[:30, SAMPLES - 10 : SAMPLES + count]]).pairs
     assert found.T.tolist() == np.argwhere(np.triu(is_near, 1)).tolist()
+
+
+@pytest.mark.parametrize(("errors", "said"), [(0.002, True), (0.04, False)])
+def test_only_samples_with_the_same_calls_are_called_clones(caplog, errors, said):
+    """Sister lines of rice differ in a few calls of a hundred, which is as close as a copy with errors."""
+    genotypes, who = repeated(20, errors=errors)
+    assert Sketch.of(genotypes).pairs.shape[1] >= 15
+    with caplog.at_level("INFO", "weald"):
+        assert len(used(genotypes, y=noise(len(who)))) == len(who)
+    claims = [line.split()[0] for line in caplog.messages if "the calls of another" in line]
+    assert claims == ["20"] * said

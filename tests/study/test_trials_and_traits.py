@@ -60,7 +60,7 @@ def test_replicates_give_the_result_of_their_means():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "give --replicates to use their mean, or --environment"),
+        ({}, "Give --environment trial to fit that out .*, or --replicates"),
         ({"replicates": True, "covar_name": "trial"}, "needs one value a sample"),
         ({"environment": "y"}, "both the trait and"),
         ({"environment": "trail"}, "trail"),

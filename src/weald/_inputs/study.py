@@ -145,7 +145,7 @@ class StudyInputs:
         notes = Notes(
             files | {"Trait": pheno.name} | ({"Covariates": covar.name} if covar else {}), [*read.counts]
         )
-        notes.details |= stated_assembly(read.genotypes.files)
+        notes.details |= stated_assembly(self._inputs)
         time = self._time_to(traits.pheno_name)
         trait, trial = self._trait(traits, time is not None, notes)
         amounts = self._amounts(time)

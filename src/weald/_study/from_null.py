@@ -105,7 +105,7 @@ class SavedTraits:
         ]
         notes.settings |= self.runs.settings_of(run, described.trait, described.task)
         notes.details.pop("missing_calls", None)
-        notes.details |= stated_assembly(genotypes.files)
+        notes.details |= stated_assembly(self.inputs)
         notes.chromosomes = chromosomes_of(genotypes)
         note_haploid_calls(genotypes, notes)
 

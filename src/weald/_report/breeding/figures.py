@@ -42,7 +42,7 @@ def best_values(findings: BlupFindings) -> Plot:
         (~has_records, COLOURS[1], "without records"),
     ):
         axes.segments((places[own], low[own]), (places[own], high[own]), colour, 1)
-        axes.dots(places[own], values[own], colour, 5, name * (0 < has_records.sum() < len(rows)))
+        axes.dots(places[own], values[own], colour, 5, "" if own.all() else name)
     axes.key_above()
     return Plot(
         "values", "The highest values", "Each bar is a 90% interval. Zero is the population's mean.", figure
