@@ -61,3 +61,19 @@ def test_a_trial_sheet_is_told_its_own_column():
     rows = {"line": sample_ids(120) * 3, "plot": range(360), "site": np.repeat(["N", "S", "W"], 120)}
     with pytest.raises(InputError, match="Give --environment site to"):
         weald.assoc(GENOTYPES, pheno=rows | {"y": np.sin(np.arange(360))}, pheno_name="y")
+
+
+def test_all_traits_of_a_trial_sheet_are_its_measurements():
+    rows = {
+        "line": sample_ids(120) * 2,
+        "trial": np.repeat(["N", "S"], 120),
+        "year": np.repeat([2012, 2013], 120),
+    }
+    rows |= {
+        "group": ["dent", "flint"] * 120,
+        "y": np.sin(np.arange(240)),
+        "oil": np.cos(np.arange(240) ** 2),
+    }
+    options = {"pheno": rows, "all_traits": True, "environment": "trial"}
+    assert set(weald.blup(GENOTYPES, **options).blup["trait"].to_pylist()) == {"y", "oil"}
+    assert [own.summary["trait"] for own in weald.assoc(GENOTYPES, **options).values()] == ["y", "oil"]

@@ -80,7 +80,9 @@ def test_another_programs_flag_gets_a_pointer(cli, words, pointer):
 
 
 def test_every_pointer_leads_to_a_flag_and_a_command_that_exist():
-    own = {flag for name in COMMANDS for option in command(name).params for flag in option.opts}
+    own = {
+        flag for name in {*COMMANDS} - {"schema"} for option in command(name).params for flag in option.opts
+    }
     assert set(SYNONYMS) <= own
     assert own.isdisjoint([*ANSWERS, *" ".join(SYNONYMS.values()).split()])
     said = " ".join(ANSWERS.values()) + Path(next_steps.__file__).read_text()

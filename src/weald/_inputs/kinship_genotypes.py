@@ -26,8 +26,7 @@ def with_kinship_from(path: StrPath, read: Filtered, chosen: GenotypeInput, reso
         raise InputError(
             f"--kinship {path}: it lacks {len(lacking):,} of the {len(rows):,} tested samples, such as "
             f"{a_few(lacking)}. Its own are {a_few(other.samples.ids)}. Give genotypes of the same samples, "
-            "or "
-            "choose those that both files have with --keep."
+            "or choose those that both files have with --keep."
         )
     if lacking:
         log.warning(

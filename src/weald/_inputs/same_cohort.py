@@ -78,11 +78,9 @@ class CheckVariants:
         r = [size for pair in zip(first.T, second.T, strict=True) if (size := _agreement(*pair)) is not None]
         if len(r) >= _FEWEST_SHARED and np.median(r) < _AGREEING:
             raise InputError(
-                f"{source}: at the variants that it shares with the tested genotypes, samples of the same "
-                "ID have "
-                f"other calls (r = {np.median(r):.2f}). Check that both are of one cohort, and that each "
-                ".fam "
-                "or .sample file is the one that was written with its calls."
+                f"{source}: at the variants that it shares with the tested genotypes, samples of the same ID "
+                f"have other calls (r = {np.median(r):.2f}). Check that both are of one cohort, and that "
+                "each .fam or .sample file is the one that was written with its calls."
             )
 
     def _check_map(self, genotypes: Genotypes, source: str) -> None:

@@ -28,7 +28,7 @@ from weald._inputs.kinship_genotypes import with_kinship_from
 from weald._inputs.notes import Notes
 from weald._inputs.outcomes import cohort_of_trait, with_amounts
 from weald._inputs.times import Times, warn_of_times
-from weald._inputs.trials import Trial, read_trial
+from weald._inputs.trials import Trial, measurements, read_trial
 from weald._log import log, muted
 from weald._runtime.resources import Resources
 from weald._stats.covariates import without_redundant
@@ -115,7 +115,8 @@ class StudyInputs:
         named += [traits.families] if traits.families else []
         taken = columns_named(file, [each for each in named if each.upper() != "FID"])
         taken += ["SEX"] * ("PAT" in file.names)
-        if not (names := [each for each in data_columns(file, text.id_column) if each not in taken]):
+        names = [each for each in data_columns(file, text.id_column) if each not in taken]
+        if not (names := measurements(file, names) if traits.has_repeats else names):
             raise InputError(f"{file.name}: no column is left to be a trait, among {a_few(file.names)}.")
         warn_of_times(names)
         return names

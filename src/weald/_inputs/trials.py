@@ -108,13 +108,25 @@ def other_columns(
     """Those that could name the trials: by their name, or since they hold words."""
     named = [*traits.covar_name, *traits.covar_categorical, traits.families or ""]
     taken = set(map(plain_name, [trait, *named, *name_parts(named)]))
+    names = [name for name in data_columns(file, text.id_column, samples) if plain_name(name) not in taken]
+    return _describing(file, names)[:_MOST_COLUMNS]
+
+
+def _describing(file: TableFile, names: Sequence[str]) -> list[str]:
     words = {file.names[at] for at in file.layout.text - file.layout.numeric}
     return [
         name
-        for name in data_columns(file, text.id_column, samples)
-        if (plain := plain_name(name)) not in taken
-        if name in words or TRIAL_NAME.fullmatch(plain) or PLACE_OR_TIME.fullmatch(plain)
-    ][:_MOST_COLUMNS]
+        for name in names
+        if name in words or TRIAL_NAME.fullmatch(plain := plain_name(name)) or PLACE_OR_TIME.fullmatch(plain)
+    ]
+
+
+def measurements(file: TableFile, names: Sequence[str]) -> list[str]:
+    """For --all-traits on a trial sheet, which also has columns that describe the plots and lines."""
+    others = _describing(file, names)
+    if others:
+        log.info(f"These are no measurements, and so no traits: {a_few(others, 20)}.")
+    return [name for name in names if name not in others]
 
 
 def trial_columns(column: Column, others: Sequence[str]) -> list[str]:

@@ -63,8 +63,7 @@ def _columns(file: TableFile, table: pa.Table) -> list[int]:
         return [1, 2, 3]
     raise InputError(
         f"{file.name}: a pedigree has a column for the individual and one for each parent, but it is not "
-        "clear "
-        f"which of {a_few(file.names, 8)} those are. Head them id, sire and dam."
+        f"clear which of {a_few(file.names, 8)} those are. Head them id, sire and dam."
     )
 
 

@@ -14,7 +14,7 @@ from weald._frames.table_file import TableFile
 from weald._frames.text.head import plain_name
 from weald._genotypes.source import Samples
 from weald._inputs.notes import Notes
-from weald._inputs.trials import in_one_unit, other_columns, trial_columns, with_environments
+from weald._inputs.trials import in_one_unit, measurements, other_columns, trial_columns, with_environments
 from weald._log import log
 from weald._traits.options import TextOptions, TraitInput
 from weald._traits.reading import columns_named, data_columns, name_parts, read_covariates, trait_name
@@ -66,6 +66,7 @@ class PlotReader:
         taken = [*factors, *covariates, *group]
         if self.all_traits:
             traits = [name for name in data_columns(file, self.text.id_column, everyone) if name not in taken]
+            traits = measurements(file, traits) if given.has_repeats else traits
         elif self.wanted:
             traits = columns_named(file, self.wanted)
         else:
@@ -192,8 +193,7 @@ def _environments(
     if len(names) * traits > MOST_COLUMNS:
         raise InputError(
             f"{traits:,} traits in {len(names):,} environments are more than the {MOST_COLUMNS} that one "
-            "model "
-            "takes. Fit fewer traits, or give the trials to --covar-categorical with --replicates."
+            "model takes. Fit fewer traits, or give the trials to --covar-categorical with --replicates."
         )
     return names, found
 

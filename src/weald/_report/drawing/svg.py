@@ -21,7 +21,8 @@ def document(figure: Figure, title: str) -> str:
     attributes = (
         f' xmlns="http://www.w3.org/2000/svg" width="{figure.width:g}in" height="{figure.height:g}in"'
     )
-    return str(element(figure, title, f'{attributes} font-family="Helvetica, Arial, sans-serif"')) + "\n"
+    drawn = element(figure, title, f'{attributes} font-family="Helvetica, Arial, sans-serif"')
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{drawn}\n'
 
 
 def _written(mark: Mark) -> str:

@@ -55,8 +55,7 @@ def _explained(findings: RareFindings, row: Mapping[str, Any]) -> str:
     )
     said = (
         f"{clipped(row['gene'])} (p = {number(row['p'], 2)}) rests on {counted(row['variants'], 'variant')} "
-        "in "
-        f"{counted(row['carriers'], 'carrier')}{among}."
+        f"in {counted(row['carriers'], 'carrier')}{among}."
     )
     left_out = [own for own in drivers_of(findings, row["gene"]) if own["p_without"] is not None]
     if row["variants"] > 1 and left_out:
@@ -93,13 +92,10 @@ def methods(findings: RareFindings) -> list[str]:
     ]
     tests = (
         "Each mask and frequency bin of a gene had a burden test, SKAT (Wu and others, 2011) and ACAT-V "
-        "(Liu and "
-        "others, 2019), with weights of Beta(1, 25). For SKAT and ACAT-V, variants with at most "
+        "(Liu and others, 2019), with weights of Beta(1, 25). For SKAT and ACAT-V, variants with at most "
         f"{COLLAPSED_COPIES} copies were collapsed into one, and SKAT was also run without that. Each score "
-        "was "
-        "judged by the distribution that so few carriers can give. A missing call counted as the variant's "
-        "mean. "
-        "A gene's p joins all its tests by Cauchy's combination, and q is Benjamini and Hochberg's false "
-        "discovery rate over the genes."
+        "was judged by the distribution that so few carriers can give. A missing call counted as the "
+        "variant's mean. A gene's p joins all its tests by Cauchy's combination, and q is Benjamini and "
+        "Hochberg's false discovery rate over the genes."
     )
     return [" ".join(first), tests]

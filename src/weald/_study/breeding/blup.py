@@ -159,8 +159,7 @@ class BlupStudy:
             return genotypes, pa.array(names, pa.string()), None
         if len(names) > MOST_DENSE:
             raise InputError(
-                f"A single step takes at most {MOST_DENSE:,} genotyped samples. "
-                "Use --keep, or leave "
+                f"A single step takes at most {MOST_DENSE:,} genotyped samples. Use --keep, or leave "
                 "--pedigree out."
             )
         return genotypes, *read_pedigree(self.pedigree, names, text, self.notes)
@@ -218,9 +217,8 @@ class BlupStudy:
         )
         if places > 1:
             self.notes.add_method(
-                "Covariances between environments were free, but drawn a little towards equal ones. A "
-                "value has "
-                "the individual's own effect beside its additive part, which alone is passed on."
+                "Covariances between environments were free, but drawn a little towards equal ones. A value "
+                "has the individual's own effect beside its additive part, which alone is passed on."
             )
         shares = fit.covariances[-1].diagonal() / fit.covariances.sum(axis=0).diagonal()
         if (shares < 0.01).any():

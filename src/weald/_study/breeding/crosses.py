@@ -68,8 +68,7 @@ class Goal:
         if not additive or model.task.classes > 2:
             raise InputError(
                 "Crosses need one effect for each marker, and this model has none. Fit it with weald blup, "
-                "or "
-                "with weald fit --model gblup."
+                "or with weald fit --model gblup."
             )
         member = max(additive, key=lambda pair: pair[0])[1]
         assert member.effects is not None and member.fixed is not None
@@ -161,8 +160,7 @@ class CrossStudy:
         if len(sparse := rows[(calls[:, rows] != MISSING_CODE).mean(axis=0) < LEAST_SHARE]):
             self.notes.warn(
                 f"{len(sparse):,} candidates lack most calls, so their crosses look more average than they "
-                "are: "
-                f"{a_few(genotypes.samples.ids[at] for at in sparse)}. Impute them, or leave them out."
+                f"are: {a_few(genotypes.samples.ids[at] for at in sparse)}. Impute them, or leave them out."
             )
         phases = stated_phases(paths, genotypes, match.rows) if (calls == 1).any() else None
         if phases is not None:
