@@ -74,6 +74,6 @@ def test_all_traits_of_a_trial_sheet_are_its_measurements():
         "y": np.sin(np.arange(240)),
         "oil": np.cos(np.arange(240) ** 2),
     }
-    options = {"pheno": rows, "all_traits": True, "environment": "trial"}
+    options = {"pheno": rows | {"block": np.arange(240) % 7}, "all_traits": True, "environment": "trial"}
     assert set(weald.blup(GENOTYPES, **options).blup["trait"].to_pylist()) == {"y", "oil"}
     assert [own.summary["trait"] for own in weald.assoc(GENOTYPES, **options).values()] == ["y", "oil"]

@@ -13,7 +13,7 @@ from weald._genotypes.source import Samples, sample_names
 from weald._inputs.notes import Notes
 from weald._log import log
 from weald._stats.line_means import MOST_ENVIRONMENTS, LineMeans, line_means, unit_factors
-from weald._traits.id_columns import PLACE_OR_TIME, TRIAL_NAME
+from weald._traits.id_columns import PLACE_OR_TIME, PLOT_NAME, TRIAL_NAME
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import Trait, columns_named, data_columns, name_parts, trait_name
 from weald._traits.sheet import Sheet, join, open_sheet
@@ -124,6 +124,7 @@ def _describing(file: TableFile, names: Sequence[str]) -> list[str]:
 def measurements(file: TableFile, names: Sequence[str]) -> list[str]:
     """For --all-traits on a trial sheet, which also has columns that describe the plots and lines."""
     others = _describing(file, names)
+    others += [name for name in names if name not in others and PLOT_NAME.fullmatch(plain_name(name))]
     if others:
         log.info(f"These are no measurements, and so no traits: {a_few(others, 20)}.")
     return [name for name in names if name not in others]

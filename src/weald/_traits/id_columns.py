@@ -15,7 +15,7 @@ PLACE_OR_TIME = re.compile(
     r"(site|loc|location|place|station|field|year|yr|season|siteyear|locyear)(name|id|no|code)?"
 )
 """Columns of a field book, by their `plain_name`."""
-_PLOT_NAME = re.compile(r"(plot|rep|replicate|replication|block|row|col|column|range|pen)(id|no|number)?")
+PLOT_NAME = re.compile(r"(plot|rep|replicate|replication|block|row|col|column|range|pen)(id|no|number)?")
 _RELATIVE = re.compile(r"parent|sire|dam|father|mother|^[pm]at$|^p[12]$|male|tester|fid|family|check")
 
 
@@ -42,7 +42,7 @@ def _by_name(file: TableFile, names: list[str]) -> int:
     # A table need not start in a spreadsheet's first column.
     columns = first_rows(file) if 0 in file.layout.unnamed else []
     first = next((index for index, cells in enumerate(columns) if any(cells)), 0)
-    is_of_plot = any(kind.fullmatch(names[first]) for kind in (TRIAL_NAME, PLACE_OR_TIME, _PLOT_NAME))
+    is_of_plot = any(kind.fullmatch(names[first]) for kind in (TRIAL_NAME, PLACE_OR_TIME, PLOT_NAME))
     return next((names.index(name) for name in LINE_NAMES if is_of_plot and name in names), first)
 
 
@@ -87,7 +87,7 @@ def _possible_rivals(file: TableFile, own: int, index: SampleIndex) -> Sequence[
         return () if file.layout.header or index.has_families else range(own)
     part = file.spans[0].part
     is_index = (
-        isinstance(part, ArrowPart) and part.has_index and not own and not _PLOT_NAME.fullmatch(names[0])
+        isinstance(part, ArrowPart) and part.has_index and not own and not PLOT_NAME.fullmatch(names[0])
     )
     if is_index or (names[own] in ID_NAMES and names[own] != "id"):
         return [at for at, name in enumerate(names) if name in (*ID_NAMES, *LINE_NAMES)]
