@@ -2,13 +2,17 @@
 
 import numbers
 import os
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
+import pyarrow as pa
+
 from weald._errors import InputError, flag
 from weald._genotypes.formats.finding import is_genotype_file
+from weald._traits.id_lists import Ids
 from weald.records._regions import join_regions
 
 Record = TypeVar("Record")
@@ -39,6 +43,7 @@ _COUNTS = {
 _SHARES = {"maf": 0.5, "geno": 1.0, "mind": 1.0, "hwe": 1.0, "min_info": 1.0}
 _LISTS = ("covar_name", "covar_categorical", "na_values", "environment")
 _FILE_LISTS = ("keep", "remove", "extract", "exclude")
+_PATHS = ("genes", "kinship", "null", "map", "bgen_sample", "anno_file", "set_list", "mask_def", "set_by_all")
 _COLUMNS = ("label", "pheno_name", "id_column", "families", "weights", "time", "cv_by", "interaction")
 
 
@@ -81,9 +86,22 @@ def _checked(name: str, value: Any) -> Any:
         return (value,) if isinstance(value, str) else tuple(value)
     if name in _FILE_LISTS and isinstance(value, list | tuple):
         return tuple(value) if len(value) > 1 else next(iter(value), None)
+    if name in (*_FILE_LISTS, "parents", "mates") and not isinstance(value, str | os.PathLike):
+        return Ids.of(value, name)
+    if name == "signals" and not isinstance(value, str | os.PathLike):
+        return _signals(value)
+    if name in _PATHS and not isinstance(value, str | os.PathLike):
+        raise InputError(f"`{name}` takes a path, not a {type(value).__name__}.")
+    if name in ("index", "time") and isinstance(value, Mapping):
+        return ",".join(f"{key}={own}" for key, own in value.items()) or None
+    if name == "index" and not isinstance(value, str):
+        raise InputError(
+            f"`index` is a dict of weights by trait, or text such as 'yield=2,height=-1', not {value!r}."
+        )
     if name == "region" and isinstance(value, list | tuple):
         return join_regions(value)
-    if name == "pheno_name" and isinstance(value, list | tuple) and all(isinstance(x, str) for x in value):
+    is_many = isinstance(value, Collection) and not isinstance(value, str)
+    if name == "pheno_name" and is_many and all(isinstance(x, str) for x in value):
         return tuple(value) or None
     if name in _COLUMNS and not isinstance(value, str):
         raise InputError(f"`{name}` is the name of one column, not a {type(value).__name__}.")
@@ -96,6 +114,13 @@ def _checked(name: str, value: Any) -> Any:
     if name in _SHARES and not (isinstance(value, numbers.Real) and 0 <= float(value) <= _SHARES[name]):
         raise InputError(f"{flag(name)} is a share from 0 to {_SHARES[name]:g}, not {value!r}.")
     return value
+
+
+def _signals(given: Any) -> Ids:
+    """Of a result's `loci`, in any library's frame, the leads that do more than rank high."""
+    if hasattr(given, "columns") and {"variant", "status"} <= set((loci := pa.table(given)).column_names):
+        given = [row["variant"] for row in loci.to_pylist() if row["status"] != "ranked"]
+    return Ids.of(given, "signals")
 
 
 def as_paths(inputs: Any) -> Any:
@@ -117,6 +142,10 @@ def _for_json(value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, Ids):
+        return (
+            f"{len(value.ids):,} IDs in memory, with the checksum {zlib.crc32(repr(value.ids).encode()):08x}"
+        )
     if isinstance(value, list | tuple):
         return list(map(_for_json, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

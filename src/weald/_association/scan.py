@@ -23,6 +23,7 @@ from weald._mixed.relatedness import Relatedness
 from weald._mixed.segments import Segments
 from weald._mixed.solvers import Exact
 from weald._random import draw, permutation, stream
+from weald._runtime.progress import Steps
 from weald._runtime.resources import Resources
 from weald.imru import ThreadsEngine
 from weald.imru._once import once
@@ -84,11 +85,13 @@ def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources:
         scanner = _Scanner(
             {at: null.traits[at] for at in numbers}, null.segments, genotypes, shuffling, resources.threads
         )
-        for at, variants, rows, null_p in once(
-            engine, "test variants", parts, scanner, operator.add, genotypes.files
-        ):
+        with resources.progress("Testing variants") as report:
+            scanner.steps = Steps(report, len(pieces))
+            results = once(engine, "test variants", parts, scanner, operator.add, genotypes.files)
+        for at, variants, rows, null_p in results:
             found[at].rows[variants] = rows
             np.minimum(found[at].null_p, null_p, out=found[at].null_p)
+        del results  # before the next traits' take their room
     return found
 
 
@@ -107,10 +110,11 @@ class _Scanner:
         self._testers = {at: Tester(trait) for at, trait in traits.items()}
         self._relatedness = {at: Relatedness(trait, segments) for at, trait in traits.items()}
         self._scorers: dict[tuple[int, bool], list[Any]] = {}
+        self.steps = Steps()
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         with one_blas_thread():
-            return [result for piece in pieces for result in self._test(*piece)]
+            return [result for piece in self.steps.each(pieces) for result in self._test(*piece)]
 
     def _test(self, segment: int, is_sex: bool, variants: np.ndarray) -> list[Any]:
         numbers = [at for at, trait in self._traits.items() if trait.sampled.serves(is_sex)]

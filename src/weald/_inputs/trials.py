@@ -13,7 +13,7 @@ from weald._genotypes.source import Samples, sample_names
 from weald._inputs.notes import Notes
 from weald._log import log
 from weald._stats.line_means import MOST_ENVIRONMENTS, LineMeans, line_means, unit_factors
-from weald._traits.id_columns import PLACE_OR_TIME, TRIAL_NAME
+from weald._traits.id_columns import PLACE_OR_TIME, PLOT_NAME, TRIAL_NAME
 from weald._traits.options import TextOptions, TraitCoding, TraitInput
 from weald._traits.reading import Trait, columns_named, data_columns, name_parts, trait_name
 from weald._traits.sheet import Sheet, join, open_sheet
@@ -108,13 +108,26 @@ def other_columns(
     """Those that could name the trials: by their name, or since they hold words."""
     named = [*traits.covar_name, *traits.covar_categorical, traits.families or ""]
     taken = set(map(plain_name, [trait, *named, *name_parts(named)]))
+    names = [name for name in data_columns(file, text.id_column, samples) if plain_name(name) not in taken]
+    return _describing(file, names)[:_MOST_COLUMNS]
+
+
+def _describing(file: TableFile, names: Sequence[str]) -> list[str]:
     words = {file.names[at] for at in file.layout.text - file.layout.numeric}
     return [
         name
-        for name in data_columns(file, text.id_column, samples)
-        if (plain := plain_name(name)) not in taken
-        if name in words or TRIAL_NAME.fullmatch(plain) or PLACE_OR_TIME.fullmatch(plain)
-    ][:_MOST_COLUMNS]
+        for name in names
+        if name in words or TRIAL_NAME.fullmatch(plain := plain_name(name)) or PLACE_OR_TIME.fullmatch(plain)
+    ]
+
+
+def measurements(file: TableFile, names: Sequence[str]) -> list[str]:
+    """For --all-traits on a trial sheet, which also has columns that describe the plots and lines."""
+    others = _describing(file, names)
+    others += [name for name in names if name not in others and PLOT_NAME.fullmatch(plain_name(name))]
+    if others:
+        log.info(f"These are no measurements, and so no traits: {a_few(others, 20)}.")
+    return [name for name in names if name not in others]
 
 
 def trial_columns(column: Column, others: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
-"""`weald.blup` and `weald.crosses`: breeding values and crosses, from the inputs to the files."""
+"""`weald.blup`: breeding values, from the inputs to the files."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,30 +8,27 @@ import pyarrow as pa
 
 from weald._api.command import open_command, shell_command
 from weald._api.keywords import Keywords, as_paths, fields_of
-from weald._api.predict import Model, load_model
-from weald._api.results import ExtraFiles, Place, Reported
+from weald._api.predict import Model
+from weald._api.results import REPORT_SUFFIXES, ExtraFiles, Place, Reported
 from weald._breeding.reading.plots import PlotReader, index_weights
 from weald._errors import InputError
 from weald._files import StrPath
 from weald._frames.writing import write_tsv
-from weald._genotypes.formats.registry import KnownNames
-from weald._inputs.genotypes import GenotypeInput, filtered_genotypes, require_file
+from weald._inputs.genotypes import GenotypeInput, name_of, require_file
 from weald._inputs.notes import Notes
 from weald._prediction.plan import PredictionPlan
+from weald._report import next_steps
 from weald._report.breeding import words
+from weald._report.breeding.page import write_values
 from weald._runtime.resources import Limits
 from weald._study.breeding.blup import BlupStudy
-from weald._study.breeding.crosses import CrossPlan, CrossStudy, Goal
-from weald._study.breeding.findings import BlupFindings, CrossFindings
+from weald._study.breeding.findings import BlupFindings
 from weald._traits.options import TextOptions, TraitInput
 from weald._traits.source import SheetSource
 
-_SHARED = fields_of(GenotypeInput, Limits) | {"figures": None}
-BLUP_KEYWORDS = fields_of(TraitInput, TextOptions) | _SHARED | {"pedigree": None, "index": None}
-BLUP_KEYWORDS |= {"all_traits": False, "cv": None, "cv_by": None, "cv_repeats": 1, "seed": 1}
-del BLUP_KEYWORDS["families"]  # the relationships stand for them
-CROSSES_KEYWORDS = fields_of(CrossPlan) | _SHARED | {"sheet": None, "na_values": ()}
-_SUFFIXES = ("summary.json", "html", "log", "figures/")
+KEYWORDS = fields_of(TraitInput, TextOptions, GenotypeInput, Limits) | {"pedigree": None, "index": None}
+KEYWORDS |= {"all_traits": False, "cv": None, "cv_by": None, "cv_repeats": 1, "seed": 1, "figures": None}
+del KEYWORDS["families"]  # the relationships stand for them
 
 
 class BlupResult(Reported[BlupFindings]):
@@ -73,48 +69,13 @@ class BlupResult(Reported[BlupFindings]):
             self.model.save(place("model"))
 
     def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.breeding.page import write_values  # with Matplotlib, which only writing needs
-
         write_values(self._findings, path, figures)
+
+    def _next_steps(self, out: StrPath) -> list[str]:
+        return next_steps.cross(out, self.model is not None)
 
     def __repr__(self) -> str:
         return "\n".join(words.values_in_terminal(self._findings))
-
-
-class CrossesResult(Reported[CrossFindings]):
-    """What `crosses` found."""
-
-    _MAIN = "crosses.tsv"
-
-    @property
-    def crosses(self) -> pa.Table:
-        """One row a cross, the most useful first, with the columns of `crosses.tsv`."""
-        return self._findings.table
-
-    def _write_tables(self, place: Place) -> None:
-        write_tsv(place("crosses.tsv"), self.crosses)
-
-    def _write_report(self, path: Path, figures: tuple[Path, str] | None) -> None:
-        from weald._report.breeding.page import write_crosses  # with Matplotlib, which only writing needs
-
-        write_crosses(self._findings, path, figures)
-
-    def __repr__(self) -> str:
-        return "\n".join(words.crosses_in_terminal(self._findings))
-
-
-def _with_index_as_text(options: dict[str, Any]) -> dict[str, Any]:
-    if isinstance(index := options.get("index"), Mapping):
-        return options | {"index": ",".join(f"{name}={weight}" for name, weight in index.items())}
-    if not isinstance(index, str | None):
-        raise InputError(
-            f"`index` is a dict of weights by trait, or text such as 'yield=2,height=-1', not {index!r}."
-        )
-    return options
-
-
-def _named(inputs: Any) -> str:
-    return ", ".join(map(str, inputs)) if isinstance(inputs, list) else "in memory"
 
 
 def blup(inputs: Any = None, *, out: StrPath | None = None, **options: Any) -> BlupResult:
@@ -127,7 +88,7 @@ def blup(inputs: Any = None, *, out: StrPath | None = None, **options: Any) -> B
         result.blup, result.components
     """
     keywords, inputs = (
-        Keywords("blup", _with_index_as_text(options), BLUP_KEYWORDS),
+        Keywords("blup", options, KEYWORDS),
         as_paths(() if inputs is None else inputs),
     )
     return run_blup(inputs, keywords, out, shell_command("blup", inputs, keywords, out))
@@ -136,7 +97,7 @@ def blup(inputs: Any = None, *, out: StrPath | None = None, **options: Any) -> B
 def run_blup(inputs: Any, keywords: Keywords, out: StrPath | None, command: str) -> BlupResult:
     given, has_genotypes = keywords.given, not isinstance(inputs, list) or bool(inputs)
     own = ["model", *["conflicts.tsv"] * ("pedigree" in given)] * has_genotypes
-    suffixes = ("blup.tsv", "components.tsv", "cv.tsv", *own, *_SUFFIXES)
+    suffixes = ("blup.tsv", "components.tsv", "cv.tsv", *own, *REPORT_SUFFIXES)
     with open_command(command, inputs, keywords, out, suffixes) as (resources, lines):
         if not has_genotypes and "pedigree" not in given:
             raise InputError("There is no input. Give one or more genotype files, --pedigree FILE, or both.")
@@ -146,7 +107,7 @@ def run_blup(inputs: Any, keywords: Keywords, out: StrPath | None, command: str)
         reader, extra = _plot_reader(keywords), keywords.record(ExtraFiles)
         pedigree = SheetSource.of(given["pedigree"], "pedigree") if "pedigree" in given else None
         sheets = {"Pedigree": pedigree, "Traits": reader.pheno, "Covariates": reader.covar}
-        files = {"Genotypes": _named(inputs)} if has_genotypes else {}
+        files = {"Genotypes": name_of(inputs)} if has_genotypes else {}
         notes = Notes(
             files | {role: own.name for role, own in sheets.items() if own}, settings=keywords.settings()
         )
@@ -178,53 +139,3 @@ def _plot_reader(keywords: Keywords) -> PlotReader:
     covar = None if traits.covar is None else SheetSource.of(traits.covar, "covar")
     text, pheno = keywords.record(TextOptions), SheetSource.of(traits.pheno, "pheno")
     return PlotReader(traits, wanted, all_traits, given.get("cv_by"), text, pheno, covar)
-
-
-def crosses(model: Any, inputs: Any, *, out: StrPath | None = None, **options: Any) -> CrossesResult:
-    """Rank the crosses among some candidates by their usefulness.
-
-    `model` is a path, or the `model` of a result of `blup` or `fit`. `inputs` are the candidates' genotypes.
-    The `options` are the flags of `weald crosses`, with underscores for dashes.
-
-        weald.crosses(result.model, "lines.vcf.gz", index={"yield": 2, "height": -1}).crosses.slice(0, 5)
-    """
-    keywords, inputs = Keywords("crosses", _with_index_as_text(options), CROSSES_KEYWORDS), as_paths(inputs)
-    words = [
-        "MODEL" if isinstance(model, Model) else model,
-        *(inputs if isinstance(inputs, list) else ["INPUT"]),
-    ]
-    return run_crosses(model, inputs, keywords, out, shell_command("crosses", words, keywords, out))
-
-
-def run_crosses(
-    model: Any, inputs: Any, keywords: Keywords, out: StrPath | None, command: str
-) -> CrossesResult:
-    read = [model, *(inputs if isinstance(inputs, list) else [inputs])]
-    with open_command(command, read, keywords, out, ("crosses.tsv", *_SUFFIXES)) as (resources, lines):
-        if model is None:
-            raise InputError("There is no model: `blup` gives one only with genotypes.")
-        plan, chosen, text = (
-            keywords.record(CrossPlan),
-            keywords.record(GenotypeInput),
-            keywords.record(TextOptions),
-        )
-        data, extra = (
-            (model if isinstance(model, Model) else load_model(model))._data,
-            keywords.record(ExtraFiles),
-        )
-        goal = Goal.of(data, plan.index)
-        assert data.variants is not None
-        known = KnownNames(
-            markers=frozenset(() if chosen.map is None else data.variants.table["id"].drop_null().to_pylist())
-        )
-        with resources.timed("read"):
-            found = filtered_genotypes(inputs, chosen, resources, empty_sites=True, text=text, known=known)
-        files = {
-            "Model": "in memory" if isinstance(model, Model) else str(model),
-            "Genotypes": _named(inputs),
-        }
-        notes = Notes(files, [*found.counts], settings=keywords.settings())
-        study = CrossStudy(data, found.genotypes, inputs, chosen.map, text, notes, resources)
-        result = CrossesResult(study.run(goal, plan, study.pools(plan)), extra)
-        result._finish(command, out, resources.seconds, lines)
-    return result
