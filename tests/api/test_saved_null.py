@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pysam
 import pytest
 from cohorts import sample_ids, write_plink, write_vcf
+from imru.faults import Meddler
 from paths import STORED
 from relatives import centred, family_codes, force_solver, held, heritable, sites
 from studies import read_summary, read_tsv, write_csv
@@ -20,6 +21,7 @@ from weald import InputError
 from weald._errors import RunError
 from weald._study.saved.parts import load_part
 from weald._study.scanning import Scanning
+from weald.imru import DaskEngine
 
 SAMPLES, SITES = 360, sites(1200)
 TRAITS = ["height", "weight", "ill"]
@@ -363,3 +365,24 @@ def test_the_assembly_reaches_the_gathered_metadata(cohort, model, tmp_path):
     for given, expected in ((None, "GRCh37"), ("GRCh37.p13", "GRCh37.p13")):
         weald.gather(tmp_path / "one", partial=True, sumstats=True, assembly=given, out=tmp_path / expected)
         assert f'genome_assembly: "{expected}"' in (tmp_path / f"{expected}.ssf.tsv.gz-meta.yaml").read_text()
+
+
+def test_a_cluster_that_loses_workers_gives_the_same_tables(cohort, monkeypatch, tmp_path):
+    """One worker is lost in the middle of a solve, and one while it resolves signals."""
+    pytest.importorskip("distributed")
+    force_solver(monkeypatch, "calls")
+    traits, fuse = (
+        cohort.traits | {"all_traits": False, "pheno_name": ["height", "weight"]},
+        tmp_path / "fuse",
+    )
+    expected = weald.assoc(cohort.imputed, null=weald.null(cohort.array, **traits, out=tmp_path / "here"))
+    with DaskEngine(workers=2) as engine:
+        fitting = Meddler(engine, {5: fuse.touch}, fuse, "products")
+        model = weald.null(cohort.array, **traits, engine=fitting, out=tmp_path / "there")
+        assert fitting.all_struck
+        testing = Meddler(engine, {1: fuse.touch}, fuse, "resolve signals")
+        found = weald.assoc(cohort.imputed, null=model, engine=testing)
+        assert testing.all_struck
+    for trait, own in expected.items():
+        assert len(own.loci)
+        assert_same(found[trait], own)

@@ -1,13 +1,10 @@
 """The mixed model for a measurement, against generalised least squares written out in full."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from relatives import centred, family_codes, force_solver, gls, held, heritable, kinship, reml, sheet, sites
 
 import weald
-from weald._mixed.covariance import Covariance, Eigenvectors, Projection
 from weald.imru import SequentialEngine
 
 COLUMNS = ("beta", "se", "p_additive", "p_genotypic")
@@ -174,28 +171,6 @@ def test_one_outlier_does_not_make_a_rare_genotype_significant():
     trait[0] = 15
     found = weald.assoc(genotypes, pheno=sheet(genotypes, y=trait))
     assert found.assoc["p"][10].as_py() > 1e-3 and not len(found.loci)
-
-
-def test_leading_directions_help_each_column_whichever_segment_it_leaves_out():
-    """Each of eight segments has one strong direction, which is gone while the segment is left out."""
-    rng, steps = np.random.default_rng(0), []
-    vectors, weak = np.linalg.qr(rng.normal(size=(200, 8)))[0], rng.random(200)
-    strengths = np.geomspace(50, 2000, 8) * (1 - np.eye(9, 8))
-
-    def matmat(rows, tested, rough):
-        steps.append(1)
-        return weak * rows + rows @ vectors * strengths[tested] @ vectors.T
-
-    within = vectors.T * weak @ vectors + strengths[:, None] * np.eye(8)
-    given = (
-        SimpleNamespace(matmat=matmat, preconditioners=None),
-        Projection(np.ones(200), np.ones(200), np.empty((0, 200))),
-        1,
-    )
-    asked = rng.normal(size=(8, 200)), 1e-6, np.arange(8)
-    plain, before = Covariance(*given).solve(*asked), len(steps)
-    assert Covariance(*given, Eigenvectors(vectors.T, within)).solve(*asked) == pytest.approx(plain, abs=1e-4)
-    assert len(steps) - before < 0.7 * before
 
 
 @pytest.mark.parametrize("solver", ["exact", "matrix", "calls"])

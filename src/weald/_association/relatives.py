@@ -17,7 +17,7 @@ from weald._memory import advise_size, format_size
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import MOST_DENSE, GenomicKinship, Kinship, MatrixKinship
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import MOST_EXACT
+from weald._mixed.solvers import MOST_EXACT, is_factored
 from weald._runtime.resources import LATER_NEEDS, Resources, held_memory
 
 MOST_VARIANTS = 200_000
@@ -68,10 +68,10 @@ class Relatives:
         if segments is None:
             return genome, None
         if len(rows) <= MOST_DENSE:
-            is_factored = len(rows) <= _MOST_WASTED * MOST_EXACT or not segments.left_out.any()
-            require_memory(len(rows), 1 + is_factored, resources)
+            may_factor = len(rows) <= _MOST_WASTED * MOST_EXACT or not segments.left_out.any()
+            require_memory(len(rows), 1 + may_factor, resources)
             matrix = kinship_matrix(variants, resources)
-        return genome, GenomicKinship(genome, matrix, pool)
+        return genome, GenomicKinship(genome, matrix, pool, not is_factored(segments, len(rows)))
 
     def describe(self, notes: Notes, is_whole: bool = False) -> None:
         """Tell the `notes` which kinship it is, and whether it `is_whole` for every test."""

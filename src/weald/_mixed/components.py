@@ -24,7 +24,8 @@ from weald.imru import Engine
 from weald.imru._once import once
 
 _MOST, _MOST_BYTES, _SAMPLES_A_COMPONENT = 2048, 1 << 30, 8
-_WINDOW, _SAMPLED, _SPARE = 2500, 2048, 8
+_WINDOW, _SPARE = 2500, 8
+_SAMPLED, _FEWEST_SAMPLED = 2048, 512  # samples that show the loadings
 _BLOCK, _ZERO, _DIGITS = 4096, 127, 2
 
 
@@ -161,7 +162,10 @@ def _of_windows(
 def _loadings(genotypes: Genotypes, calls: np.ndarray, means: np.ndarray, count: int) -> np.ndarray:
     """[count, variants]: roughly the leading ones, from some of the samples (Halko and others 2011)."""
     calls_a_byte = 1 if genotypes.scale else 4
-    chosen = evenly(np.arange(max(len(genotypes) // calls_a_byte, 1)), _SAMPLED // calls_a_byte)
+    chosen = evenly(
+        np.arange(max(len(genotypes) // calls_a_byte, 1)),
+        max(min(_SAMPLED, len(genotypes) // 8), _FEWEST_SAMPLED) // calls_a_byte,
+    )
     tables, ones = centred(allele_counts(genotypes), means), np.ones(calls_a_byte * len(chosen), np.float32)
     cells = expand(calls.take(chosen, axis=1), tables, ones)
     basis = random_signs(min(count + count // 4 + _SPARE, *cells.shape), cells.shape[1]).astype(np.float32)

@@ -12,7 +12,7 @@ from weald._mixed.kinship import GenomicKinship, Kinship, Subset, Tested
 
 _MOST_STEPS = 1000
 _MOST_DOUBLE = 2500  # samples, for a factor in float64
-_DISTINCT = 0.01  # a direction with less of its length left than this repeats the others
+_DISTINCT = 1e-6  # a direction with less of its length left than this repeats the others
 
 
 @dataclass(frozen=True)
@@ -71,33 +71,19 @@ class Eigenvectors:
 
     @classmethod
     def of_halves(cls, kinship: Subset, projection: Projection) -> list[Self]:
-        """Those that serve each half of the genome, and then the span of all that are known."""
+        """Those that serve each half of the genome."""
         whole = kinship.whole
         assert isinstance(whole, GenomicKinship)
         halves = [projection(own[:, kinship.rows] * projection.sqrt_precisions) for own in whole.eigenvectors]
-        halves = [_orthonormaliser(own, 1e-6) @ own for own in halves if len(own)]
-        both, edge, end = np.vstack(halves), len(halves[0]), len(halves[0]) + len(halves[1])
-        within, turns = (
-            whole.within(kinship.filled(both * projection.sqrt_precisions)),
-            _orthonormaliser(both),
-        )
-        found = [cls(both[own].copy(), within[:, own, own]) for own in np.s_[:edge, edge:end]]
-        return [*found, cls(turns @ both, turns @ within @ turns.T)]
-
-    def shrinkage(self, gamma: float) -> np.ndarray:
-        """For each tested segment, what to take off along the vectors to even out V.
-
-        It differs between segments, since one chromosome's linkage is a direction only while it is left in.
-        """
-        values, turns = np.linalg.eigh(self.within)
-        least = np.quantile(values[-1], 0.1)
-        shares = 1 - (1 + gamma * least) / (1 + gamma * np.maximum(values, least))
-        return turns * shares[:, None] @ turns.swapaxes(1, 2)
+        halves = [_orthonormaliser(own) @ own for own in halves]
+        within = whole.within(kinship.filled(np.vstack(halves) * projection.sqrt_precisions))
+        spans = np.s_[: len(halves[0]), len(halves[0]) :]
+        return [cls(own, within[:, span, span]) for own, span in zip(halves, spans, strict=True)]
 
 
-def _orthonormaliser(vectors: np.ndarray, floor: float = _DISTINCT) -> np.ndarray:
+def _orthonormaliser(vectors: np.ndarray) -> np.ndarray:
     overlaps, turns = np.linalg.eigh(vectors @ vectors.T)
-    kept = overlaps > floor * overlaps[-1]
+    kept = overlaps > _DISTINCT * overlaps[-1]
     return (turns[:, kept] / np.sqrt(overlaps[kept])).T
 
 
@@ -127,12 +113,11 @@ class _Progress:
 
 @dataclass(frozen=True)
 class Covariance:
-    """The kinship's components precondition the solves or, without them, its leading `eigenvectors`."""
+    """The kinship's components, if it has any, precondition the solves."""
 
     kinship: Kinship
     projection: Projection
     gamma: float
-    eigenvectors: Eigenvectors | None = None
 
     def solve(
         self, targets: np.ndarray, tolerance: Any, tested: Tested = None, rough: bool = False
@@ -162,19 +147,17 @@ class Covariance:
         tested = np.full(len(targets), -1) if tested is None else tested
         if not self.gamma or not len(targets):
             return targets.copy(), np.zeros_like(targets)
-        preconditioner = self._preconditioner()
-
-        def precondition(rows: Any) -> np.ndarray:
-            return preconditioner(residual[rows], tested[rows])
-
+        roots, covariates = self.projection.sqrt_precisions, self.projection.covariates
+        inverse = self.kinship.preconditioners and self.kinship.preconditioners(roots, covariates, self.gamma)
         solution, residual = np.zeros_like(targets), targets.copy()
         step, image = np.zeros_like(targets), np.zeros_like(targets)
         progress, rows = _Progress(np.vecdot(targets, targets)), np.arange(len(targets))
         for count in range(_MOST_STEPS):
             if not len(rows := rows[~is_enough(progress)[rows]]):
                 return solution, residual
-            own = precondition(rows)
-            if self.kinship.preconditioners:
+            own = residual[rows]
+            if inverse:
+                own = inverse(own, tested[rows])
                 progress.bound(rows, np.vecdot(residual[rows], own))
                 is_open = ~is_enough(progress)[rows]
                 rows, own = rows[is_open], own[is_open]
@@ -192,18 +175,6 @@ class Covariance:
             step[rows], image[rows] = own, own_image
             progress.add(rows, length * size, np.vecdot(left, left))
         raise RunError("The mixed model did not converge. Check the --kinship file, or give --kinship none.")
-
-    def _preconditioner(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        if self.kinship.preconditioners:
-            return self.kinship.preconditioners(
-                self.projection.sqrt_precisions, self.projection.covariates, self.gamma
-            )
-        if self.eigenvectors is None:
-            return lambda vectors, _: vectors
-        basis, shrinkage = self.eigenvectors.vectors, self.eigenvectors.shrinkage(self.gamma)
-        return lambda vectors, tested: (
-            vectors - np.einsum("kab,kb->ka", shrinkage[tested], vectors @ basis.T) @ basis
-        )
 
     def improve(
         self,

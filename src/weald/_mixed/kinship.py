@@ -1,10 +1,9 @@
 """K, the kinship: from calls, from a matrix, or a blend of two. It can leave a segment of the genome out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,7 +48,7 @@ class Kinship(ABC):
 
     @cached_property
     def preconditioners(self) -> Preconditioners | None:
-        """Only a kinship whose products take passes over the calls has any."""
+        """Only a kinship from calls has any."""
         return None
 
 
@@ -92,27 +91,32 @@ class Blend(Kinship):
 
 
 class GenomicKinship(Kinship):
-    """GG', scaled so that its diagonal averages 1. With a `matrix`, only what is left out takes the calls."""
+    """GG', scaled so that its diagonal averages 1. With a `matrix`, only what is left out takes the calls.
 
-    def __init__(self, genome: Genome, matrix: np.ndarray | None, pool: ThreadPoolExecutor) -> None:
+    Solves with a matrix are preconditioned only if it `is_iterated` on often.
+    """
+
+    def __init__(
+        self, genome: Genome, matrix: np.ndarray | None, pool: ThreadPoolExecutor, is_iterated: bool = False
+    ) -> None:
         self.variants = variants = genome.variants
         self.segments = segments = genome.segments
         self.segment_of, self.operator, self.is_dense = genome.segment_of, genome.operator, matrix is not None
         self.formed = None if matrix is None else MatrixKinship(matrix, pool)
-        self.has_components, self._engine, self._pool = matrix is None, genome.engine, pool
+        self.has_components, self._engine, self._pool = is_iterated or matrix is None, genome.engine, pool
         shares = np.bincount(self.segment_of, variants.moments.squares, len(segments.left_out))
         self.scales = np.maximum(~segments.left_out @ shares, 0.05 * variants.scale)
         """For each tested segment, what GG' is divided by."""
 
     def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
         tested = np.full(len(vectors), -1) if tested is None else tested
-        left_out = self.segments.left_out[tested]
+        left_out, digits = self.segments.left_out[tested], np.where(rough, 1, 2)
         if self.formed is None:
-            product = self.operator.gram(vectors, ~left_out, np.where(rough, 1, 2))
+            product = self.operator.gram(vectors, ~left_out, digits)
         else:
             product = self.formed.matmat(vectors) * self.variants.scale
             if left_out.any():
-                product -= self.operator.gram(vectors, left_out)
+                product -= self.operator.gram(vectors, left_out, digits)
         return product / self.scales[tested, None]
 
     def in_float64(self) -> Self:
@@ -167,60 +171,44 @@ class GenomicKinship(Kinship):
             variants.genotypes, variants.moments.means, self.segment_of, self._engine, self._pool
         )
 
-        def roughly(vectors: np.ndarray, uses: np.ndarray) -> np.ndarray:
+        count = min(_EIGENVECTORS, local.samples // 4)
+        uses = ((self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)).repeat(count, axis=0)
+
+        def roughly(vectors: np.ndarray) -> np.ndarray:
             return local.matmat(local.rmatmat(vectors) * uses[:, local.groups])
 
-        uses, vectors = self._power_steps(roughly, _POWER_STEPS)
+        vectors = np.tile(random_signs(count, local.samples), (2, 1))
+        for _ in range(_POWER_STEPS):
+            vectors = _orthonormal_halves(roughly(vectors))
         images = self.operator.gram(vectors, uses, 1)
         lacking = []
         for own, image, rough in zip(
-            *(np.vsplit(x, 2) for x in (vectors, images, roughly(vectors, uses))), strict=True
+            *(np.vsplit(x, 2) for x in (vectors, images, roughly(vectors))), strict=True
         ):
             values, turns = np.linalg.eigh(own @ (image - rough).T)
             is_clear = values > _CLEAR * np.vecdot(turns.T @ own, turns.T @ image)
             lacking.append((turns[:, is_clear] / np.sqrt(values[is_clear])).T @ (image - rough))
         local.append(np.vstack(lacking[: len(self.scales)]), self.segments.none)
-        _ = local.whole_gram  # once, before the traits need it
+        local.whole_gram  # noqa: B018  # once, before the traits need it
         return local, list(np.vsplit(_orthonormal_halves(images), 2))
-
-    def _power_steps(
-        self, times: Callable[[np.ndarray, np.ndarray], np.ndarray], steps: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The segments that each vector uses, and the vectors: those for one half and then the other's."""
-        samples = len(self.variants.genotypes)
-        count = min(_EIGENVECTORS, samples // 4)
-        uses = ((self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)).repeat(count, axis=0)
-        vectors = np.tile(random_signs(count, samples), (2, 1))
-        for _ in range(steps):
-            vectors = _orthonormal_halves(times(vectors, uses))
-        return uses, vectors
 
     @cached_property
     def eigenvectors(self) -> list[np.ndarray]:
         """For each half of the genome, roughly the leading ones of the other half's kinship.
 
         They show families and ancestry, and none of that half's own linkage. Each costs a scan as much as a
-        trait does, so a half takes only those that its own variants follow too. The others come last, and
-        only precondition the solves of a kinship that has no components.
+        trait does, so a half takes only those that its own variants follow too.
         """
-        if self.has_components:
-            halves = self._leading[1]
-        else:
-            halves = list(
-                np.vsplit(self._power_steps(partial(self.operator.gram, digits=1), _POWER_STEPS)[1], 2)
-            )
-        count = len(halves[0])
+        halves = self._leading[1]
         if len(self.scales) == 1:
-            return [*halves, halves[0][:0]]
-        kept, spare, squares = [], [], self.variants.moments.squares
+            return halves
+        kept, count, squares = [], len(halves[0]), self.variants.moments.squares
         for half, loads in enumerate(np.vsplit(self.operator.rmatmat(np.vstack(halves), 1), 2)):
             own = self.half_of[self.segment_of] == half
             values, turns = np.linalg.eigh(loads[:, own] @ loads[:, own].T / squares[own].sum())
             needed = max(int(np.sum(values > _FOLLOWED)), _FEWEST_EIGENVECTORS)
-            turned = halves[half] if 2 * needed > count else turns.T[::-1] @ halves[half]
-            kept.append(turned[: count if 2 * needed > count else needed])
-            spare.append(turned[len(kept[-1]) :])
-        return [*kept, kept[0][:0] if self.has_components else np.vstack(spare)]
+            kept.append(halves[half] if 2 * needed > count else turns.T[::-1][:needed] @ halves[half])
+        return kept
 
     def within(self, vectors: np.ndarray) -> np.ndarray:
         """B'KB for the `vectors` B, and the kinship K of each tested segment."""

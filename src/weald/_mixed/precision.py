@@ -98,9 +98,14 @@ class LowRank:
         return basis, middle.astype(dtype)
 
     def gram(self, columns: np.ndarray) -> np.ndarray:
-        basis, middle = self._single if columns.dtype == np.float32 else self.terms
-        loads = (columns @ basis.T).astype(float)
-        return self.ratio * (columns @ columns.T).astype(float) + loads @ middle @ loads.T
+        return self.products(columns, columns)
+
+    def products(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """X'PZ."""
+        basis, middle = self._single if first.dtype == np.float32 else self.terms
+        loads = (first @ basis.T).astype(float)
+        others = loads if second is first else (second @ basis.T).astype(float)
+        return self.ratio * (first @ second.T).astype(float) + loads @ middle @ others.T
 
     def sides(self, columns: np.ndarray) -> Sides:
         return self.projection(columns), self.times(columns)

@@ -52,12 +52,13 @@ class Spectrum:
         earlier: Self | None = None,
     ) -> Self:
         """`y` is projected already. An `earlier` spectrum of the same A lends its values."""
-        if kinship.preconditioners:
+        is_large = not kinship.is_dense or len(y) > MOST_DECOMPOSED
+        if is_large and kinship.preconditioners:
             found = cls._by_davidson(kinship, projection, y, is_scale_known, earlier)
             if earlier is None or found._is_near(earlier):
                 return found
             return cls._by_davidson(kinship, projection, y, is_scale_known, None)
-        if not kinship.is_dense or len(y) > MOST_DECOMPOSED:
+        if is_large:
             return cls._by_lanczos(kinship, projection, y, is_scale_known, earlier)
         if earlier is not None and earlier.eigenvectors is not None:
             values, vectors = earlier.trait_values, earlier.eigenvectors
@@ -198,5 +199,5 @@ class Spectrum:
 
 def _probe_count(kinship: Kinship, samples: int) -> int:
     if kinship.is_dense:
-        return _PROBES
+        return int(np.clip(_PROBED_PAIRS / 10 // samples**2, _PROBES_WITHOUT_MATRIX, _PROBES))
     return int(np.clip(_PROBED_PAIRS // samples**2, _FEWEST_PROBES, _PROBES_WITHOUT_MATRIX))

@@ -17,21 +17,26 @@ from weald._mixed.covariance import Covariance, Eigenvectors, Projection, choles
 from weald._mixed.fitting import Fit
 from weald._mixed.kinship import GenomicKinship, Kinship, Subset
 from weald._mixed.precision import Factored, LowRank, Scorer
+from weald._mixed.segments import Segments
 from weald._random import permutation, random_signs, stream
 
 MOST_EXACT = 2000
 _SKETCHED = 512
 _MOST_PROBES, _FEWEST_PROBES, _VARIANTS_PROBED = 12, 4, 72
 _PROBED_CELLS = 100_000  # samples times probes: in a larger cohort, variants differ less in their ratios
-_OF_RESIDUALS, _OF_RATIOS, _OF_ANCHORS = 1e-4, 2e-3, 2e-3
+_OF_RESIDUALS, _OF_RATIOS, _OF_ANCHORS = 4e-5, 2e-3, 2e-3
 """The share of y'Py or x'Px that a solve may leave. The first moves a z by about its root."""
-_OF_LARGE_COHORTS = 4e-5  # of y'Py: their kinship absorbs more of a score, which the solve has to give back
 _OF_MOVED_RATIOS = 0.01  # at most, for a ratio that is worked out from solves at another gamma
 _EVEN, _LARGE = 0.01, 0.02  # the spread of ratios that needs no anchors, but for this share of the variance
 
 
 def is_exact(kinship: Kinship, samples: int) -> bool:
-    return kinship.is_dense and (samples <= MOST_EXACT or not kinship.segments.left_out.any())
+    return kinship.is_dense and is_factored(kinship.segments, samples)
+
+
+def is_factored(segments: Segments, samples: int) -> bool:
+    """Whether a kinship's matrix is factored for each of its segments."""
+    return samples <= MOST_EXACT or not segments.left_out.any()
 
 
 @dataclass(frozen=True)
@@ -103,8 +108,7 @@ class Iterative:
                 - fit.gamma * projection(roots * kinship.for_each_segment(roots * fit.residuals))
             )
             tested, rss = np.arange(len(residuals)), float(fit.y @ fit.residuals)
-            share = _OF_RESIDUALS if kinship.is_dense else _OF_LARGE_COHORTS
-            residuals += covariance.estimate(misses, share, tested, rss)[0]
+            residuals += covariance.estimate(misses, _OF_RESIDUALS, tested, rss)[0]
         columns = projection(columns * projection.sqrt_weights)
         if probes.spread(fit.gamma) <= _EVEN:
             is_large = (columns @ fit.y) ** 2 > _LARGE * (fit.y @ fit.y) * np.vecdot(columns, columns)
@@ -149,10 +153,9 @@ class Probes:
     images: np.ndarray
 
     @classmethod
-    def of(cls, fit: Fit, kinship: Subset, eigenvectors: list[Eigenvectors]) -> Self:
+    def of(cls, fit: Fit, kinship: Subset, halves: list[Eigenvectors]) -> Self:
         assert isinstance(kinship.whole, GenomicKinship)
-        *halves, both = eigenvectors
-        covariance = Covariance(kinship, fit.projection, fit.gamma, both)
+        covariance = Covariance(kinship, fit.projection, fit.gamma)
         columns, tested = _probe_columns(kinship, fit.projection)
         solutions, missed = covariance.estimate(columns, _OF_RATIOS, tested)
         images = (columns - missed - solutions) / fit.gamma

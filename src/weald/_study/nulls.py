@@ -69,7 +69,7 @@ class Batch:
 
 def _bytes_a_trait(genome: Genome, kinship: Kinship | None) -> int:
     """A preconditioner takes three float32 matrices, and one more while it is made."""
-    components = component_count(*genome.genotypes.shape) if kinship and not kinship.is_dense else 0
+    components = component_count(*genome.genotypes.shape) if kinship else 0
     return BYTES_A_SAMPLE * len(genome.genotypes) + 16 * components**2
 
 

@@ -1,27 +1,32 @@
 """A trait's signals over all the tested variants, contig by contig."""
 
+import operator
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from weald._association.signals.calls import ContigCalls
-from weald._association.signals.model import RegionModel, with_own_polygenic_effects
-from weald._association.signals.regions import Contig, most_members, regions_of
+from weald._association.signals.model import Absorbing, RegionModel, with_own_polygenic_effects
+from weald._association.signals.regions import Contig, Region, most_members, regions_of
 from weald._association.signals.resolving import Signal, resolve
 from weald._blas import one_blas_thread
 from weald._genetics.linkage import CONTIG_SHIFT, places
 from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
 from weald._genotypes.regions import plain_contig
+from weald._linalg.centring import engine_for
 from weald._linalg.coding import Coding
 from weald._mixed.null_model import NullModel, TraitNull
-from weald._mixed.solvers import Approximate
+from weald._mixed.precision import Factored, LowRank
+from weald._mixed.solvers import Approximate, Exact
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
+from weald.imru import ThreadsEngine
+from weald.imru._once import once
 
 _SAME = 0.5  # the r² from which two classes share a signal
 _BYTES_A_CELL = 24  # of a region, with its marks for heterozygotes and its polygenic columns
@@ -86,36 +91,32 @@ class SignalFinder:
 
     def find(self, trait: TraitNull, rows: np.ndarray, classes: int, resources: Resources) -> Signals:
         """`rows` are the trait's, from the scan. It is one of so many `classes` that are tested."""
-        fit, pips = trait.cofactors.fit, np.zeros(len(rows), np.float32)
-        whole = cache(lambda: trait.mapper.precision(fit, -1))
+        samples, contigs = len(trait.fit.y), list(self._each_contig(trait, rows, LEVEL / classes))
+        each, engine = (
+            _BYTES_A_CELL * samples * most_members(samples),
+            engine_for(self._genotypes, resources.engine),
+        )
+        # A factor is large, and stays in this process.
+        is_factored = isinstance(trait.mapper, Exact) and trait.mapper.kinship is not None
+        if engine.remote and not is_factored and each <= (engine.memory or each):
+            count = min(engine.workers, len(contigs))
+        else:
+            engine = ThreadsEngine(min(resources.threads, max(resources.spare_memory() // each, 1)))
+            count = len(contigs)
+        parts = [list(enumerate(contigs))[at::count] for at in range(count)]
+        mapper = _Mapper(replace(trait, solver=Exact(None)), self._null.segments.left_out, self._coverage)
+        found = (
+            once(engine, "resolve signals", parts, mapper, operator.add, self._genotypes.files)
+            if parts
+            else []
+        )
+        signals, pips = [], np.zeros(len(rows), np.float32)
+        for at, own, chances in sorted(found, key=lambda own: own[0]):
+            signals += [Signal(*fields) for fields in own]
+            pips[contigs[at].variants] = chances
+        return Signals(signals, pips)
 
-        def on_contig(pair: tuple[str, Contig]) -> list[Signal]:
-            (name, contig), signals, put_back = pair, list[Signal](), list[int]()
-            for region in regions_of(contig, trait):
-                if isinstance(trait.mapper, Approximate):
-                    middle = contig.variants[region.members[len(region.members) // 2]]
-                    precision = trait.mapper.precision(fit, segment := self._segment_of[middle])
-                    if self._null.segments.left_out[segment].any() and name in self._kinship_contigs:
-                        own = self._kinship_contigs[name]
-                        precision = with_own_polygenic_effects(
-                            precision, contig, region, trait, self._sites[own], self._shares[own]
-                        )
-                model = RegionModel(
-                    trait, region, precision if isinstance(trait.mapper, Approximate) else whole()
-                )
-                found, chances = resolve(model, contig, self._coverage)
-                signals, put_back = [*signals, *found], [*put_back, *region.cofactors]
-                pips[contig.variants[region.members]] = chances
-            contig.calls.forget()
-            return _with_shares(signals, trait, put_back)
-
-        each = _BYTES_A_CELL * len(fit.y) * most_members(len(fit.y))
-        threads = min(resources.threads, max(resources.spare_memory() // each, 1))
-        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-            found = list(pool.map(on_contig, self._each_contig(trait, rows, LEVEL / classes)))
-        return Signals([signal for own in found for signal in own], pips)
-
-    def _each_contig(self, trait: TraitNull, rows: np.ndarray, level: float) -> Iterator[tuple[str, Contig]]:
+    def _each_contig(self, trait: TraitNull, rows: np.ndarray, level: float) -> Iterator[Contig]:
         null, is_tested = self._null, rows["p_additive"] > 0
         genotypes = self._genotypes[trait.sampled.rows]
         room = _KEPT_A_CELL * len(genotypes) * most_members(len(genotypes))
@@ -131,19 +132,56 @@ class SignalFinder:
             denser = np.sqrt(max(len(variants) / len(own), 1)) if len(own) else 1
             tests = np.clip(null.independent_tests * denser, len(variants) ** 0.5, _MOST_TESTS)
             size = max(int(len(self._sites) * denser**2), len(variants))
-            yield (
-                name,
-                Contig(
-                    ContigCalls(genotypes, variants, room),
-                    variants,
-                    positions,
-                    rows[variants],
-                    cofactors,
-                    sites[cofactors],
-                    level / tests,
-                    size,
-                ),
+            yield Contig(
+                ContigCalls(genotypes, variants, room),
+                variants,
+                positions,
+                rows[variants],
+                cofactors,
+                sites[cofactors],
+                level / tests,
+                size,
+                self._segment_of[variants],
+                self._sites[own],
+                self._shares[own],
             )
+
+
+@dataclass(frozen=True)
+class _Mapper:
+    """Fine-maps one trait on some numbered contigs, on a thread or on a cluster's worker."""
+
+    trait: TraitNull
+    left_out: np.ndarray
+    coverage: float
+
+    def __call__(self, contigs: Sequence[tuple[int, Contig]]) -> list[Any]:
+        with one_blas_thread():
+            return [(number, *self._on(contig)) for number, contig in contigs]
+
+    def _on(self, contig: Contig) -> tuple[list[Any], np.ndarray]:
+        """The fields of each signal, as plain values, and each variant's probability of being a cause."""
+        signals, put_back, pips = list[Signal](), list[int](), np.zeros(len(contig.variants), np.float32)
+        for region in regions_of(contig, self.trait):
+            model = RegionModel(self.trait, region, self._precision(contig, region))
+            found, pips[region.members] = resolve(model, contig, self.coverage)
+            signals, put_back = [*signals, *found], [*put_back, *region.cofactors]
+        contig.calls.forget()
+        fields = (vars(signal).values() for signal in _with_shares(signals, self.trait, put_back))
+        return [[x.item() if isinstance(x, np.generic) else x for x in own] for own in fields], pips
+
+    def _precision(self, contig: Contig, region: Region) -> Factored | LowRank | Absorbing:
+        if not isinstance(mapper := self.trait.mapper, Approximate):
+            return self._whole
+        segment = contig.segments[region.members[len(region.members) // 2]]
+        precision = mapper.precision(self.trait.cofactors.fit, segment)
+        if not self.left_out[segment].any() or not len(contig.kinship_sites):
+            return precision
+        return with_own_polygenic_effects(precision, contig, region, self.trait)
+
+    @cached_property
+    def _whole(self) -> Factored | LowRank:
+        return self.trait.mapper.precision(self.trait.cofactors.fit, -1)
 
 
 def _with_shares(signals: list[Signal], trait: TraitNull, put_back: list[int]) -> list[Signal]:

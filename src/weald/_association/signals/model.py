@@ -4,7 +4,7 @@ The kinship is whole here, so it takes up the small effects on the region's own 
 effects elsewhere stay out of it, and the region's own are put back.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,10 +21,33 @@ _MARGIN = 50  # variants of the kinship, on either side of a region
 
 
 @dataclass(frozen=True)
+class Absorbing:
+    """P once the weighted `columns` Z have random effects of variance 1, from the P `without` them.
+
+    `whitening` is the inverse of the Cholesky factor of I + Z'PZ.
+    """
+
+    without: LowRank
+    columns: np.ndarray
+    whitening: np.ndarray
+
+    def gram(self, columns: np.ndarray) -> np.ndarray:
+        white = self._whitened(columns)
+        return self.without.gram(columns) - white @ white.T
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        effects = (self._whitened(vectors) @ self.whitening).astype(np.float32)
+        return self.without.times(vectors - effects @ self.columns)
+
+    def _whitened(self, columns: np.ndarray) -> np.ndarray:
+        return self.without.products(columns, self.columns) @ self.whitening.T
+
+
+@dataclass(frozen=True)
 class RegionModel:
     trait: TraitNull
     region: Region
-    precision: Factored | LowRank
+    precision: Factored | LowRank | Absorbing
 
     def statistics(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """X'Py, X'PX and y'Py for some centred columns.
@@ -57,21 +80,15 @@ class RegionModel:
 
 
 def with_own_polygenic_effects(
-    precision: LowRank,
-    contig: Contig,
-    region: Region,
-    trait: TraitNull,
-    sites: np.ndarray,
-    shares: np.ndarray,
-) -> LowRank:
+    precision: LowRank, contig: Contig, region: Region, trait: TraitNull
+) -> LowRank | Absorbing:
     """P for the whole kinship, from a `precision` that leaves the region's segment out.
 
-    The kinship's variants there lie at the `sites`, with these `shares` of it. Those around the region are
-    added back, by the calls of the tested variants at the same places. If they are many, each column is a sum
-    of several with random signs. That has the same covariance on average, and errs towards too little
-    absorbed.
+    The kinship's variants around the region are added back, by the calls of the tested variants at the same
+    places. If they are many, each column is a sum of several with random signs. That has the same covariance
+    on average, and errs towards too little absorbed.
     """
-    fit, (chosen, variances) = trait.cofactors.fit, _local_variances(contig, region, sites, shares)
+    fit, (chosen, variances) = trait.cofactors.fit, _local_variances(contig, region)
     if not len(chosen):
         return precision
     columns = np.empty((min(len(chosen), _MOST_POLYGENIC), len(fit.y)), np.float32)
@@ -86,18 +103,16 @@ def with_own_polygenic_effects(
         np.matmul(factors.astype(np.float32)[:, None], own, out=columns[some, None])
     columns *= fit.projection.sqrt_precisions.astype(np.float32)
     whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(columns)) + precision.gram(columns)))
-    corrections = precision.times(whitening.astype(np.float32) @ columns)
-    return replace(precision, corrections=corrections, signs=-np.ones(len(columns)))
+    return Absorbing(precision, columns, whitening)
 
 
-def _local_variances(
-    contig: Contig, region: Region, sites: np.ndarray, shares: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _local_variances(contig: Contig, region: Region) -> tuple[np.ndarray, np.ndarray]:
     """The tested variants around the region that are in the kinship, and each one's share of it.
 
     No other variant may stand in for one that is not tested. It would seem to absorb effects that the true
     kinship leaves, and so make false signals.
     """
+    sites, shares = contig.kinship_sites, contig.kinship_shares
     low, high = np.searchsorted(sites, contig.positions[region.members[[0, -1]]])
     margin = max((high - low) // 4, _MARGIN)
     sites, shares = (own[max(low - margin, 0) : high + margin + 1] for own in (sites, shares))

@@ -33,7 +33,8 @@ class Contig:
     """`variants` are in order along it, with their `positions` and their `rows` of the scan.
 
     `cofactors` numbers the trait's that lie among them, at the `cofactor_positions`. A p is significant at
-    the `level`. The whole genome has `genome_size` variants, at this density.
+    the `level`. The whole genome has `genome_size` variants, at this density. The variants lie in these
+    `segments`. The kinship's own on this contig lie at the `kinship_sites`, and have those shares of it.
     """
 
     calls: ContigCalls
@@ -44,6 +45,9 @@ class Contig:
     cofactor_positions: np.ndarray
     level: float
     genome_size: int
+    segments: np.ndarray
+    kinship_sites: np.ndarray
+    kinship_shares: np.ndarray
 
     @property
     def is_mapped(self) -> bool:
