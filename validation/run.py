@@ -18,6 +18,7 @@ import nulls
 import pairs
 import rare
 import signals
+import solvers
 from verdicts import Suite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,6 +29,7 @@ CHECKS = {
     "missingness": confounders.missingness,
     "relatives": mixed.relatives,
     "gemma": mixed.agreement,
+    "solvers": solvers.beside_exact,
     "large-nulls": mixed.large_nulls,
     "awkward": awkward.awkward_nulls,
     "power-kept": awkward.power_kept,
