@@ -23,7 +23,7 @@ _PROBED_PAIRS = (
 _MOST_STEPS, _SETTLED, _SETTLED_DEVIANCE = 122, 2e-3, 0.3
 _MOST_PRECONDITIONED, _FIRST_GAMMA = 40, 0.7
 _NEAR = 1.5  # the factor in gamma within which preconditioned probes serve again
-_UNSOLVED = 0.01  # of what the kinship takes from a probe's t'V^-1 t
+_UNSOLVED = 0.015  # of the chance variation in t'V^-1 t. That moves h2 by up to about a tenth of its error
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Spectrum:
         rss = (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.squares / sizes[0]
         share = (1 / (1 + gamma * np.maximum(self.values, 0))) @ self.counts / self.counts.sum()
         of_probes = unsolved[1:].sum() / max(len(unsolved) - 1, 1) / share
-        return bool(max(unsolved[0] / rss, of_probes) <= _UNSOLVED * (1 - share))
+        return bool(max(unsolved[0] / rss, of_probes) <= _UNSOLVED * np.sqrt((1 - share) / self.counts.sum()))
 
     @property
     def _gamma(self) -> float:
