@@ -14,31 +14,28 @@ import numpy as np
 from common import table
 from numba import njit
 
+from weald._forest.split.fetching import AHEAD, CACHED_BYTES
 from weald._forest.split.offsets import offset_type
-from weald._kernels.avx512 import has_avx512
+from weald._kernels.avx512 import AVX512
 from weald._kernels.counting import BYTE_GROUPS, CANDIDATES, count_bytes
-from weald._kernels.sample_lists import AHEAD, GROUP, LEAD, OFFSET_UNIT
+from weald._kernels.sample_lists import GROUP, OFFSET_UNIT
 from weald._kernels.vectors import LINE, aligned, int64, load_words, opaque, pointer, store, words
 
 LOOP_OPERATIONS = 16
+LEAD = 2 * AHEAD
 
 
 @njit
 def group_operations():
     """On whole lines: those that add twelve, and half of those that carry from two groups."""
-    return 20 + 11 / 2 if has_avx512() else 46 + 17 / 2
+    return 20 + 11 / 2 if AVX512 else 46 + 17 / 2
 
 
 @njit
 def count(block, entries, out):
+    ahead = AHEAD * (len(block) > CACHED_BYTES), LEAD
     for at in range(0, len(entries) - LEAD, GROUP * BYTE_GROUPS):
-        count_bytes(
-            pointer(block, 0),
-            pointer(entries, at),
-            pointer(entries, at + AHEAD),
-            BYTE_GROUPS,
-            pointer(out, 0),
-        )
+        count_bytes(pointer(block, 0), pointer(entries, at), ahead, BYTE_GROUPS, pointer(out, 0))
 
 
 @njit

@@ -73,10 +73,10 @@ def bag(key, samples):
 class Node:
     """The samples in a node's bag, and what a split of them scores."""
 
-    def __init__(self, spec, key, samples, weights):
+    def __init__(self, spec, key, samples, weights, steps):
         self.key, self.samples, self.weights = key, samples, weights
         self.size, self.classes = int(weights.sum()), spec.target.classes
-        self.entropy = self.classes and spec.settings.criterion == "entropy"
+        self.steps, self.entropy = steps, self.classes and spec.settings.criterion == "entropy"
         y = spec.target.values[samples]
         if self.classes:
             self.amounts = np.eye(self.classes, dtype=int)[y] * weights[:, None]
@@ -89,8 +89,13 @@ class Node:
             shift = np.cumsum(weights * offsets)[-1] / self.size
             variance = np.cumsum(weights * offsets * offsets)[-1] / self.size - shift * shift
             self.value, self.mixed = y[0] + shift, variance > 0
-            levels = np.floor((y - self.value) * (64 / math.sqrt(variance)) + 0.5) if self.mixed else 0 * y
-            self.amounts = (levels.astype(int) * weights)[:, None]
+            distances = (y - self.value) * (steps / math.sqrt(variance) if self.mixed else 0)
+            if steps == 64:
+                amounts = np.floor(distances + 0.5) * weights
+            else:
+                start = (below(key, keys.ROUNDING, 1024) + 0.5) / 1024
+                amounts = np.diff(np.floor(np.cumsum([start, *(weights * distances)])))
+            self.amounts = amounts.astype(int)[:, None]
         self.totals = self.amounts.sum(axis=0)
         self.terms = entropy_terms(self.size + 1) if self.entropy else None
 
@@ -138,7 +143,7 @@ class Node:
                     / self.size
                 )
             else:
-                fixed = self.size * 64**2
+                fixed = self.size * self.steps**2
             chance = math.sqrt(1 + 0.7 * (len(present) - 2) * 3 / (2 * others + 1)) - 1
             root = math.sqrt(best) - chance * math.sqrt(fixed * int((self.weights**2).sum()) / self.size)
             best = f32(max(root, 0) ** 2)
@@ -218,7 +223,7 @@ class Twin:
         while waiting:
             key, members, depth = waiting.popleft()
             inside = members[weights[members] > 0]
-            node, best = Node(self.spec, key, inside, weights[inside]), (0,)
+            node, best = Node(self.spec, key, inside, weights[inside], 1.5 if self.packed else 64), (0,)
             if node.mixed and node.size > settings.min_node_size and depth < (settings.max_depth or math.inf):
                 assignment = number // self.blocks.trees_per_assignment
                 offers = (

@@ -76,7 +76,7 @@ def test_a_assignments_of_its_own_is_not_cut_between_threads(monkeypatch):
     sizes = Sizes("trees", 2, trees=128, jobs=10_000, resident=2**20, streamed=0, same_assignment=False)
     monkeypatch.setattr(driver, "choose_sizes", lambda *_: sizes)
     monkeypatch.setattr(
-        mappers, "Frontier", lambda spec, *trees: batches.append(trees) or Frontier(spec, *trees)
+        mappers, "Frontier", lambda spec, *rest: batches.append(rest[:2]) or Frontier(spec, *rest)
     )
     grown(Features(PackedCalls.of(codes)), ForestSpec(target(rng, codes, 2), Settings(600, 50)))
     assert batches == [(first, 100) for first in range(0, 600, 100)]
@@ -130,7 +130,7 @@ def test_a_run_of_hours_finishes_batches_on_the_way():
     spec = ForestSpec(target(np.random.default_rng(0), np.zeros((1, 10_000)), 2), Settings(1000, 4_000_000))
     placement = Placement(ThreadsEngine(2), memory=2**38)
     assert choose_sizes(features, spec, placement).trees == 100
-    assert choose_sizes(features, replace(spec, settings=Settings(1000, 6000)), placement).trees == 600
+    assert choose_sizes(features, replace(spec, settings=Settings(1000, 6000)), placement).trees == 1000
 
 
 @pytest.mark.parametrize(("by", "partitions"), [("trees", 1), ("trees", 4), ("variants", 2)])

@@ -6,14 +6,16 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from weald._forest.grow.members import COARSE_STEPS
 from weald._forest.split import screening
 from weald._forest.split.block_search import SEARCH
 from weald._forest.split.ceiling import EXACT_SIZE, FEW_MEMBERS
+from weald._forest.split.fetching import OVERRUN
 from weald._forest.split.offsets import most_offsets, room_to_write, write_offsets
 from weald._forest.split.screening import may_match, set_bar
 from weald._jit import njit
 from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES
-from weald._kernels.sample_lists import LEAD, PER_LINE, WEIGHT_BITS
+from weald._kernels.sample_lists import GROUP, PER_LINE, WEIGHT_BITS
 from weald._kernels.signed_lists import ROUND
 from weald._kernels.vectors import pointer
 
@@ -63,30 +65,37 @@ def test_blocks_well_short_of_the_best_are_stopped():
 
 
 def regression_node(rng, count, heaviest):
-    """Weights, and a trait in steps of a 64th of its deviation."""
+    """Weights, and amounts in whole steps that add up to 0."""
     weights = rng.integers(1, heaviest + 1, count)
     trait = rng.standard_t(rng.choice([1, 30]), count) if rng.random() < 0.7 else np.arange(count) % 2.0
     trait -= np.average(trait, weights=weights)
-    return weights, np.rint(64 * trait / np.sqrt(np.average(trait**2, weights=weights))).astype(np.int32)
+    steps = COARSE_STEPS * trait / np.sqrt(np.average(trait**2, weights=weights))
+    return weights, np.diff(np.floor(np.cumsum([rng.uniform(0.01, 0.99), *(weights * steps)]))).astype(
+        np.int32
+    )
 
 
-def written(weights, levels):
+def written(weights, amounts):
     """What a node's signed list gives each sample, and its record."""
     count, size = len(weights), int(weights.sum())
     rows, searches = (np.arange(count) << WEIGHT_BITS | weights).astype(np.uint32), np.zeros(1, SEARCH)
     searches["size"], needs = size, np.array([most_offsets(size, 1, True)])
-    entries, room = np.zeros(needs[0] + LEAD, np.uint16), room_to_write(size, True, np.uint16)
-    write_offsets(rows, levels, np.array([[0, count, count]]), needs, searches, count, entries, *room)
+    entries, room = np.zeros(needs[0] + OVERRUN, np.uint16), room_to_write(size, True, np.uint16)
+    write_offsets(rows, amounts, np.array([[0, count, count]]), needs, searches, count, entries, *room)
     search, slots = searches[0], np.arange(ROUND)
     assert search["length"] <= needs[0]
-    samples = entries[search["length"] - ROUND * int(search["rounds"]) : search["length"]] // PER_LINE
-    worth = np.tile((1 - 2 * (slots % 2)) << np.maximum(slots // 2 - 1, 0), search["rounds"])
-    return np.bincount(samples, worth, count + 1)[:-1], search
+    worth, listed, at = (1 - 2 * (slots % 2)) << np.maximum(slots // 2 - 1, 0), np.zeros(count + 1), 0
+    while at < search["length"]:
+        at += 1 + GROUP * int(entries[at])  # past the sample list
+        rounds = entries[at + 1 :][: ROUND * int(entries[at])].reshape(-1, ROUND)
+        np.add.at(listed, rounds // PER_LINE, np.broadcast_to(worth, rounds.shape))
+        at += 1 + rounds.size
+    return listed[:-1], search
 
 
-def regression_scores(sides, weights, levels):
-    n, t, sums = np.float32(weights.sum()), np.float32(sides @ weights), sides @ (weights * levels)
-    gaps = np.float32(sums) * n - t * np.float32(weights @ levels)
+def regression_scores(sides, weights, amounts):
+    n, t, sums = np.float32(weights.sum()), np.float32(sides @ weights), sides @ amounts
+    gaps = np.float32(sums) * n - t * np.float32(amounts.sum())
     return gaps * gaps / np.maximum(t * (n - t), 1)
 
 
@@ -95,50 +104,51 @@ def regression_scores(sides, weights, levels):
 def test_a_signed_list_gives_each_sample_its_amount(seed):
     rng = np.random.default_rng(seed)
     count = rng.choice([2, 3, 40, 300, 2000])
-    weights, levels = regression_node(rng, count, rng.choice([1, 5, 255 if count < 100 else 20]))
-    amounts, search = written(weights, levels)
-    assert amounts.tolist() == (weights * levels).tolist()
-    assert search["total"] == amounts.sum()
-    assert search["reach"] >= max(amounts.clip(min=0).sum(), -amounts.clip(max=0).sum())
+    weights, amounts = regression_node(rng, count, rng.choice([1, 5, 255 if count < 100 else 20]))
+    listed, search = written(weights, amounts)
+    assert listed.tolist() == amounts.tolist()
+    assert search["total"] == 0
 
 
 @njit
-def _regression_passes(search, weights, halves, wide, best):
+def _regression_passes(search, weights, sums, wide, best):
     screening.set_regression_bar(search, best)
     if search.size > BYTE_WEIGHT:
-        return screening.heavy_regression_may_match(search, pointer(wide, 0), pointer(wide, CANDIDATES))
-    return screening.regression_may_match(search, pointer(weights, 0), pointer(halves, 0))
+        return screening.heavy_may_match(search, pointer(wide, CANDIDATES), pointer(wide, 0), False)
+    return screening.regression_may_match(search, pointer(weights, 0), pointer(sums, 0))
 
 
-def regression_passes(search, sides, weights, levels, best):
-    wide = np.int32([sides @ weights, sides @ (weights * levels)])
+def regression_passes(search, sides, weights, amounts, best):
+    wide = np.int32([sides @ weights, sides @ amounts])
     search["rank"] = int(np.float32(best).view(np.int32)) << 32
-    halves = np.concatenate([wide[1], wide[1] >> 8]).astype(np.uint8)
-    return _regression_passes(search, wide[0].astype(np.uint8), halves, wide.ravel(), np.float32(best))
+    if search["size"] <= BYTE_WEIGHT and np.abs(wide[1]).max() > 127:
+        return True  # such sums are not screened
+    sums = wide[1].astype(np.uint8)
+    return _regression_passes(search, wide[0].astype(np.uint8), sums, wide.ravel(), np.float32(best))
 
 
 @settings(max_examples=200)
 @given(seeds)
 def test_a_lone_candidate_matches_its_own_score_in_regression(seed):
     rng = np.random.default_rng(seed)
-    weights, levels = regression_node(rng, rng.choice([2, 5, 30, 120, 400]), rng.choice([1, 3]))
-    _, search = written(weights, levels)
+    weights, amounts = regression_node(rng, rng.choice([2, 5, 30, 120, 400]), rng.choice([1, 3]))
+    _, search = written(weights, amounts)
     for share in [0.02, 0.5, 0.98] * 4:
         sides = np.zeros((CANDIDATES, len(weights)), int)
-        by_trait = levels > np.quantile(levels, share)
-        sides[rng.integers(CANDIDATES)] = by_trait if rng.random() < 0.3 else rng.random(len(levels)) < share
-        if best := regression_scores(sides, weights, levels).max():
-            assert regression_passes(search, sides, weights, levels, best)
+        by_trait = amounts / weights > np.quantile(amounts / weights, share)
+        sides[rng.integers(CANDIDATES)] = by_trait if rng.random() < 0.3 else rng.random(len(amounts)) < share
+        if best := regression_scores(sides, weights, amounts).max():
+            assert regression_passes(search, sides, weights, amounts, best)
 
 
 def test_blocks_well_short_of_the_best_are_stopped_in_regression():
     rng = np.random.default_rng(0)
     for count in (10, 60, 160, 900):
-        weights, levels = regression_node(rng, count, 2)
+        weights, amounts = regression_node(rng, count, 2)
         sides = (rng.random((CANDIDATES, count)) < rng.random((CANDIDATES, 1)) ** 3).astype(int)
         sides[0], sides[1] = 0, 1
-        best = 1.3 * regression_scores(sides, weights, levels).max()
-        assert not regression_passes(written(weights, levels)[1], sides, weights, levels, best)
+        best = 1.3 * regression_scores(sides, weights, amounts).max()
+        assert not regression_passes(written(weights, amounts)[1], sides, weights, amounts, best)
 
 
 @settings(max_examples=100)
@@ -146,7 +156,7 @@ def test_blocks_well_short_of_the_best_are_stopped_in_regression():
 def test_the_ceiling_is_the_best_of_all_ways_to_divide_a_small_node(seed):
     rng = np.random.default_rng(seed)
     count = rng.integers(2, FEW_MEMBERS - 2)
-    weights, levels = regression_node(rng, count, rng.choice([1, EXACT_SIZE // count]))
+    weights, amounts = regression_node(rng, count, rng.choice([1, EXACT_SIZE // count]))
     sides = np.array(list(itertools.product([0, 1], repeat=count)))
-    ceiling = written(weights, levels)[1]["ceiling"].view(np.float32)
-    assert ceiling == regression_scores(sides, weights, levels).max()
+    ceiling = written(weights, amounts)[1]["ceiling"].view(np.float32)
+    assert ceiling == regression_scores(sides, weights, amounts).max()

@@ -37,7 +37,7 @@ def test_the_root_takes_the_largest_fall_in_impurity(classes, criterion):
             [impurity(bag) - impurity(bag * (row > c)) - impurity(bag * (row <= c)) for c in (0, 1)]
             for row in codes
         ]
-        tolerance = 1e-5 if classes else 5e-3
+        tolerance = 1e-5
         assert falls[forest.feature[root]][forest.cut[root]] == pytest.approx(np.max(falls), rel=tolerance)
         assert forest.value[root] == pytest.approx(np.max(falls), rel=tolerance)
 

@@ -127,8 +127,10 @@ def test_dosages_and_polyploid_calls(seed):
     assert_same(Features(PackedCalls(raw, (samples, variants), scale, ploidy=ploidy)), codes, [], spec)
 
 
-def test_a_heavy_node_whose_sums_leave_16_bits():
+@pytest.mark.parametrize("samples", [240, 3000])
+def test_a_node_whose_sums_leave_a_byte(samples):
     rng = np.random.default_rng(3)
-    codes = calls(rng, 600, 3000)
-    spec = ForestSpec(Target(codes[7] + 0.01 * rng.random(3000)), Settings(trees=1, mtry=600, max_depth=2))
+    codes = calls(rng, 600, samples)
+    codes[7] = np.arange(samples) % 2
+    spec = ForestSpec(Target(codes[7] + 0.01 * rng.random(samples)), Settings(trees=1, mtry=600, max_depth=2))
     assert_same(Features(PackedCalls.of(codes)), codes, [], spec)

@@ -9,9 +9,8 @@ from weald._kernels.arrays import Key
 from weald._kernels.draws import draw
 
 # Counters 0 and 1 give the keys of the node's children.
-FIRST_BLOCK, BLOCK_STEP, LANE_ORDER, LANE_OFFSET, COLUMN_SHARE, COLUMNS, PRIORITY, TIE, VOTE, BAG = range(
-    2, 12
-)
+FIRST_BLOCK, BLOCK_STEP, LANE_ORDER, LANE_OFFSET, COLUMN_SHARE, COLUMNS = range(2, 8)
+PRIORITY, TIE, VOTE, BAG, ROUNDING = range(8, 13)
 _HASH_MASK = 0x7FFFFFFF
 
 

@@ -9,22 +9,25 @@ from typing import Any
 
 from weald._jit import inline
 from weald._kernels.arrays import Words
-from weald._kernels.avx512 import has_avx512, logic
-from weald._kernels.vectors import opaque, words_like
+from weald._kernels.avx512 import AVX512, logic
+from weald._kernels.vectors import opaque, words
 
-_ODD, _MAJORITY = 0x96, 0xE8
-_EVEN, _MAJORITY_LAST_INVERTED = 0x69, 0xD4
+_ODD, _EVEN = 0x96, 0x69
+# The carry of two bits, from them and the new total. Where they differ, it is the opposite of that total.
+_CARRY, _CARRY_SECOND_INVERTED = 0xD4, 0x71
 
 
 @inline
 def _add_two(total: Words, first: Words, second: Words) -> Any:
-    return logic(total, first, second, _ODD), logic(total, first, second, _MAJORITY)
+    """An operation overwrites an input. In this order each overwrites one that is finished with."""
+    total = logic(total, first, second, _ODD)
+    return total, logic(first, second, total, _CARRY)
 
 
 @inline
 def add_four(total: Words, a: Words, b: Words, c: Words, d: Words) -> Any:
     """Each is used once where it can be, so that loading it takes no instruction of its own."""
-    if has_avx512():
+    if AVX512:
         total, one = _add_two(total, a, b)
         total, other = _add_two(total, c, d)
         return total, (one, other)
@@ -32,47 +35,42 @@ def add_four(total: Words, a: Words, b: Words, c: Words, d: Words) -> Any:
     middle = opaque(first ^ b)
     second = opaque(middle ^ c)
     new = opaque(second ^ d)
-    mixed, even = first | (middle ^ total), second & (opaque(new ^ middle) ^ words_like(total, -1))
+    mixed, even = first | (middle ^ total), second & (opaque(new ^ middle) ^ words(-1))
     return new, (opaque(mixed ^ middle), opaque(mixed ^ even))
 
 
 @inline
 def add_pairs(total: Words, first: tuple[Words, Words], second: tuple[Words, Words]) -> Any:
-    if has_avx512():
+    if AVX512:
         return add_four(total, first[0], first[1], second[0], second[1])
     middle = opaque(total ^ first[1])
-    mixed, even = (first[0] ^ total) | first[1], (second[0] ^ middle) & (second[1] ^ words_like(total, -1))
+    mixed, even = (first[0] ^ total) | first[1], (second[0] ^ middle) & (second[1] ^ words(-1))
     return opaque(middle ^ second[1]), (opaque(mixed ^ middle), opaque(mixed ^ even))
 
 
 @inline
 def add_pair(total: Words, pair: tuple[Words, Words]) -> Any:
     """The carry is a single vector."""
-    if has_avx512():
+    if AVX512:
         return _add_two(total, pair[0], pair[1])
     one, differ = pair
-    return total ^ differ, (one & (differ ^ words_like(total, -1))) | (total & differ)
+    return total ^ differ, (one & (differ ^ words(-1))) | (total & differ)
 
 
 @inline
 def signed_pair(plus: Words, minus: Words) -> Any:
     """The pair of `plus`, and of `minus` inverted."""
-    inverted = minus ^ words_like(minus, -1)
-    return (plus, inverted) if has_avx512() else (plus, plus ^ inverted)
+    inverted = minus ^ words(-1)
+    return (plus, inverted) if AVX512 else (plus, plus ^ inverted)
 
 
 @inline
 def add_signed(total: Words, carries: tuple[Words, Words], plus: Words, minus: Words) -> Any:
     """Add a pair and `signed_pair(plus, minus)`. Without AVX-512 the total comes back inverted."""
-    if has_avx512():
+    if AVX512:
         total, one = _add_two(total, carries[0], plus)
-        other = logic(total, carries[1], minus, _MAJORITY_LAST_INVERTED)
-        return logic(total, carries[1], minus, _EVEN), (one, other)
+        total = logic(total, carries[1], minus, _EVEN)
+        return total, (one, logic(carries[1], minus, total, _CARRY_SECOND_INVERTED))
     same, middle = opaque(plus ^ minus), opaque(total ^ carries[1])
     mixed, even = (carries[0] ^ total) | carries[1], (plus ^ middle) & same
     return opaque(middle ^ same), (opaque(mixed ^ middle), opaque(mixed ^ even))
-
-
-@inline
-def pair_of(one: Words, other: Words) -> Any:
-    return (one, other) if has_avx512() else (one, one ^ other)

@@ -1,33 +1,19 @@
-"""What AVX-512 adds to `vectors.py`. Kernels ask `has_avx512()` first, and give the same results without it.
+"""What AVX-512 adds to `vectors.py`. Kernels ask `AVX512` first, and give the same results without it.
 
 A mask is an integer with a bit for each of a vector's sixteen lanes.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
 
-from weald._kernels.vectors import INTS, LANES, address, operation
+from weald._kernels.vectors import INTS, LANES, LINE, PART, address, operation
 
+AVX512 = PART == LINE
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _ZEROS = ir.Constant(INTS.lowered, None)
-
-
-def _compiling_for_it(context: Any) -> bool:
-    _, _, features = context.codegen().magic_tuple()  # which Numba's cache is also keyed by
-    return "+avx512f" in features.split(",")
-
-
-def _only_with_it(lower: Callable[..., Any]) -> Callable[..., Any]:
-    """Elsewhere the operation stands in a branch that is never taken, and LLVM could not compile it."""
-
-    def guarded(c: Any, b: Any, s: Any, a: Any) -> Any:
-        return lower(c, b, s, a) if _compiling_for_it(c) else c.get_constant_null(s.return_type)
-
-    return guarded
 
 
 def _call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
@@ -39,12 +25,6 @@ def _mask(builder: Any, bits: Any) -> Any:
     return builder.bitcast(builder.trunc(bits, ir.IntType(LANES)), ir.VectorType(ir.IntType(1), LANES))
 
 
-@operation
-def has_avx512(_: Any) -> Any:
-    """A constant, so the branch that is not taken costs nothing."""
-    return types.boolean(), lambda c, b, s, a: ir.IntType(1)(_compiling_for_it(c))
-
-
 @operation(prefer_literal=True)
 def logic(_: Any, x: Any, y: Any, z: Any, table: Any) -> Any:
     """Each bit is bit 4x + 2y + z of `table`, a constant."""
@@ -52,7 +32,7 @@ def logic(_: Any, x: Any, y: Any, z: Any, table: Any) -> Any:
     def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
         return _call(b, "x86.avx512.pternlog.q.512", x.lowered, *a[:3], _I32(table.literal_value))
 
-    return x(x, y, z, table), _only_with_it(lower)
+    return x(x, y, z, table), lower
 
 
 @operation
@@ -63,7 +43,7 @@ def load_lanes(_: Any, base: Any, at: Any, mask: Any) -> Any:
         place = address(b, a[0], a[1], INTS.lowered)
         return _call(b, "masked.load.v16i32.p0", INTS.lowered, place, _I32(1), _mask(b, a[2]), _ZEROS)
 
-    return INTS(base, types.intp, types.int64), _only_with_it(lower)
+    return INTS(base, types.intp, types.int64), lower
 
 
 @operation
@@ -76,7 +56,7 @@ def store_lanes(_: Any, base: Any, at: Any, vector: Any, mask: Any) -> Any:
         place = address(b, a[0], a[1], cut.type)
         _call(b, f"masked.store.v16i{width}.p0", ir.VoidType(), cut, place, _I32(1), _mask(b, a[3]))
 
-    return types.void(base, types.intp, INTS, types.int64), _only_with_it(lower)
+    return types.void(base, types.intp, INTS, types.int64), lower
 
 
 @operation
@@ -86,7 +66,7 @@ def compress(_: Any, vector: Any, mask: Any) -> Any:
     def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
         return _call(b, "x86.avx512.mask.compress.v16i32", INTS.lowered, a[0], _ZEROS, _mask(b, a[1]))
 
-    return INTS(INTS, types.int64), _only_with_it(lower)
+    return INTS(INTS, types.int64), lower
 
 
 @operation
@@ -96,9 +76,9 @@ def lanes_above(_: Any, x: Any, y: Any) -> Any:
     def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
         return b.zext(b.bitcast(b.icmp_signed(">", a[0], a[1]), ir.IntType(LANES)), _I64)
 
-    return types.int64(INTS, INTS), _only_with_it(lower)
+    return types.int64(INTS, INTS), lower
 
 
 @operation
 def lane_sum(_: Any, vector: Any) -> Any:
-    return types.int32(INTS), _only_with_it(lambda c, b, s, a: _call(b, "vector.reduce.add.v16i32", _I32, *a))
+    return types.int32(INTS), (lambda c, b, s, a: _call(b, "vector.reduce.add.v16i32", _I32, *a))

@@ -8,7 +8,7 @@ from typing import Any
 
 from weald._jit import device_function, inline
 from weald._kernels.arrays import Pointer, SampleList, Words
-from weald._kernels.avx512 import compress, has_avx512, lanes_above, load_lanes, store_lanes
+from weald._kernels.avx512 import AVX512, compress, lanes_above, load_lanes, store_lanes
 from weald._kernels.vectors import LANES, LINE, count_ones, int64, ints, prefetch
 
 WEIGHT_BITS = 8  # see `Members`
@@ -16,8 +16,6 @@ MAX_WEIGHT = 2**WEIGHT_BITS - 1
 LEAD_MEMBERS = 192  # are fetched ahead of their use
 ONES, TWOS = 8, 4
 GROUP = ONES + TWOS
-AHEAD = 3 * GROUP  # counting may fetch lines this far ahead, and reads as many offsets past a list's end
-LEAD = 6 * GROUP  # and up to this many of a node's first lines are fetched while the node before is scored
 OFFSET_UNIT = 8  # bytes in a unit of offset, which is the most that an x86 address can scale by
 PER_LINE = LINE // OFFSET_UNIT
 
@@ -80,7 +78,7 @@ def write_list(
 ) -> int:
     """Write a list in which each member weighs the bits `mask` of its amount, and return its length."""
     ones, twos = spare
-    if has_avx512():
+    if AVX512:
         single, double = _list_vectors(members, amounts, count, mask, ones, twos)
     else:
         single, double = _list_singly(members, amounts, count, mask, ones, twos)

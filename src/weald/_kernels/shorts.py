@@ -13,15 +13,25 @@ _I8, _I16, _I32 = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 _SHORTS = Vector("Shorts", ir.VectorType(_I16, SHORT_LANES))
 
 
+def _load_bytes(base: Any, extend: str) -> Any:
+    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
+        stored = ir.VectorType(_I8, SHORT_LANES)
+        loaded = b.load(address(b, a[0], a[1], stored), align=1, typ=stored)
+        return getattr(b, extend)(loaded, _SHORTS.lowered)
+
+    return _SHORTS(base, types.intp), lower
+
+
 @operation
 def load_shorts(_: Any, base: Any, at: Any) -> Any:
     """Thirty-two bytes, each widened to 16 bits."""
+    return _load_bytes(base, "zext")
 
-    def lower(c: Any, b: Any, s: Any, a: Any) -> Any:
-        stored = ir.VectorType(_I8, SHORT_LANES)
-        return b.zext(b.load(address(b, a[0], a[1], stored), align=1, typ=stored), _SHORTS.lowered)
 
-    return _SHORTS(base, types.intp), lower
+@operation
+def load_signed_shorts(_: Any, base: Any, at: Any) -> Any:
+    """As `load_shorts`, for signed bytes."""
+    return _load_bytes(base, "sext")
 
 
 @operation

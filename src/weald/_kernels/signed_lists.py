@@ -1,20 +1,20 @@
 """Signed lists: samples with whole amounts of either sign, laid out for `summing.py`.
 
 An amount is a sum of powers of two, each added or taken away. In the non-adjacent form only a third of its
-binary digits are not 0, and the sample is listed once for each of those. A list is a number of rounds. Slot s
-of a round is worth 1 for s < 2, and 2^(s // 2 - 1) from there on: added if s is even, and taken away if it is
-odd. An empty sample pads the slots.
+binary digits are not 0, and the sample is listed once for each of those. A list is a number of rounds, then
+the rounds. Slot s of a round is worth 1 for s < 2, and 2^(s // 2 - 1) from there on: added if s is even, and
+taken away if it is odd. An empty sample pads the slots.
 """
 
 from typing import Any
 
 from weald._jit import device_function, inline
 from weald._kernels.arrays import Pointer, SampleList
-from weald._kernels.avx512 import has_avx512, lanes_above, load_lanes
+from weald._kernels.avx512 import AVX512, lanes_above, load_lanes
 from weald._kernels.sample_lists import PER_LINE, WEIGHT_BITS, append
 from weald._kernels.vectors import LANES, int64, ints, pointer
 
-DIGITS = 9
+DIGITS = 3
 ROUND = 2 + 2 * DIGITS
 _TOP = DIGITS - 1
 
@@ -32,7 +32,7 @@ def _digits(amount: int, sign: int) -> Any:
 def _list_digit(members: Pointer, digits: Pointer, count: int, digit: int, out: SampleList) -> Any:
     """List the members that have this digit, and return how many."""
     length = 0
-    if has_avx512():
+    if AVX512:
         for i in range(0, count, LANES):
             present = (1 << min(count - i, LANES)) - 1
             samples = (load_lanes(members, i, present) >> ints(WEIGHT_BITS)) * ints(PER_LINE)
@@ -82,8 +82,8 @@ def _fill_slots(listed: SampleList, ends: Pointer, rounds: int, filler: int, out
 
 
 def most_listed(weight: Any) -> Any:
-    """The room that one sign takes while it is written, for amounts of about 64 a unit of weight."""
-    return 2 * ROUND * weight + LANES
+    """The room that one sign takes while it is written, for amounts of under 3 a unit of weight."""
+    return ROUND * weight + LANES
 
 
 @device_function
@@ -96,10 +96,11 @@ def write_signed_list(
     spare: tuple[Pointer, Pointer],
     room: tuple[Pointer, Pointer],
 ) -> int:
-    """Write the list, and return its number of rounds. `room` is for `count` digits, and 2 `DIGITS` ends."""
+    """Write the list, and return its length. `room` is for `count` digits, and 2 `DIGITS` ends."""
     (added, taken), (digits, ends) = spare, room
     rounds = _list_digits(members, amounts, count, 1, digits, ends, added)
     rounds = max(rounds, _list_digits(members, amounts, count, -1, digits, pointer(ends, DIGITS), taken))
-    _fill_slots(added, ends, rounds, filler, out)
-    _fill_slots(taken, pointer(ends, DIGITS), rounds, filler, pointer(out, 1))
-    return rounds
+    out[0] = rounds
+    _fill_slots(added, ends, rounds, filler, pointer(out, 1))
+    _fill_slots(taken, pointer(ends, DIGITS), rounds, filler, pointer(out, 2))
+    return 1 + ROUND * rounds

@@ -4,8 +4,8 @@ from typing import Any
 
 from weald._jit import inline
 from weald._kernels.arrays import Words
-from weald._kernels.avx512 import has_avx512, logic
-from weald._kernels.vectors import words_like
+from weald._kernels.avx512 import AVX512, logic
+from weald._kernels.vectors import words
 
 _CHOICE = 0xCA
 
@@ -13,11 +13,11 @@ _CHOICE = 0xCA
 @inline
 def swap(low: Words, high: Words, shift: int, mask: int) -> Any:
     """Exchange the upper fields of `low`, each `shift` bits wide, with the lower fields of `high`."""
-    if has_avx512():
-        lower, up, down = words_like(low, mask), high << words_like(low, shift), low >> words_like(low, shift)
+    if AVX512:
+        lower, up, down = words(mask), high << words(shift), low >> words(shift)
         return logic(lower, low, up, _CHOICE), logic(lower, down, high, _CHOICE)
-    moved = ((low >> words_like(low, shift)) ^ high) & words_like(low, mask)
-    return low ^ (moved << words_like(low, shift)), high ^ moved
+    moved = ((low >> words(shift)) ^ high) & words(mask)
+    return low ^ (moved << words(shift)), high ^ moved
 
 
 @inline

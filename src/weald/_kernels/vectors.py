@@ -25,7 +25,7 @@ _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _CHOSEN = getattr(config, "CPU_FEATURES", None)
 FEATURES = (get_host_cpu_features() if _CHOSEN is None else _CHOSEN).split(",")
 """Those of the processor that kernels are compiled for. They change no result."""
-# A loop that keeps many vectors takes a line in parts, so that they fit the registers.
+# The bytes in a register.
 PART = 64 if "+avx512f" in FEATURES else 32 if "+avx2" in FEATURES else 16
 
 
@@ -40,7 +40,6 @@ class Vector(types.Type):
 
 
 _WORDS = Vector("Words", ir.VectorType(_I64, LINE // 8))
-_PART = Vector("Part", ir.VectorType(_I64, PART // 8))
 INTS = Vector("Ints", ir.VectorType(_I32, LANES))
 _FLOATS = Vector("Floats", ir.VectorType(ir.FloatType(), LANES))
 
@@ -118,14 +117,6 @@ def load_words(_: Any, base: Any, at: Any) -> Any:
 
 
 @operation
-def load_part(_: Any, base: Any, at: Any) -> Any:
-    """Words that fill one register."""
-    return _PART(base, types.intp), lambda c, b, s, a: b.load(
-        address(b, a[0], a[1], _PART.lowered), align=1, typ=_PART.lowered
-    )
-
-
-@operation
 def load_ints(_: Any, base: Any, at: Any) -> Any:
     """Sixteen 32-bit integers, widened if `base` points to bytes."""
 
@@ -154,17 +145,6 @@ def store(_: Any, base: Any, at: Any, vector: Any) -> Any:
 @operation
 def words(_: Any, value: Any) -> Any:
     return _WORDS(types.int64), lambda c, b, s, a: spread(b, a[0], _WORDS.lowered)
-
-
-@operation
-def part(_: Any, value: Any) -> Any:
-    return _PART(types.int64), lambda c, b, s, a: spread(b, a[0], _PART.lowered)
-
-
-@operation
-def words_like(_: Any, vector: Any, value: Any) -> Any:
-    """`words` or `part`, whichever `vector` is."""
-    return vector(vector, types.int64), lambda c, b, s, a: spread(b, a[1], vector.lowered)
 
 
 @operation

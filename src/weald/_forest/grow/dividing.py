@@ -7,7 +7,7 @@ import numpy as np
 from weald._forest.arrays import Bounds, Weights
 from weald._jit import inline, kernel_no_alloc
 from weald._kernels.arrays import Bytes, Int64s, Members, Pointer
-from weald._kernels.avx512 import compress, has_avx512, lane_sum, load_lanes, store_lanes
+from weald._kernels.avx512 import AVX512, compress, lane_sum, load_lanes, store_lanes
 from weald._kernels.sample_lists import MAX_WEIGHT
 from weald._kernels.vectors import LANES, count_ones, int64, ints, pointer
 
@@ -53,7 +53,7 @@ def _sift_vectors(own: Pointer, side: Pointer, start: int, stop: int, moved: int
 
 @inline
 def _copy(members: Pointer, count: int, out: Pointer) -> None:
-    if has_avx512():
+    if AVX512:
         for i in range(0, count, LANES):
             present = (1 << min(count - i, LANES)) - 1
             store_lanes(out, i, load_lanes(members, i, present), present)
@@ -85,7 +85,7 @@ def divide(
         for segment in range(segments):
             halves[first, segment], halves[second, segment] = edges[segment] - moved, moved
             low, high = edges[segment] - start, edges[segment + 1] - start
-            if has_avx512():
+            if AVX512:
                 moved, stayed, went = _sift_vectors(own, side, low, high, moved, seconds)
             else:
                 moved, stayed, went = _sift_singly(own, side, low, high, moved, seconds)

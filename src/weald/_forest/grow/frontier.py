@@ -8,11 +8,12 @@ from weald import _random
 from weald._forest.batch import TreeBatch, stage_ends
 from weald._forest.grow.bags import bags, tree_keys
 from weald._forest.grow.dividing import divide
-from weald._forest.grow.leaves import MeanLeaves, VotingLeaves
-from weald._forest.grow.members import plant
+from weald._forest.grow.leaves import Made, MeanLeaves, VotingLeaves
+from weald._forest.grow.members import COARSE_STEPS, FINE_STEPS, plant
 from weald._forest.spec import ForestSpec
 from weald._forest.split.splits import Splits, side_starts
 from weald._forest.trees import LEAF, SET_BYTES, Forest
+from weald._kernels.arrays import Int32s
 from weald._kernels.sample_lists import MAX_WEIGHT
 
 _BAG_CELLS = 2**18
@@ -42,9 +43,10 @@ class Frontier:
 
     nodes: Nodes
 
-    def __init__(self, spec: ForestSpec, first: int, count: int) -> None:
+    def __init__(self, spec: ForestSpec, first: int, count: int, has_blocks: bool) -> None:
         self.spec = spec
-        self._leaves = VotingLeaves(spec) if spec.target.classes else MeanLeaves(spec)
+        self.steps = COARSE_STEPS if has_blocks else FINE_STEPS
+        self._leaves = VotingLeaves(spec) if spec.target.classes else MeanLeaves(spec, self.steps)
         self._samples, self.count = len(spec.target.values), count
         ends = stage_ends(spec.settings.trees)
         self._stages, self._stage_of = np.unique(
@@ -84,8 +86,8 @@ class Frontier:
         segments = self._leaves.classes
         return np.empty((nodes, segments + 2), np.int64), np.empty((nodes, segments), np.int32)
 
-    def _open(self, trees: np.ndarray, keys: np.ndarray, bounds: np.ndarray, weights: np.ndarray) -> None:
-        """Add a level of leaves, and open those that may be split."""
+    def _open(self, trees: np.ndarray, keys: np.ndarray, bounds: np.ndarray, weights: np.ndarray) -> Int32s:
+        """Add a level of leaves, open those that may be split, and return the sizes of all."""
         count, settings = len(keys), self.spec.settings
         values, sizes, spreads = self._leaves.describe(self.members, bounds, weights, keys)
         too_deep = 0 < settings.max_depth <= len(self._levels)
@@ -95,7 +97,10 @@ class Frontier:
         )
         self._bounds = bounds
         self._levels.append(_Level(trees, np.full(count, LEAF, np.int32), np.zeros(count, np.int16), values))
-        self.quantised = self._leaves.quantise(self.members, nodes.bounds, values[slots], nodes.spreads)
+        self.quantised = self._leaves.quantise(
+            self.members, nodes.bounds, nodes.keys, values[slots], nodes.spreads
+        )
+        return sizes
 
     def split(self, splits: Splits) -> None:
         """Apply the best split of each open node, and move down a level."""
@@ -103,14 +108,16 @@ class Frontier:
         parents = np.flatnonzero(splits.feature != LEAF)
         slots = nodes.slots[parents]
         level.feature[slots], level.cut[slots] = splits.feature[parents], splits.cut[parents]
-        level.value[slots] = self._leaves.gains(splits.scores(), nodes.sizes, nodes.spreads)[parents]
         self._sets.append(splits.sets[np.flatnonzero(splits.cut < 0)])
         self._close_level()
         bounds, weights = self._blank(2 * len(parents))
         starts = side_starts(splits.side_bytes)
         divide(self.members, nodes.bounds, parents, splits.sides, starts, self._spare, bounds, weights)
         keys = _random.draw(nodes.keys[parents, None], np.arange(2)).reshape(-1)
-        self._open(np.repeat(level.tree[slots], 2), keys, bounds, weights)
+        sizes = self._open(np.repeat(level.tree[slots], 2), keys, bounds, weights)
+        children = self._levels[-1].value.reshape(-1, 2), sizes.reshape(-1, 2)
+        made = Made(splits.scores()[parents], level.cut[slots] < 0, nodes.spreads[parents], *children)
+        level.value[slots] = self._leaves.gains(made)
 
     def _close_level(self) -> None:
         level = self._levels[-1]

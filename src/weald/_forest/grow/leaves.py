@@ -1,15 +1,26 @@
 """What differs between trees for classes and for measurements: a leaf's value, a split's gain, the tally."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from weald._forest.arrays import Bounds, Keys, Quantised, Weights
-from weald._forest.grow.members import STEPS_PER_DEVIATION, measure, quantise, tally_leaves, vote
+from weald._forest.grow.members import measure, quantise, tally_leaves, vote
 from weald._forest.spec import ForestSpec
 from weald._kernels.arrays import Floats, Int32s, Int64s, Members
 
 _FRACTION_BITS = 38  # of an out-of-bag prediction, which leaves room to sum 2**24 trees
+
+
+class Made(NamedTuple):
+    """Splits that were made, with their nodes' spreads. `values` and `sizes` have a column for each child."""
+
+    scores: Floats
+    is_set: np.ndarray
+    spreads: Floats
+    values: Floats
+    sizes: Int32s
 
 
 class VotingLeaves:
@@ -28,11 +39,14 @@ class VotingLeaves:
         vote(weights, keys, values, sizes, mixed)
         return [values, sizes, mixed]
 
-    def quantise(self, members: Members, bounds: Bounds, values: Floats, spreads: Floats) -> Quantised:
+    def quantise(
+        self, members: Members, bounds: Bounds, keys: Keys, values: Floats, spreads: Floats
+    ) -> Quantised:
         return np.empty(0, np.int32)
 
-    def gains(self, scores: Floats, sizes: Int32s, spreads: Floats) -> Floats:
-        """Scores as falls in impurity times the node's weight."""
+    def gains(self, made: Made) -> Floats:
+        """The falls in impurity, times the node's weight."""
+        scores, sizes = made.scores, made.sizes[:, 0] + made.sizes[:, 1]
         return scores if self._is_entropy else scores * (2 if self.classes == 2 else 1) / sizes
 
     def close(self, values: Floats, where: tuple[Members, Bounds, Int64s], tally: Int64s) -> Floats:
@@ -46,7 +60,8 @@ class MeanLeaves:
 
     classes, tally_width = 1, 2
 
-    def __init__(self, spec: ForestSpec) -> None:
+    def __init__(self, spec: ForestSpec, steps: float) -> None:
+        self._steps = steps
         self.labels = np.zeros(len(spec.target.values), np.int64)
         # Measurements are scaled below 1 by a power of two: exactly, and so that squares cannot overflow.
         self._exponent = math.frexp(np.abs(spec.target.values).max())[1]
@@ -59,15 +74,20 @@ class MeanLeaves:
         measure(members, bounds, sizes, self._trait, means, deviations)
         return [means, sizes, deviations]
 
-    def quantise(self, members: Members, bounds: Bounds, values: Floats, spreads: Floats) -> Quantised:
+    def quantise(
+        self, members: Members, bounds: Bounds, keys: Keys, values: Floats, spreads: Floats
+    ) -> Quantised:
         if not len(self._quantised):
             self._quantised = np.empty(len(members), np.int32)
-        quantise(members, bounds, self._trait, values, spreads, self._quantised)
+        quantise(members, bounds, keys, self._trait, values, spreads, self._steps, self._quantised)
         return self._quantised
 
-    def gains(self, scores: Floats, sizes: Int32s, spreads: Floats) -> Floats:
-        step = spreads / STEPS_PER_DEVIATION
-        return np.ldexp(scores * step * step / sizes, 2 * self._exponent)
+    def gains(self, made: Made) -> Floats:
+        """From the children's exact means. But a set keeps its score, which has lost what chance gives."""
+        first, second = made.sizes.astype(np.float64).T
+        gap, step = made.values[:, 0] - made.values[:, 1], made.spreads / self._steps
+        falls = np.where(made.is_set, made.scores * step * step, first * second * gap * gap)
+        return np.ldexp(falls / (first + second), 2 * self._exponent)
 
     def close(self, values: Floats, where: tuple[Members, Bounds, Int64s], tally: Int64s) -> Floats:
         ones = np.ones(len(values), np.int64)

@@ -106,7 +106,7 @@ class _Mapper:
             if self._blocks is None or (self._blocks.blocks, self._blocks.assignment) != (blocks, assignment):
                 room = sizes.resident, sizes.streamed
                 self._blocks = HeldBlocks(work.name, features.genotypes, blocks, assignment, units, *room)
-        frontier = Frontier(spec, first, count)
+        frontier = Frontier(spec, first, count, features.packed > 0)
         return frontier, Search(features, frontier, self._blocks, self._columns, sizes.jobs, work.watch.check)
 
 

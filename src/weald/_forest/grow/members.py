@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from weald._forest.arrays import Bounds, Keys, Quantised, Weights
-from weald._forest.keys import VOTE
+from weald._forest.keys import ROUNDING, VOTE
 from weald._jit import inline, kernel_no_alloc
 from weald._kernels.arrays import Floats, Int32s, Int64s, Members, Pointer
 from weald._kernels.draws import below
@@ -16,7 +16,9 @@ from weald._kernels.sample_lists import MAX_WEIGHT, WEIGHT_BITS
 from weald._kernels.vectors import int64, pointer
 
 MAX_SAMPLES = 2 ** (32 - WEIGHT_BITS) - 1
-STEPS_PER_DEVIATION = 64
+# Steps in a deviation of the trait. In a block each binary digit costs time, and in a column it does not.
+COARSE_STEPS, FINE_STEPS = 1.5, 64.0
+ROUNDING_STARTS = 1024
 
 
 @kernel_no_alloc
@@ -91,15 +93,33 @@ def measure(
 
 @kernel_no_alloc
 def quantise(
-    members: Members, bounds: Bounds, trait: Floats, means: Floats, deviations: Floats, quantised: Quantised
+    members: Members,
+    bounds: Bounds,
+    keys: Keys,
+    trait: Floats,
+    means: Floats,
+    deviations: Floats,
+    steps: float,
+    quantised: Quantised,
 ) -> None:
-    """Give each member in the bag a whole number: its distance from the node's mean, in small steps."""
+    """Give each member in the bag its amount: its weight times its steps from the node's mean, rounded.
+
+    A deviation has `steps`. With coarse ones, it is the running total that is rounded, from a random start.
+    So each amount is right on average, and they add up to 0. Rounding each to the nearest step would lose
+    small differences, such as those among the residuals of controls.
+    """
     y = pointer(trait, 0)
     for node in range(len(bounds)):
         own, out = pointer(members, bounds[node, 0]), pointer(quantised, bounds[node, 0])
-        mean, scale = means[node], STEPS_PER_DEVIATION / deviations[node]
+        mean, scale = means[node], steps / deviations[node]
+        running, given = (below(keys[node], ROUNDING, ROUNDING_STARTS) + 0.5) / ROUNDING_STARTS, 0
         for i in range(bounds[node, 1] - bounds[node, 0]):
-            out[i] = np.int32(np.floor((y[int64(own[i]) >> WEIGHT_BITS] - mean) * scale + 0.5))
+            weight, distance = int64(own[i]) & MAX_WEIGHT, (y[int64(own[i]) >> WEIGHT_BITS] - mean) * scale
+            if steps == FINE_STEPS:
+                out[i] = weight * int64(np.floor(distance + 0.5))
+            else:
+                running += weight * distance
+                out[i], given = int64(np.floor(running)) - given, int64(np.floor(running))
 
 
 @kernel_no_alloc

@@ -12,11 +12,11 @@ from weald._forest.split.offsets import offset_type
 from weald._kernels.planes import READ_BYTES, block_bytes
 from weald._memory import available, format_size
 
-_BATCH_MEMBERS = 6_000_000  # beyond this the rows of a batch leave the cache, and little more is shared
+_BATCH_MEMBERS = 25_000_000  # beyond this the rows of a batch leave the cache, and little more is shared
 _COLUMN_BATCH_MEMBERS = 1_000_000
 _FEW_TREES, _AMPLE_TREES, _MOST_TREES = 100, 400, 1_000  # in a batch
 _ROUND_WORK = 4 * 10**12  # trees times samples times mtry: about ten minutes of one core
-_MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**23, 2**18, 8
+_MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**25, 2**19, 4
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_BLOCKS_BYTES = 2**28
 ROUND_SECONDS = 15.0  # the next round may be of a forest that is twice as slow
@@ -53,7 +53,7 @@ class Sizes:
 
 def offsets_per_sample(spec: ForestSpec) -> float:
     """A generous guess. A level that needs more is searched in several passes."""
-    return 1.5 if spec.target.classes else 6
+    return 1.5 if spec.target.classes else 2
 
 
 def _tree_work(features: Features, spec: ForestSpec) -> int:

@@ -16,10 +16,11 @@ def regression_ceiling(members: Pointer, quantised: Pointer, count: int, size: i
     """The bits of the best score of a cut in the trait's order. No other way to divide them is as good."""
     n, whole, top = np.float32(size), np.float32(total), np.float32(0)
     for i in range(count):
-        weight, amount = 0, 0
+        weight, amount, own = 0, 0, int64(members[i]) & MAX_WEIGHT
         for k in range(count):
-            own = (int64(members[k]) & MAX_WEIGHT) * (quantised[k] <= quantised[i])
-            weight, amount = weight + own, amount + own * quantised[k]
+            other = int64(members[k]) & MAX_WEIGHT
+            is_lower = quantised[k] * own <= quantised[i] * other
+            weight, amount = weight + other * is_lower, amount + quantised[k] * is_lower
         t = np.float32(weight)
         gap = np.float32(amount) * n - t * whole
         score = gap * gap / (t * (n - t))

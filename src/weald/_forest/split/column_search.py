@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald._forest.arrays import Codes
-from weald._forest.grow.members import STEPS_PER_DEVIATION
 from weald._forest.keys import priority
 from weald._forest.split.scoring import ENTROPY, REGRESSION, TWO_CLASSES, score_one
 from weald._forest.split.splits import Splits
@@ -26,6 +25,7 @@ class Level(NamedTuple):
     mode: int
     features: int
     packed: int
+    steps: float
     keys: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray
@@ -67,8 +67,8 @@ def _count(
             code, weight = _code(column, members[i], source, is_copy), int64(members[i]) & MAX_WEIGHT
             seen[code] = 1
             counts[2 * code] += weight
-            counts[2 * code + 1] += weight * quantised[i]
-            total += weight * quantised[i]
+            counts[2 * code + 1] += quantised[i]
+            total += quantised[i]
         h.totals[0], h.totals[1] = level.sizes[node], total
     else:
         for k in range(h.width):
@@ -151,14 +151,14 @@ def _best_set(
 
 @device_function
 def _beyond_chance(
-    mode: int, h: _Histogram, score: float, found: int, size: int, members: Pointer, count: int
+    mode: int, steps: float, h: _Histogram, score: float, found: int, size: int, members: Pointer, count: int
 ) -> Any:
     """Take from a set's score what the freedom to choose among `found` categories gives by chance.
 
     The root of a chance score has about the same spread for any number of categories, so the
     correction is made to the root.
     """
-    squares, others, impurity = 0, 1, float(size) * size * STEPS_PER_DEVIATION**2
+    squares, others, impurity = 0, 1, float(size) * size * steps * steps
     for i in range(count):
         squares += (int64(members[i]) & MAX_WEIGHT) ** 2
     if mode != REGRESSION:
@@ -221,7 +221,14 @@ def search_columns(
                     if found > 2:
                         start, stop = level.bounds[node, 0], level.bounds[node, -2]
                         score = _beyond_chance(
-                            mode, h, score, found, size, pointer(level.members, start), stop - start
+                            mode,
+                            level.steps,
+                            h,
+                            score,
+                            found,
+                            size,
+                            pointer(level.members, start),
+                            stop - start,
                         )
                 else:
                     score, at = _scan(mode, h, h.present, found, size, terms)

@@ -1,6 +1,6 @@
 """Each node's candidates: exactly `mtry` features, every one with the same chance.
 
-A unit is a block or a column. Each worker makes the whole draw, and keeps the units from `start` to `stop`,
+A unit is a block or a column. Each worker makes the whole draw, and queues the units from `start` to `stop`,
 which it holds.
 """
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from weald._forest.arrays import Keys, Searches
 from weald._forest.keys import BLOCK_STEP, COLUMN_SHARE, COLUMNS, FIRST_BLOCK
-from weald._jit import inline, kernel
+from weald._jit import inline, kernel, kernel_no_alloc
 from weald._kernels.arrays import Int32s, Int64s, Key
 from weald._kernels.draws import below, draw
-from weald._kernels.vectors import pointer
+from weald._kernels.vectors import int64, pointer
 
 
 @inline
@@ -22,7 +22,12 @@ def _columns_drawn(key: Key, mtry: int, packed: int, columns: int) -> Any:
     return (mtry * columns + below(key, COLUMN_SHARE, packed + columns)) // (packed + columns)
 
 
-@kernel
+@inline
+def _next_block(block: int, step: int, blocks: int) -> Any:
+    return block + step - (blocks if block + step >= blocks else 0)
+
+
+@kernel_no_alloc
 def draw_blocks(
     searches: Searches,
     mtry: int,
@@ -30,30 +35,44 @@ def draw_blocks(
     columns: int,
     sizes: Int64s,
     steps: Int64s,
-    start: int,
-    stop: int,
-    picks: Int32s,
-    ends: Int64s,
+    walks: Int32s,
+    jobs: Int64s,
 ) -> None:
     """Walk the blocks from a random one, by one of `steps`, until they hold enough variants.
 
     Each step is coprime to the number of blocks. Only `take` lanes of the last block count.
+    `walks` [nodes, 3] gets each first block, step and length. `jobs` counts the nodes that drew each block.
     """
-    at, size, out = 0, pointer(sizes, 0), pointer(picks, 0)
+    size, drawn = pointer(sizes, 0), pointer(jobs, 0)
     for node in range(len(searches)):
         search = searches[node]
         wanted = mtry - _columns_drawn(search.key, mtry, packed, columns) if columns else mtry
         block = below(search.key, FIRST_BLOCK, len(sizes))
-        step = steps[below(search.key, BLOCK_STEP, len(steps))]
-        search.partial = -1
+        step, length = steps[below(search.key, BLOCK_STEP, len(steps))], 0
+        walks[node, 0], walks[node, 1], search.partial = block, step, -1
         while wanted > 0:
-            out[at] = block
-            at += (start <= block) & (block < stop)
+            drawn[block] += 1
             if wanted < size[block]:
                 search.partial, search.take = block, wanted
             wanted -= size[block]
-            block += step - (len(sizes) if block + step >= len(sizes) else 0)
-        ends[node] = at
+            block, length = _next_block(block, step, len(sizes)), length + 1
+        walks[node, 2] = length
+
+
+@kernel_no_alloc
+def queue_walks(walks: Int32s, order: Int64s, cursors: Int64s, start: int, stop: int, queue: Int32s) -> None:
+    """List the nodes, in `order`, that drew each block from `start` to `stop`, at its cursor in `queue`.
+
+    The other blocks' cursors must be at a spare place, where they stay.
+    """
+    cursor, out = pointer(cursors, 0), pointer(queue, 0)
+    for node in order:
+        walk = pointer(walks, 3 * node)
+        block = int64(walk[0])
+        for _ in range(walk[2]):
+            out[cursor[block]] = node
+            cursor[block] += (start <= block) & (block < stop)
+            block = _next_block(block, walk[1], len(cursors))
 
 
 @kernel

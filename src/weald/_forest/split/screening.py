@@ -11,7 +11,7 @@ import numpy as np
 from weald._forest.arrays import NodeSearch
 from weald._jit import inline
 from weald._kernels.arrays import ByteCounts, Counts, Words
-from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES
+from weald._kernels.counting import CANDIDATES
 from weald._kernels.shorts import (
     SHORT_LANES,
     any_set,
@@ -67,48 +67,47 @@ def may_match(search: NodeSearch, counts: ByteCounts, totals: Any, classes: int,
 
 @inline
 def set_regression_bar(search: NodeSearch, best: float) -> None:
-    """As `set_bar`, for `regression_may_match`. Here a gap is divided by n, which keeps it to 16 bits.
+    """As `set_bar`, for `regression_may_match`. It needs amounts that add up to 0, as they nearly always do.
 
-    That takes t times the node's mean, and rounding the mean may cost a gap t / 2. So j is lowered to match.
+    A side's gap is then n times its sum s, so a match has 65,536 s^2 >= j t j (n - t), for j <= 256 root / n.
     """
-    size, root = int64(search.size), np.sqrt(best) * SAFETY / search.size
-    m = int64((_SHORT // 2 - 1 - size) / max(search.reach, size * root / 2))
-    j = int64(m * root - np.sqrt(size) / 2)
-    search.gap_scale = m
-    search.side_scale = j * (size <= BYTE_WEIGHT and j > 0 and j * j * (size - 1) >= _SHORT)
+    size = int64(search.size)
+    j = int64(min(256 * np.sqrt(best) * SAFETY, _SHORT - 1) / size)
+    search.side_scale = j * (search.total == 0)
 
 
 @inline
-def _above_bar(t: Words, total: Words, m: int, mean: int, j: int, size: int) -> Any:
+def _above_bar(t: Words, scaled_sum: Words, j: int, size: int) -> Any:
     side = t * shorts(j)
-    bar = excess(high_product(side, shorts(j * size) - side), shorts(1))
-    return excess(high_square(total * shorts(m) - t * shorts(mean)), bar)
+    return excess(high_square(scaled_sum), excess(high_product(side, shorts(j * size) - side), shorts(1)))
 
 
 @inline
 def regression_may_match(search: NodeSearch, weights: ByteCounts, sums: ByteCounts) -> bool:
-    """`sums` has a row of low bytes and a row of high ones."""
-    m, j, size = int64(search.gap_scale), int64(search.side_scale), int64(search.size)
+    """`sums` are signed bytes."""
+    j, size = int64(search.side_scale), int64(search.size)
     if not j:
         return True
-    mean = int64(np.floor(m * search.total / size + 0.5))
-    found, low_half, eight = shorts(0), shorts(255), shorts(8)
+    found, eight = shorts(0), shorts(8)
     for at in range(0, CANDIDATES, LINE):
-        t = load_byte_pairs(weights, at)
-        low, high = load_byte_pairs(sums, at), load_byte_pairs(sums, CANDIDATES + at)
-        found = found | _above_bar(t & low_half, low & low_half | high << eight, m, mean, j, size)
-        found = found | _above_bar(t >> eight, low >> eight | high & shorts(255 << 8), m, mean, j, size)
+        t, s = load_byte_pairs(weights, at), load_byte_pairs(sums, at)
+        found = found | _above_bar(t & shorts(255), s << eight, j, size)
+        found = found | _above_bar(t >> eight, s & shorts(255 << 8), j, size)
     return any_set(found)
 
 
 @inline
-def heavy_regression_may_match(search: NodeSearch, weights: Counts, sums: Counts) -> bool:
-    """For nodes too heavy for 16 bits: the exact gaps, with the division turned into a product."""
+def heavy_may_match(search: NodeSearch, sums: Counts, weights: Counts, is_class: bool) -> bool:
+    """For nodes too heavy for 16 bits: the exact gaps, with the division turned into a product.
+
+    With `is_class`, the counts are those of two classes, which make up the weight between them.
+    """
     n, whole, top = floats(search.size), floats(search.total), floats(0)
     best = floats(float_of(search.rank >> 32) * SAFETY)
     for at in range(0, CANDIDATES, LANES):
-        t = floats(load_ints(weights, at))
-        gap = floats(load_ints(sums, at)) * n - t * whole
+        x, t = floats(load_ints(sums, at)), floats(load_ints(weights, at))
+        t = x + t if is_class else t
+        gap = x * n - t * whole
         lead = gap * gap - t * (n - t) * best
         top = where_below(top, lead, lead, top)
     return largest(top) > 0

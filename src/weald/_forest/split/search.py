@@ -13,7 +13,8 @@ from weald._forest.spec import Features
 from weald._forest.split import block_search, column_search
 from weald._forest.split.block_search import SEARCH
 from weald._forest.split.ceiling import EXACT_SIZE
-from weald._forest.split.drawing import by_unit, draw_blocks, draw_columns
+from weald._forest.split.drawing import by_unit, draw_blocks, draw_columns, queue_walks
+from weald._forest.split.fetching import OVERRUN
 from weald._forest.split.offsets import (
     most_offsets,
     offset_type,
@@ -25,7 +26,6 @@ from weald._forest.split.scoring import ENTROPY, MANY_CLASSES, REGRESSION, TWO_C
 from weald._forest.split.splits import Splits, no_splits, side_starts
 from weald._forest.trees import LEAF
 from weald._kernels.draws import LOW_HALF
-from weald._kernels.sample_lists import LEAD
 from weald._kernels.vectors import aligned
 
 _NO_CEILING = np.float32(np.inf).view(np.int32)
@@ -111,14 +111,14 @@ class _LevelState:
             )
             positions = np.argsort(alike, kind="stable")
             self.sources[1, positions] = np.lexsort((_random.draw(key, np.arange(samples)), alike))
-        self._most_jobs, self.jobs = most_jobs, np.empty((2, 0), np.int32)
+        self.most_jobs, self._queue, self._places = most_jobs, block_search.queue_for(0), 0
 
-    def make_room(self, first: int, stop: int, each: int) -> slice:
-        """The nodes from `first`, short of `stop`, that the queue can take, at `each` jobs a node."""
-        nodes = min(stop - first, max(1, self._most_jobs // each))
-        if self.jobs.shape[1] <= nodes * each:
-            self.jobs = np.empty((2, max(nodes * each + 1, min(2 * nodes * each, self._most_jobs))), np.int32)
-        return slice(first, first + nodes)
+    def queue(self, jobs: int) -> np.ndarray:
+        """Room for that many. It is kept, since fresh pages cost more than filling them."""
+        if self._places < jobs:
+            self._places = max(jobs, min(2 * jobs, self.most_jobs))
+            self._queue = block_search.queue_for(self._places)
+        return self._queue
 
 
 class _InBlocks:
@@ -129,9 +129,8 @@ class _InBlocks:
         self._steps = steps[np.gcd(steps, len(self._sizes)) == 1]
         spec, heaviest = shared.frontier.spec, shared.heaviest
         classes, samples = spec.target.classes, len(spec.target.values)
-        self._each = min(spec.settings.mtry // int(self._sizes.min()) + 2, len(held.units))
         room = offsets_per_sample(spec) * samples * shared.frontier.count
-        room += most_offsets(heaviest, classes or 1, not classes) + LEAD
+        room += most_offsets(heaviest, classes or 1, not classes) + OVERRUN
         self._entries = np.empty(
             (len(shared.sources), min(int(room), 2**32 - 1)), offset_type(samples, heaviest)
         )
@@ -143,13 +142,14 @@ class _InBlocks:
     def search(self, splits: Splits, starts: np.ndarray, first: int, stop: int) -> int:
         """Search as many nodes from `first` to `stop` as there is room for, and return how many."""
         shared, nodes, units = self._shared, self._shared.frontier.nodes, self._held.units
-        searches = self._prepare(shared.make_room(first, stop, self._each))
-        some, (picks, queue), ends = (
-            slice(first, first + len(searches)),
-            shared.jobs,
-            np.empty(len(searches), np.int64),
-        )
-        draw_blocks(searches, *shared.draw, self._sizes, self._steps, units.start, units.stop, picks, ends)
+        searches = self._prepare(slice(first, stop))
+        some = slice(first, first + len(searches))
+        walks, jobs = np.empty((len(searches), 3), np.int32), np.zeros(len(self._sizes), np.int64)
+        draw_blocks(searches, *shared.draw, self._sizes, self._steps, walks, jobs)
+        before = np.concatenate([[0], np.cumsum(jobs)])
+        room = max(min(shared.most_jobs, before[units.stop] - before[units.start]), len(searches))
+        # Nodes of one shape come together, so that the processor foresees where each loop of a visit ends.
+        order = np.argsort(searches["shape"].astype(np.uint16), kind="stable")
         level = block_search.Level(
             mode=shared.mode,
             features=shared.features.count,
@@ -162,18 +162,35 @@ class _InBlocks:
             sources=shared.sources,
             sides=splits.sides,
             side_starts=starts[some],
-            starts=by_unit(picks, ends, len(self._sizes), queue),
-            queue=queue,
-            improved=picks,
+            starts=before,
+            queue=shared.queue(room),
+            improved=np.empty(len(searches), np.int32),
             sizes=self._sizes,
             lane_orders=self._held.blocks.lane_orders,
             terms=shared.terms,
         )
+        queued = 0  # the block at which the queue ends
         for piece in self._held:
             shared.pause()
-            block_search.search_blocks(
-                level, piece.values, piece.about, piece.cuts, piece.first, self._mark_from, self._room
-            )
+            at, end = piece.first, piece.first + len(piece.values)
+            while at < end:
+                if at >= queued:
+                    queued = min(int(np.searchsorted(before, before[at] + room, "right")) - 1, units.stop)
+                    level = level._replace(starts=before - before[at])
+                    cursors = np.full(len(jobs), room)
+                    cursors[at:queued] = level.starts[at:queued]
+                    queue_walks(walks, order, cursors, at, queued, level.queue)
+                own = slice(at - piece.first, queued - piece.first)
+                block_search.search_blocks(
+                    level,
+                    piece.values[own],
+                    piece.about[own],
+                    piece.cuts[own],
+                    at,
+                    self._mark_from,
+                    self._room,
+                )
+                at = queued
         if self._mark_from > units.start:
             self._mark_early_splits(level)
         splits.rank[some], splits.feature[some] = searches["rank"], searches["feature"]
@@ -209,8 +226,9 @@ class _InBlocks:
             : write_offsets(*members, needs, searches, filler, self._entries[0], *self._spare)
         ]
         if frontier.spec.copies:
+            length = int(searches["start"][-1]) + int(searches["length"][-1])
             permute_offsets(
-                self._entries[0], searches, nodes.weights.shape[1], shared.sources[1], self._entries[1]
+                self._entries[0], length, shared.mode == REGRESSION, shared.sources[1], self._entries[1]
             )
         return searches
 
@@ -224,13 +242,16 @@ class _InColumns:
         """As for blocks, improving on what those gave."""
         shared, nodes, units = self._shared, self._shared.frontier.nodes, self._held.units
         mtry, packed, columns = shared.draw
-        some = shared.make_room(first, stop, min(mtry, len(units)))
-        (picks, queue), ends = shared.jobs, np.empty(some.stop - first, np.int64)
+        each = min(mtry, len(units))
+        some = slice(first, min(stop, first + max(1, shared.most_jobs // (2 * each))))
+        jobs, ends = (some.stop - first) * each + 1, np.empty(some.stop - first, np.int64)
+        picks, queue = shared.queue(2 * jobs)[: 2 * jobs].reshape(2, jobs)
         draw_columns(nodes.keys[some], mtry, packed, columns, units.start, units.stop, picks, ends)
         level = column_search.Level(
             mode=shared.mode,
             features=shared.features.count,
             packed=packed,
+            steps=shared.frontier.steps,
             keys=nodes.keys[some],
             weights=nodes.weights[some],
             sizes=nodes.sizes[some],

@@ -7,42 +7,52 @@ from typing import Any
 
 from weald._forest.arrays import NodeSearch
 from weald._forest.split import scoring
-from weald._forest.split.screening import heavy_regression_may_match, may_match, regression_may_match
+from weald._forest.split.screening import heavy_may_match, may_match, regression_may_match
 from weald._jit import device_function, inline
-from weald._kernels.arrays import Block, Pointer, SampleList
+from weald._kernels.arrays import Ahead, Block, Pointer, SampleList
 from weald._kernels.counting import BYTE_WEIGHT, CANDIDATES, count_light_list, count_list
-from weald._kernels.summing import add_halves, sum_list, sum_shorts
+from weald._kernels.summing import add_sums, sum_bytes, sum_list
 from weald._kernels.vectors import LANES, float_bits, int64, load_ints, pointer, store
 
 
 @inline
-def visit_two_classes(block: Block, listed: SampleList, search: NodeSearch, work: tuple[Pointer, ...]) -> Any:
+def visit_two_classes(
+    block: Block, listed: SampleList, ahead: Ahead, search: NodeSearch, work: tuple[Pointer, ...]
+) -> Any:
     spare, counts, scores, _ = work
     size, total = int64(search.size), int64(search.total)
     if max(total, size - total) <= BYTE_WEIGHT:
-        count_light_list(block, count_light_list(block, listed, spare), pointer(spare, CANDIDATES))
+        other = count_light_list(block, listed, ahead, spare)
+        count_light_list(block, other, ahead, pointer(spare, CANDIDATES))
         if not may_match(search, spare, (total,), 2, 1):
             return 0
         return scoring.score_two_classes(spare, pointer(spare, CANDIDATES), size, total, scores)
-    other = pointer(listed, count_list(block, listed, 1, True, spare, counts))
-    count_list(block, other, 1, True, spare, pointer(counts, CANDIDATES))
+    other = pointer(listed, count_list(block, listed, ahead, True, spare, counts))
+    count_list(block, other, ahead, True, spare, pointer(counts, CANDIDATES))
+    if not heavy_may_match(search, counts, pointer(counts, CANDIDATES), True):
+        return 0
     return scoring.score_two_classes(counts, pointer(counts, CANDIDATES), size, total, scores)
 
 
 @inline
-def visit_regression(block: Block, listed: SampleList, search: NodeSearch, work: tuple[Pointer, ...]) -> Any:
+def visit_regression(
+    block: Block, listed: SampleList, ahead: Ahead, search: NodeSearch, work: tuple[Pointer, ...]
+) -> Any:
     spare, counts, scores, _ = work
-    sums, rounds = pointer(counts, CANDIDATES), int64(search.rounds)
+    sums = pointer(counts, CANDIDATES)
     if search.size <= BYTE_WEIGHT:
-        halves = pointer(spare, CANDIDATES)
-        sum_shorts(block, count_light_list(block, listed, spare), rounds, halves)
-        if not regression_may_match(search, spare, halves):
+        rows, signed = pointer(spare, CANDIDATES), count_light_list(block, listed, ahead, spare)
+        is_wide = sum_bytes(block, pointer(signed, 1), int64(signed[0]), ahead[1], rows)
+        if not (is_wide or regression_may_match(search, spare, rows)):
             return 0
-        add_halves(halves, True, sums)
+        add_sums(rows, is_wide, True, sums)
         return scoring.score_regression(spare, sums, search.size, search.total, scores)
-    signed = pointer(listed, count_list(block, listed, 1, True, spare, counts))
-    sum_list(block, signed, rounds, search.reach, spare, sums)
-    if not heavy_regression_may_match(search, counts, sums):
+    done = 0
+    while done < search.length:
+        is_first = done == 0
+        done += count_list(block, pointer(listed, done), ahead, is_first, spare, counts)
+        done += sum_list(block, pointer(listed, done), ahead[1], is_first, spare, sums)
+    if not heavy_may_match(search, sums, counts, False):
         return 0
     return scoring.score_regression(counts, sums, search.size, search.total, scores)
 
@@ -52,6 +62,7 @@ def visit_classes(
     mode: int,
     block: Block,
     listed: SampleList,
+    ahead: Ahead,
     search: NodeSearch,
     weights: Pointer,
     classes: int,
@@ -66,10 +77,10 @@ def visit_classes(
         if not weights[k]:
             listed = pointer(listed, 1)
         elif light:
-            listed = count_light_list(block, listed, pointer(spare, present * CANDIDATES))
+            listed = count_light_list(block, listed, ahead, pointer(spare, present * CANDIDATES))
         else:
             listed = pointer(
-                listed, count_list(block, listed, 1, True, spare, pointer(counts, present * CANDIDATES))
+                listed, count_list(block, listed, ahead, True, spare, pointer(counts, present * CANDIDATES))
             )
         if weights[k]:
             totals[present], present = weights[k], present + 1

@@ -78,7 +78,12 @@ def add_products(
     for block in range(out.shape[1] // BLOCK):
         for sample in range(BLOCK):
             count_list(
-                pointer(planes[block], 0), pointer(lists[sample], 0), 1, True, pointer(parts, 0), totals
+                pointer(planes[block], 0),
+                pointer(lists[sample], 0),
+                (0, 192),
+                True,
+                pointer(parts, 0),
+                totals,
             )
             row = pointer(out[sample], block * BLOCK)
             for at in range(0, BLOCK, LANES):

@@ -20,7 +20,7 @@ from weald._genotypes.cohort import Genotypes
 from weald._kernels.counting import CANDIDATES, PARTS
 from weald._kernels.expanding import expand
 from weald._kernels.planes import BLOCK
-from weald._kernels.sample_lists import GROUP, LEAD
+from weald._kernels.sample_lists import GROUP
 from weald._kernels.vectors import LINE, aligned
 from weald._linalg.centring import Moments, allele_counts, centred, engine_for
 from weald._runtime.resources import Resources
@@ -153,7 +153,7 @@ class _CountedStrips:
         self._gaps = np.empty_like(self._lines)
         # Rows of an odd number of cache lines do not crowd into the same sets of the cache.
         self._carried, self._lengths = np.empty((BLOCK, _COUNTED + 16), np.uint32), np.empty(BLOCK, np.int64)
-        lists = np.zeros((BLOCK + 2, 2 * _COUNTED + LEAD + 2 * GROUP), np.uint16)
+        lists = np.zeros((BLOCK + 2, 2 * _COUNTED + 2 * GROUP), np.uint16)
         self._room = (
             lists[:BLOCK],
             lists[BLOCK:],
