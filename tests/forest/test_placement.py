@@ -1,14 +1,18 @@
 """Where and how a forest is grown changes nothing in it."""
 
+import errno
 import gc
+import io
+import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from forest_cases import calls, grown, target
 
 from weald._forest.batch import TreeBatch
-from weald._forest.grow import driver, holding, mappers
+from weald._forest.grow import driver, holding, mappers, spooling
 from weald._forest.grow.frontier import Frontier
 from weald._forest.grow.mappers import Cores
 from weald._forest.grow.sizing import Sizes, TooLittleMemory, choose_sizes
@@ -53,6 +57,45 @@ def test_streamed_in_small_batches_with_a_short_queue(problem, monkeypatch, by, 
     sizes = Sizes(by, 2, trees=37, jobs=500, resident=resident, streamed=40_000, same_assignment=True)
     monkeypatch.setattr(driver, "choose_sizes", lambda *_: sizes)
     assert_identical(grown(features, spec, ThreadsEngine(2)), expected)
+
+
+@pytest.mark.parametrize("disk", ["roomy", "too small", "fills up"])
+def test_streamed_blocks_are_laid_out_once_if_the_disk_has_room(monkeypatch, tmp_path, disk):
+    rng, laid, lay_out = np.random.default_rng(0), [], holding.lay_out
+    codes = calls(rng, 1500, 90, missing=0.02)
+    features, spec = Features(PackedCalls.of(codes)), ForestSpec(target(rng, codes, 0), Settings(20, 1100))
+    expected = grown(features, spec)
+    sizes = Sizes("variants", 2, trees=10, jobs=500, resident=0, streamed=1, same_assignment=True)
+    monkeypatch.setattr(driver, "choose_sizes", lambda *_: sizes)
+    monkeypatch.setattr(holding, "lay_out", lambda *args: laid.append(1) or lay_out(*args))
+    monkeypatch.setattr(spooling, "can_spool", lambda *_: disk != "too small")
+    if disk == "fills up":
+        monkeypatch.setattr(spooling.tempfile, "TemporaryFile", lambda dir: FillingFile(tmp_path))
+    assert_identical(grown(features, spec, scratch=str(tmp_path)), expected)
+    assert len(laid) == 6 if disk == "roomy" else len(laid) > 60
+    assert not list(tmp_path.iterdir())
+
+
+class FillingFile(io.FileIO):
+    """A nameless file on a disk that is full after one write."""
+
+    def __init__(self, folder):
+        super().__init__(folder / "spool", "w+")
+        (folder / "spool").unlink()
+
+    def writelines(self, lines):
+        if self.tell():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        super().writelines(lines)
+
+
+def test_blocks_are_not_spooled_to_memory_or_past_half_of_a_disk(monkeypatch, tmp_path):
+    mounts = [SimpleNamespace(mountpoint="/", fstype="ext4")]
+    monkeypatch.setattr(spooling.psutil, "disk_partitions", lambda all: mounts)
+    assert spooling.can_spool(str(tmp_path), 1000)
+    assert not spooling.can_spool(str(tmp_path), shutil.disk_usage(tmp_path).free * 3 // 4)
+    mounts.append(SimpleNamespace(mountpoint=str(tmp_path.resolve()), fstype="tmpfs"))
+    assert not spooling.can_spool(str(tmp_path), 1000)
 
 
 def test_with_the_help_of_idle_cores(problem, monkeypatch):

@@ -48,16 +48,14 @@ def filled_calls(features: Features, variants: np.ndarray, seed: int) -> np.ndar
         return np.empty((0, 0), np.uint8)
     samples, key = genotypes.shape[0], fill_key(seed)
     out = np.empty((len(variants), samples if features.are_bytes else -(-samples // 32) * 8), np.uint8)
-    places = np.full(features.variants, -1)
-    places[variants] = np.arange(len(variants))
     size = max(1, READ_BYTES // out.shape[1])
-    for first in np.unique(variants // size * size).tolist():
-        own = places[first : first + size]
-        calls = read_only(genotypes.calls(first, first + len(own)))
+    for first in range(0, len(variants), size):
+        own = variants[first : first + size]
+        calls = read_only(genotypes._calls_of(own))
         if features.are_bytes:
-            out[own[own >= 0]] = calls[own >= 0]
+            out[first : first + size] = calls
         else:
-            place_calls(calls, first, own, samples, key, out, out.view(np.int64))
+            place_calls(calls, own, np.arange(first, first + len(own)), samples, key, out, out.view(np.int64))
     if features.are_bytes:
         fill_codes(out, variants, key)
     return out

@@ -17,6 +17,8 @@ class CallsWithPloidy(Calls, Protocol):
     @property
     def ploidy(self) -> int: ...
 
+    def _calls_of(self, variants: np.ndarray) -> np.ndarray: ...
+
 
 @dataclass(frozen=True)
 class PackedCalls:
@@ -35,6 +37,9 @@ class PackedCalls:
 
     def calls(self, start: int, stop: int) -> np.ndarray:
         return self.packed[start:stop]
+
+    def _calls_of(self, variants: np.ndarray) -> np.ndarray:
+        return self.packed[variants]
 
 
 @dataclass(frozen=True)
@@ -131,9 +136,12 @@ class Placement:
     """Where the work runs. None of this changes a tree.
 
     `memory` is the bytes that growing may take in one process, beyond what that already holds.
+    Blocks that it cannot hold are kept in the folder `scratch`, or where a worker has no room
+    there, in its temporary folder.
     """
 
     engine: Engine
     by: Literal["trees", "variants"] | None = None
     partitions: int | None = None
     memory: int | None = None
+    scratch: str | None = None

@@ -187,9 +187,12 @@ class Genotypes:
 
     def codes(self, indices: ArrayLike) -> np.ndarray:
         """A row for each of these variants and a byte for each sample, which is 255 for a missing call."""
-        rows = _indices(indices, self.shape[1])
-        calls = self._read(rows if self._chosen_variants is None else self._chosen_variants[rows])
+        calls = self._calls_of(_indices(indices, self.shape[1]))
         return calls if self.scale else unpack(calls, self.shape[0])
+
+    def _calls_of(self, variants: np.ndarray) -> np.ndarray:
+        """As `calls`, for variants anywhere."""
+        return self._read(variants if self._chosen_variants is None else self._chosen_variants[variants])
 
     def to_numpy(self) -> np.ndarray:
         """ALT counts as float32, samples by variants, with NaN for a missing call."""

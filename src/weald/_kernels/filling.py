@@ -22,9 +22,9 @@ def fill_key(seed: int) -> np.uint64:
 
 @kernel
 def place_calls(
-    calls: Bytes, first: int, places: Int64s, samples: int, key: Key, out: Bytes, out_words: Int64s
+    calls: Bytes, variants: Int64s, places: Int64s, samples: int, key: Key, out: Bytes, out_words: Int64s
 ) -> None:
-    """Copy each row of two-bit `calls`, from variant `first` on, to its place in `out`, and fill it.
+    """Copy each row of two-bit `calls`, which are those of `variants`, to its place in `out`, and fill it.
 
     A place of -1 skips the row. `out_words` is `out` seen as 64-bit words.
     """
@@ -47,7 +47,7 @@ def place_calls(
             missing += count_ones(low & high)
             ones += count_ones(low & ~high)
             twos += count_ones(high & ~low)
-        observed, variant_key = samples - missing, draw(key, first + row)
+        observed, variant_key = samples - missing, draw(key, variants[row])
         zeros = observed - ones - twos
         for i in range(out_words.shape[1]):
             gaps = packed[i] & packed[i] >> 1 & _LOW_BITS

@@ -52,7 +52,8 @@ def lay_out(genotypes: Calls, lanes: np.ndarray, key: np.uint64, planes: np.ndar
     step = max(1, 4 * READ_BYTES // samples)
     for first in range(start, stop, step):
         calls = read_only(genotypes.calls(first, min(first + step, stop)))
-        place_calls(calls, first, places[first - start :], samples, key, rows, rows.view(np.int64))
+        variants = np.arange(first, first + len(calls))
+        place_calls(calls, variants, places[first - start :], samples, key, rows, rows.view(np.int64))
     to_lines(planes)
 
 

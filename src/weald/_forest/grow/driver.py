@@ -75,7 +75,8 @@ def _job(features: Features, backlog: "_Backlog", placement: Placement, watch: W
     )
     by_trees = sizes.by == "trees"
     lends = sizes.partitions >= placement.engine.workers and not (placement.engine.remote or sizes.streamed)
-    work = Work(uuid.uuid4().hex, features, sizes, watch, Cores(placement.engine.workers if lends else 0))
+    cores = Cores(placement.engine.workers if lends else 0)
+    work = Work(uuid.uuid4().hex, features, sizes, watch, cores, placement.scratch)
     return Job(
         name="forest",
         partitions=range(sizes.partitions),

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from weald._forest.grow.blocks import Blocks
+from weald._forest.grow.spooling import Spool
 from weald._forest.spec import Features
 from weald._kernels.filling import fill_codes, fill_key
 from weald._kernels.planes import BLOCK, Calls, block_bytes, lay_out, read_only
@@ -16,6 +17,7 @@ from weald._kernels.thresholds import lay_out_thresholds
 from weald._kernels.vectors import aligned
 
 _PIECE_CODES = 2**24
+_NO_CUTS = np.empty((0, BLOCK, 2), np.uint8)
 
 
 class FeatureRange(NamedTuple):
@@ -27,7 +29,7 @@ class FeatureRange(NamedTuple):
     first: int
     values: np.ndarray
     about: np.ndarray
-    cuts: np.ndarray = np.empty((0, BLOCK, 2), np.uint8)
+    cuts: np.ndarray = _NO_CUTS
 
 
 class _Slot:
@@ -85,8 +87,9 @@ class HeldBlocks:
         units: range,
         resident: int,
         streamed: int,
+        spool: Spool,
     ) -> None:
-        """Other blocks are laid out anew for each pass, about `streamed` bytes at a time."""
+        """Other blocks pass through, `streamed` bytes at a time: from `spool`, or else laid out anew."""
         self.units = units
         self._genotypes, self.blocks, self.assignment = genotypes, blocks, assignment
         self._block_bytes = block_bytes(genotypes.shape[0])
@@ -99,15 +102,24 @@ class HeldBlocks:
             for start, stop in _spans(blocks.stripes, edge, units.stop)
             for first in range(start, stop, width)
         ]
-        self._room = aligned(max((b - a for a, b in self._streamed), default=0) * self._block_bytes)
+        self._spool = spool
 
     def kept(self) -> list[FeatureRange]:
         return self._kept.pieces(self._new_piece)
 
-    def __iter__(self) -> Iterator[FeatureRange]:
+    def pieces(self, wanted: np.ndarray) -> Iterator[FeatureRange]:
+        """In order. One that is streamed is passed over unless some of its blocks are `wanted`."""
         yield from self.kept()
-        for start, stop in self._streamed:
-            yield self._piece(start, stop, self._room[: (stop - start) * self._block_bytes])
+        spans = [span for span in self._streamed if wanted[slice(*span)].any()]
+        room = aligned(max((stop - start for start, stop in spans), default=0) * self._block_bytes)
+        for (start, stop), following in zip_longest(spans, spans[1:]):
+            self._spool.ask_for(following)
+            if arrays := self._spool.mapped((start, stop)):
+                yield FeatureRange(start, *arrays)
+            else:
+                piece = self._piece(start, stop, room[: (stop - start) * self._block_bytes])
+                self._spool.keep((start, stop), piece[1:])
+                yield piece
 
     def _new_piece(self, start: int, stop: int) -> FeatureRange:
         return self._piece(start, stop, aligned((stop - start) * self._block_bytes))
@@ -120,9 +132,10 @@ class HeldBlocks:
         planes, key = room.reshape(stop - start, -1), fill_key(self.blocks.seed)
         if self._genotypes.scale:
             cuts = lay_out_thresholds(self._genotypes, lanes, self.blocks.layers, key, planes)
-            return FeatureRange(start, planes, lanes, cuts)
-        lay_out(self._genotypes, lanes, key, planes)
-        return FeatureRange(start, planes, lanes)
+        else:
+            cuts = _NO_CUTS
+            lay_out(self._genotypes, lanes, key, planes)
+        return FeatureRange(start, *map(read_only, (planes, lanes, cuts)))
 
 
 class HeldColumns:

@@ -1,5 +1,6 @@
 """The workers' side of growing a forest. Both mappers drive the same frontier and the same search."""
 
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +11,11 @@ from weald._forest.grow.blocks import Blocks
 from weald._forest.grow.frontier import Frontier
 from weald._forest.grow.holding import HeldBlocks, HeldColumns, share
 from weald._forest.grow.sizing import Sizes
+from weald._forest.grow.spooling import Spool
 from weald._forest.spec import Features, ForestSpec, Settings, Target
 from weald._forest.split.search import Search
 from weald._forest.split.splits import Splits
+from weald._kernels.planes import block_bytes
 
 
 class Stopped(Exception):
@@ -75,6 +78,7 @@ class Work:
     sizes: Sizes
     watch: Watch
     cores: Cores
+    scratch: str | None
 
 
 def spec_message(spec: ForestSpec) -> dict[str, Any]:
@@ -95,6 +99,13 @@ class _Mapper:
         self._blocks: HeldBlocks | None = None
         self._columns: HeldColumns | None = None
 
+    def _spool(self, size: int) -> Spool:
+        """For blocks that take so many bytes in all."""
+        sizes, folders = self._work.sizes, [*filter(None, [self._work.scratch]), tempfile.gettempdir()]
+        return Spool(
+            folders if sizes.streamed else [], size * (sizes.partitions if sizes.by == "trees" else 1)
+        )
+
     def _begin(self, spec: ForestSpec, first: int, count: int) -> tuple[Frontier, Search]:
         work, features, sizes = self._work, self._work.features, self._work.sizes
         if self._columns is None:
@@ -104,7 +115,12 @@ class _Mapper:
             blocks = Blocks.of(features, spec.settings)
             assignment, units = first // blocks.trees_per_assignment, share(len(blocks), *self._share)
             if self._blocks is None or (self._blocks.blocks, self._blocks.assignment) != (blocks, assignment):
-                room = sizes.resident, sizes.streamed
+                self._blocks = None
+                room = (
+                    sizes.resident,
+                    sizes.streamed,
+                    self._spool(len(blocks) * block_bytes(len(spec.target.values))),
+                )
                 self._blocks = HeldBlocks(work.name, features.genotypes, blocks, assignment, units, *room)
         frontier = Frontier(spec, first, count, features.packed > 0)
         return frontier, Search(features, frontier, self._blocks, self._columns, sizes.jobs, work.watch.check)

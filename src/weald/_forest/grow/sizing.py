@@ -12,7 +12,7 @@ from weald._forest.split.offsets import offset_type
 from weald._kernels.planes import READ_BYTES, block_bytes
 from weald._memory import available, format_size
 
-_BATCH_MEMBERS = 25_000_000  # beyond this the rows of a batch leave the cache, and little more is shared
+_BATCH_MEMBERS = 25_000_000  # beyond this, reading a block from memory is a small part of searching it
 _COLUMN_BATCH_MEMBERS = 1_000_000
 _FEW_TREES, _AMPLE_TREES, _MOST_TREES = 100, 400, 1_000  # in a batch
 _ROUND_WORK = 4 * 10**12  # trees times samples times mtry: about ten minutes of one core
@@ -21,7 +21,7 @@ _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_BLOCKS_BYTES = 2**28
 ROUND_SECONDS = 15.0  # the next round may be of a forest that is twice as slow
 _FEWEST, _FEWEST_PACKED = 4, 24
-_FEWEST_STREAMED = 300  # reading the input again for each level costs about as much as this many trees
+_FEWEST_STREAMED = 300  # reading the blocks from disk for each level costs about as much as this many trees
 
 
 class TooLittleMemory(InputError):
@@ -161,7 +161,7 @@ class Pace:
         classes, is_packed = spec.target.classes, features.packed == features.count
         fewest = _FEWEST_STREAMED if sizes.streamed else _FEWEST_PACKED if is_packed and classes else _FEWEST
         self._fewest, self._most = min(fewest, sizes.trees), sizes.trees
-        speed = (6e9 / classes if classes else 3.5e9) if is_packed else 8e6  # samples times mtry, a second
+        speed = (6e9 / classes if classes else 4.5e9) if is_packed else 8e6  # samples times mtry, a second
         cores = min(workers, sizes.partitions) / (1 if sizes.by == "variants" else sizes.partitions)
         self._set(ROUND_SECONDS * speed * cores / _tree_work(features, spec))
 

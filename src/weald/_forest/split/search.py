@@ -170,7 +170,7 @@ class _InBlocks:
             terms=shared.terms,
         )
         queued = 0  # the block at which the queue ends
-        for piece in self._held:
+        for piece in self._held.pieces(jobs):
             shared.pause()
             at, end = piece.first, piece.first + len(piece.values)
             while at < end:
