@@ -41,7 +41,7 @@ class Grower:
         later = LATER_NEEDS + sum(map(_forest_bytes, specs))
         needed = own = held_memory() + later
         memory = None if engine.memory is not None else limit - own  # a cluster's workers know their own
-        scratch = self.resources.scratch and str(self.resources.scratch)
+        scratch = str(self.resources.scratch) if self.resources.scratch else None
         placement = Placement(engine, self.by, self.resources.partitions, memory, scratch)
         try:
             choose_sizes(self.features, specs[0], placement)

@@ -5,11 +5,13 @@ from fractions import Fraction
 from itertools import combinations_with_replacement
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from weald._errors import InputError
+from weald._genotypes.formats.bgen import quick
 from weald._genotypes.formats.bgen import source as bgen
 from weald._genotypes.formats.bgen.dosages import layout_2_codes
 from weald._genotypes.reading import read_genotypes
@@ -38,14 +40,23 @@ def random_block(rng, ploidies, alleles, phased, bits):
     ), counts
 
 
-def write_bgen(path, blocks, ids=("a", "b", "c")):
+def write_bgen(path, blocks, ids=("a", "b", "c"), compression=1, sites=None):
+    """A site is its own ID, its rsID and its alleles."""
     names = b"".join(struct.pack("<H", len(name)) + name.encode() for name in ids)
     names = struct.pack("<II", 8 + len(names), len(ids)) + names if ids else b""
-    data = struct.pack("<IIII4sI", 20 + len(names), 20, len(blocks), 3, b"bgen", bool(ids) << 31 | 2 << 2 | 1)
+    data = struct.pack(
+        "<IIII4sI", 20 + len(names), 20, len(blocks), 3, b"bgen", bool(ids) << 31 | 2 << 2 | compression
+    )
     data += names
     for at, block in enumerate(blocks):
-        data += struct.pack("<HH2sH1sIH", 0, 2, b"r%d" % at, 1, b"1", at + 1, 2) + b"\1\0\0\0A\1\0\0\0G"
-        data += struct.pack("<II", len(zlib.compress(block)) + 4, len(block)) + zlib.compress(block)
+        own, rsid, *alleles = sites[at] if sites else (b"", b"r%d" % at, b"A", b"G")
+        data += b"".join(struct.pack("<H", len(name)) + name for name in (own, rsid, b"1"))
+        data += struct.pack("<IH", at + 1, len(alleles))
+        data += b"".join(struct.pack("<I", len(allele)) + allele for allele in alleles)
+        if compression:
+            packed = zlib.compress(block) if compression == 1 else pa.compress(block, "zstd", asbytes=True)
+            block = struct.pack("<I", len(block)) + packed
+        data += struct.pack("<I", len(block)) + block
     path.write_bytes(data)
     return path
 
@@ -57,7 +68,7 @@ def blocks():
 
 @given(
     st.one_of(
-        st.tuples(st.just([2] * 70), st.just(2), st.just(8)),
+        st.tuples(st.just([2] * 70), st.just(2), st.sampled_from([8, 16])),
         st.tuples(st.lists(st.integers(1, 6), min_size=1, max_size=6), st.integers(2, 4), st.integers(1, 32)),
     ),
     st.tuples(st.booleans(), st.booleans(), st.booleans()),
@@ -86,9 +97,38 @@ def test_decoding_equals_exact_fractions(shape, switches, seed):
     ]
 
 
+@given(st.integers(0, 2**32 - 1))
+def test_many_records_at_once_are_read_as_one_by_one(tmp_path_factory, seed):
+    rng, blocks, sites = np.random.default_rng(seed), [], []
+    bits, names = int(rng.choice([8, 16])), [b"", b".", b".5", b"rs1", "\u00e9".encode()]
+    for is_odd in [False] * 4 + list(rng.random(rng.integers(12)) < 0.15):
+        alleles = [b"A", b"GT" * rng.choice([1, 900])]
+        if is_odd:
+            alleles = [[b"A", b"G", b"T"], [b".", b"<*>"], alleles][rng.integers(3)]
+        ploidies = [2, 2, int(rng.choice([2, 1]) if is_odd else 2)]
+        blocks.append(random_block(rng, ploidies, len(alleles), int(rng.integers(2)), bits + int(is_odd))[0])
+        sites.append((*(names[at] for at in rng.integers(len(names), size=2)), *alleles))
+    folder, compression = tmp_path_factory.mktemp("bgen"), int(rng.integers(3))
+    path = write_bgen(folder / "a.bgen", blocks, compression=compression, sites=sites)
+    options = {"dosages": bool(rng.integers(2)), "bgen_ref": str(rng.choice(["first", "last"]))}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bgen, "_CHUNK_CALLS", 3 * int(rng.integers(1, 5)))
+        patch.setattr(bgen, "_PART_CHUNKS", 2)
+        patch.setattr(quick, "_WINDOW", int(rng.choice([100, 3000])))
+        taken, read_records = [], quick.read_records
+        patch.setattr(quick, "read_records", lambda *args: taken.append(r := read_records(*args)) or r)
+        ours = read_genotypes(path, **options)
+        patch.setattr(quick, "read_records", lambda *_: None)
+        patch.setattr(quick, "record_offsets", lambda *_: None)
+        plain = read_genotypes(path, **options)
+    assert any(taken)
+    assert (ours.variants, ours.notes, ours.scale) == (plain.variants, plain.notes, plain.scale)
+    assert np.array_equal(ours.to_numpy(), plain.to_numpy(), equal_nan=True)
+
+
 @pytest.mark.parametrize("name", ["8bits", "3bits", "16bits.zstd", "v11"])
 def test_examples_have_their_makers_dosages(shared_data, monkeypatch, name):
-    monkeypatch.setattr(bgen, "_PART_CALLS", 30_000)
+    monkeypatch.setattr(bgen, "_PART_CHUNKS", 4)
     monkeypatch.setattr(bgen, "_CHUNK_CALLS", 7_000)
     path = shared_data / "formats" / "bgen" / f"example.{name}.bgen"
     genotypes = read_genotypes(path, dosages=True)

@@ -184,6 +184,26 @@ def test_bcf_damage_names_the_record(path, capfd):
     assert capfd.readouterr().err == ""
 
 
+@given(block_size=st.sampled_from([20, 64, 300]), part_bytes=st.integers(700, 1200))
+def test_a_bcf_is_cut_where_records_begin(path, block_size, part_bytes):
+    content = plain_bcf(
+        header(3) + (GOOD + line("1/1 0/0 ./.") + line("1/2 0 ./1", alt="C,G")) * 40, path.parent
+    )
+    path.write_bytes(bgzf(content, block_size))
+    assert len(replace(open_vcf(path), part_bytes=part_bytes).parts()) > 1
+    assert read(path, part_bytes=part_bytes) == by_htslib(path)
+    damaged = bgzf(content[:-1] + b"\x10", block_size)
+    assert "record 120: sample 's2' has allele" in refusal(path, damaged, part_bytes=part_bytes)
+
+
+def test_a_bcf_that_is_cut_inside_a_record_is_not_misread(path, monkeypatch):
+    path.write_bytes(bgzf(plain_bcf(header(3) + GOOD * 99, path.parent), 300))
+    find = vcf_parsing.BinaryParser.find_record
+    monkeypatch.setattr(vcf_parsing.BinaryParser, "find_record", lambda *args: find(*args) + 9)
+    with pytest.raises(InputError):
+        read(path, part_bytes=500)
+
+
 def test_both_readers_refuse_a_format_key_in_bcf_info(path):
     content = plain_bcf(header(3) + GOOD.replace(b".\tGT", b"AF=0.5\tGT"), path.parent)
     path.write_bytes(content)

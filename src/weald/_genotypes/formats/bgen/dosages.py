@@ -53,7 +53,10 @@ def layout_2_codes(data: bytes, samples: int, alleles: int, ref: int, dosages: b
     is_whole = not any(top % max(ploidy, 2) for ploidy in ploidies)
     scale = int(top > 2) if is_whole and not dosages else dosage_scale(top)
     codes = np.empty((alleles - 1, samples), np.uint8)
-    status = _decode(array, lowest, highest, ref, max(scale, 1), dosages, codes)
+    if alleles == lowest == highest == 2 and bits in (8, 16) and len(data) == 10 + samples * (1 + bits // 4):
+        status = diploid_rows(array[None], bool(ref), max(scale, 1), codes)
+    else:
+        status = _decode(array, lowest, highest, ref, max(scale, 1), dosages, codes)
     if status < 0:
         raise ValueError("its probabilities do not fit its ploidies, or add up to more than 1")
     return Decoded(codes, scale, bool(status), top, ploidies != {top})
@@ -67,20 +70,54 @@ def _value(packed: np.ndarray, index: int, bits: int) -> Any:
     return (value >> ((index * bits) & 7)) & ((1 << bits) - 1)
 
 
-@device_function
-def _diploid_bytes(flags: Any, packed: Any, phased: int, ref: int, scale: int, codes: np.ndarray) -> int:
-    """The usual case, in a loop that vectorises: two alleles, two copies and 8 bits."""
-    fractions = faults = 0
+@inline
+def _diploid(
+    flags: Any, packed: Any, width: int, phased: int, ref: int, scale: int, codes: np.ndarray
+) -> Any:
+    """Two alleles and two copies, with `width` bytes a probability. The loop is made to vectorise."""
+    fractions = faults = np.uint8(0)
+    certain, twice = (1 << 8 * width) - 1, np.uint32(0 if phased else 0xFFFF)
     for sample in range(len(codes)):
-        one, two = np.int32(packed[2 * sample]), np.int32(packed[2 * sample + 1])
-        first = np.int32(one + two + (0 if phased else one))
-        copies = np.int32(first if ref else 510 - first)
+        one, two = np.uint32(packed[2 * width * sample]), np.uint32(packed[2 * width * sample + width])
+        if width == 2:
+            one, two = (
+                np.uint32(one | packed[4 * sample + 1] << 8),
+                np.uint32(two | packed[4 * sample + 3] << 8),
+            )
+        first = np.uint32(one + two + (one & twice))
+        copies = np.uint32(first if ref else 2 * certain - first)
         called = flags[sample] == 2
-        faults |= ((flags[sample] & _PLOIDY) != 2) | (called & (not phased) & (one + two > 255))
-        fractions |= called & (copies != 0) & (copies != 255) & (copies != 510)
-        code = np.int32(np.float32(copies) * np.float32(scale / 255) + np.float32(0.5))
+        is_wrong = ((flags[sample] & _PLOIDY) != 2) | (
+            called & (np.uint32((one + two) * (not phased)) > certain)
+        )
+        is_whole = (copies == 0) | (copies == certain) | (copies == 2 * certain)
+        faults, fractions = np.uint8(faults | is_wrong), np.uint8(fractions | (called & (not is_whole)))
+        code = np.uint32(np.uint32(copies * scale + certain // 2) // np.uint32(certain))
         codes[sample] = code if called else MISSING_CODE
-    return -1 if faults else fractions
+    return -1 if faults else np.int64(fractions)
+
+
+@kernel
+def diploid_rows(rows: np.ndarray, ref: bool, scale: int, codes: np.ndarray) -> int:
+    """Decode usual records of one length. Gives how many have fractions, or -1 for any other record."""
+    samples, fractions = codes.shape[1], 0
+    width = (rows.shape[1] - 10 - samples) // (2 * samples)
+    for row in range(len(rows)):
+        data = rows[row]
+        for at, expected in enumerate((samples, samples >> 8, samples >> 16, samples >> 24, 2, 0, 2, 2)):
+            if data[at] != expected & 255:
+                return -1
+        flags, phased, packed = data[8 : 8 + samples], data[8 + samples], data[10 + samples :]
+        if phased > 1 or data[9 + samples] != 8 * width:
+            return -1
+        if width == 1:
+            status = _diploid(flags, packed, 1, phased, ref, scale, codes[row])
+        else:
+            status = _diploid(flags, packed, 2, phased, ref, scale, codes[row])
+        if status < 0:
+            return -1
+        fractions += status
+    return fractions
 
 
 @device_function
@@ -132,8 +169,6 @@ def _decode(
     alleles, samples = len(codes) + 1, codes.shape[1]
     flags, packed = data[8 : 8 + samples], data[10 + samples :]
     phased, bits = np.int64(data[8 + samples]), np.int64(data[9 + samples])
-    if alleles == 2 and bits == 8 and lowest == highest == 2 and len(packed) == 2 * samples:
-        return _diploid_bytes(flags, packed, phased, ref, scale, codes[0])
     copies, genotype = np.empty(alleles, np.int64), np.empty(highest, np.int64)
     certain, index, fractions = (1 << bits) - 1, 0, 0
     for sample in range(samples):

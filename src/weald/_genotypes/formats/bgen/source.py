@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from operator import attrgetter
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,15 +14,17 @@ import pyarrow as pa
 
 from weald._errors import InputError
 from weald._files import StrPath
+from weald._genotypes.formats.bgen import quick
 from weald._genotypes.formats.bgen.dosages import Decoded, layout_1_codes, layout_2_codes
 from weald._genotypes.formats.bgen.header import Header, read_header
-from weald._genotypes.packing import pack
+from weald._genotypes.packing import dosage_scale, pack
 from weald._genotypes.source import MIXED_PLOIDY, NO_ALT, PLACEHOLDERS, ROUNDED, VARIANTS, Chunk, Samples
 from weald._log import log
 
-_PART_CALLS = 1 << 26
+_PART_CHUNKS = 16
 _CHUNK_CALLS = 1 << 22
-_MOST_RECORDS = 1 << 14
+_USUAL_CHUNK_BYTES = 1 << 25
+_MOST_RECORDS = 1 << 12
 _LARGEST_RECORD = 1 << 30
 
 
@@ -77,7 +79,7 @@ class Cursor:
 
 @dataclass(frozen=True)
 class Bgen:
-    """A part is the number of its first record, the count of its records, and their offset."""
+    """A part is the number of its first record, the offset of each of its chunks, and its end."""
 
     path: str
     samples: Samples
@@ -86,9 +88,14 @@ class Bgen:
     ref_last: bool
     empty_sites: bool
 
-    def parts(self) -> list[tuple[int, int, int]]:
-        step, total = self._records_in(_PART_CALLS), self.header.variants
-        return [(at, min(step, total - at), start) for at, start, _, _ in self.sites() if at % step == 0]
+    def parts(self) -> list[tuple[int, list[int]]]:
+        step = self._chunk_records
+        offsets = quick.record_offsets(self.path, self.header, step)
+        if offsets is None:
+            offsets = [start for at, start, _, _ in self.sites() if at % step == 0]
+            offsets.append(os.path.getsize(self.path))
+        firsts = range(0, len(offsets) - 1, _PART_CHUNKS)
+        return [(first * step, offsets[first : first + _PART_CHUNKS + 1]) for first in firsts]
 
     def sites(self) -> Iterator[tuple[int, int, Site, int]]:
         """Each record's number, its offset, its site, and the offset of its probabilities."""
@@ -107,20 +114,34 @@ class Bgen:
                 "counts, so it is damaged. To join BGEN files, use cat-bgen, or give Weald all of them."
             )
 
-    def read(self, part: tuple[int, int, int]) -> Iterator[Chunk]:
-        first, count, offset = part
-        step = self._records_in(_CHUNK_CALLS)
+    def read(self, part: tuple[int, list[int]]) -> Iterator[Chunk]:
+        (first, offsets), step = part, self._chunk_records
         with open(self.path, "rb") as file:
-            cursor = Cursor(file, offset)
-            for start in range(first, first + count, step):
-                variants: list[_Variant] = []
-                notes: Counter[str] = Counter()
-                for number in range(start, min(start + step, first + count)):
-                    try:
-                        variants += self._record(cursor, notes)
-                    except ValueError as error:
-                        raise self.damaged(number, error) from None
-                yield from _chunks(variants, notes)
+            for start, stop in pairwise(offsets):
+                numbers, first = range(first, min(first + step, self.header.variants)), first + step
+                file.seek(start)
+                is_usual = self.header.layout == 2 and stop - start <= _USUAL_CHUNK_BYTES
+                chunk = self._all_at_once(file.read(stop - start), len(numbers)) if is_usual else None
+                yield from [chunk] if chunk else self._one_by_one(Cursor(file, start), numbers)
+
+    def _all_at_once(self, content: bytes, count: int) -> Chunk | None:
+        scale = dosage_scale(2) if self.dosages else 0
+        if (found := quick.read_records(content, count, self.header, self.ref_last, max(scale, 1))) is None:
+            return None
+        variants, codes, fractions = found
+        if scale:
+            return Chunk(variants, codes, scale)
+        return Chunk(variants, pack(codes), notes=+Counter({ROUNDED: fractions}))
+
+    def _one_by_one(self, cursor: Cursor, numbers: range) -> Iterator[Chunk]:
+        variants: list[_Variant] = []
+        notes: Counter[str] = Counter()
+        for number in numbers:
+            try:
+                variants += self._record(cursor, notes)
+            except ValueError as error:
+                raise self.damaged(number, error) from None
+        return _chunks(variants, notes)
 
     def damaged(self, number: int, error: ValueError) -> InputError:
         cause = "its names are not text" if isinstance(error, UnicodeError) else error
@@ -129,8 +150,9 @@ class Bgen:
             "The file is cut short or damaged: copy or make it again."
         )
 
-    def _records_in(self, calls: int) -> int:
-        return min(_MOST_RECORDS, max(1, calls // self.header.samples))
+    @property
+    def _chunk_records(self) -> int:
+        return min(_MOST_RECORDS, max(1, _CHUNK_CALLS // self.header.samples))
 
     def rows_of(self, site: Site, notes: Counter[str]) -> list[tuple[int, tuple[Any, ...]]]:
         """Each ALT allele that is kept: its number among them, and its row of the variants."""

@@ -1,9 +1,10 @@
 """Cutting a file into parts, and a part into batches of whole records that fit the processor's cache."""
 
 import struct
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -78,10 +79,43 @@ class _Buffer:
 
 
 def split(container: Container, header: Header, part_bytes: int) -> list[Part]:
-    """Plain gzip cannot be entered in the middle, and nothing marks where a BCF record begins."""
-    if header.binary or container.compression == "gzip":
+    """The parts of a VCF. Plain gzip cannot be entered in the middle."""
+    if container.compression == "gzip":
         return [Part(0, container.size, header.size)]
     return _text_parts(header, 0, container.size, part_bytes)
+
+
+def split_binary(
+    container: Container, header: Header, part_bytes: int, find: Callable[[bytearray], int | None]
+) -> list[Part]:
+    """Nothing marks where a BCF record begins, so `find` looks for one in some content.
+
+    It cannot cause a misread, since the part before is refused unless a record ends just there.
+    """
+    cuts = range(header.end + part_bytes, container.size, part_bytes)
+    found = [
+        _record_after(container, cut, part_bytes, find) for cut in cuts if container.compression == "bgzf"
+    ]
+    edges = [(0, header.size), *filter(None, found), (container.size, 0)]
+    return [Part(start, stop, skip, keep) for (start, skip), (stop, keep) in pairwise(edges)]
+
+
+def _record_after(
+    container: Container, cut: int, reach: int, find: Callable[[bytearray], int | None]
+) -> tuple[int, int] | None:
+    """The block in which some record begins, less than `reach` past `cut`, and how far into its content."""
+    content, blocks, searched = bytearray(), [], 0
+    with suppress(DamageError), closing(container.pieces(cut)) as pieces:
+        for place, piece in pieces:
+            if place >= cut + reach or len(content) > 4 * _USUAL_RECORD:
+                break
+            blocks.append((place, len(content)))
+            content += piece
+            if len(content) > 2 * searched:
+                if (at := find(content)) is not None:
+                    return max((place, at - before) for place, before in blocks if before <= at)
+                searched = len(content)
+    return None
 
 
 def split_spans(header: Header, spans: list[Span], part_bytes: int) -> list[Part]:

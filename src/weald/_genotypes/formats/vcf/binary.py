@@ -13,7 +13,7 @@ FILTER_KEY, INFO_KEY, FORMAT_KEY, GT_KEY, DS_KEY, QUALITY_KEY = 1, 2, 4, 8, 16, 
 _NULL, _INT8, _INT32, _FLOAT, _CHAR = 0, 1, 3, 5, 7
 _TYPE_BYTES = np.array([0, 1, 2, 4, 0, 4, 0, 1, *[0] * 8])
 _FLOAT_END = 0x7F800002
-_FIXED_BYTES = 32
+_FIXED_BYTES, SAMPLES_AT = 32, 28
 
 
 @inline
@@ -66,7 +66,7 @@ def index_records(
         record.start, record.end, record.row = at, middle + word(data, at + 4), rows
         if (
             middle > at + _FIXED_BYTES
-            and word(data, at + 28) & 0xFFFFFF == samples
+            and word(data, at + SAMPLES_AT) & 0xFFFFFF == samples
             and _describe_site(data, record, middle, keys, alts)
             and _describe_format(data, record, middle, keys, samples)
         ):

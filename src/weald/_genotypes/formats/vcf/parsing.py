@@ -13,7 +13,7 @@ from weald._genotypes.formats.quality import quality_of, quality_text
 from weald._genotypes.formats.strings import strings
 from weald._genotypes.formats.vcf import binary as vcf_binary
 from weald._genotypes.formats.vcf import text as vcf_text
-from weald._genotypes.formats.vcf.batches import Batch, RecordError
+from weald._genotypes.formats.vcf.batches import PADDING, Batch, RecordError
 from weald._genotypes.formats.vcf.calls import DECLINED, DONE, MOST_ALTS, QUICK, RECORD, THOROUGH
 from weald._genotypes.formats.vcf.fields import FLOAT, INTEGER, TEXT, UNSUPPORTED
 from weald._genotypes.formats.vcf.header import QUOTES, Header
@@ -173,6 +173,23 @@ class BinaryParser(Parser):
         names = [header.contigs[number].encode() for number in numbers]
         self.numbers, self.names = np.array(numbers, np.int64), np.frombuffer(b"".join(names), np.uint8)
         self.bounds = np.cumsum([0, *map(len, names)])
+
+    def find_record(self, content: bytearray) -> int | None:
+        """Where, in any stretch of the content, two whole and well-formed records follow each other."""
+        data, count = np.frombuffer(content + bytes(PADDING), np.uint8), self.samples.to_bytes(3, "little")
+        found = vcf_binary.SAMPLES_AT - 1
+        while (found := content.find(count, found + 1)) >= 0:
+            start = end = found - vcf_binary.SAMPLES_AT
+            for _ in range(2):
+                at, end = end, end + 8 + int(data[end : end + 8].view("<u4").sum(dtype=np.int64))
+                if end > len(content):
+                    break
+                self._index(Batch(data, end, 0), at)
+                if self.records["state"][0] == DECLINED:
+                    break
+            else:
+                return start
+        return None
 
     def _index(self, batch: Batch, at: int) -> tuple[int, int, int]:
         count, rows, at = vcf_binary.index_records(

@@ -16,6 +16,7 @@ from weald.records._regions import Region
 
 _COMPRESSED_PART = 2 << 20
 _PLAIN_PART = 32 << 20
+_SAMPLE_BYTES = 128  # at least, in a part of a BCF: finding its start takes a few records
 _BATCH = 4 << 20
 
 
@@ -43,6 +44,9 @@ class VcfSource:
         return Samples(self.header.samples)
 
     def parts(self) -> list[batches.Part]:
+        if self.header.binary:
+            find = BinaryParser(self.header, self.dosages, self.empty_sites).find_record
+            return batches.split_binary(self.container, self.header, self.part_bytes, find)
         return batches.split(self.container, self.header, self.part_bytes)
 
     def parts_in(self, regions: Sequence[Region]) -> tuple[list[batches.Part], list[str]] | None:
@@ -75,7 +79,7 @@ def open_vcf(
 ) -> VcfSource:
     """Read the header of a VCF or BCF file. With `dosages`, DS is kept rather than rounded to calls."""
     container = Container.open(os.path.abspath(path))
+    header = read_header(container)
     part_bytes = _PLAIN_PART if container.compression == "none" else _COMPRESSED_PART
-    return VcfSource(
-        container, read_header(container), dosages, part_bytes, empty_sites=empty_sites, memory=memory
-    )
+    part_bytes = max(part_bytes, header.binary * _SAMPLE_BYTES * len(header.samples))
+    return VcfSource(container, header, dosages, part_bytes, empty_sites=empty_sites, memory=memory)
