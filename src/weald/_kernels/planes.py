@@ -104,6 +104,15 @@ def store_eight(base: Pointer, at: int, step: int, vectors: tuple[Words, ...]) -
     store(base, at + 7 * step, vectors[7])
 
 
+@inline
+def transpose_words(rows: Pointer, stride: int, words: Pointer) -> None:
+    """Transpose 64 vectors, `stride` apart. Word w of vector r of `words` gets bit 64w + r of each."""
+    for row in range(0, 64, 8):
+        store_eight(words, 8 * row, 8, transpose_bits(_load_eight(rows, row * stride, stride)))
+    for row in range(8):
+        store_eight(words, 8 * row, 64, transpose_bytes(_load_eight(words, 8 * row, 64)))
+
+
 @kernel_no_alloc
 def _transpose(planes: Planes, spare: Int64s, tile: Int64s) -> None:
     """Turn each block from a row a variant to a line a sample, 256 samples at a time."""
@@ -113,12 +122,8 @@ def _transpose(planes: Planes, spare: Int64s, tile: Int64s) -> None:
         for column in range(stride // LINE):
             for line in range(column * BLOCK, (column + 1) * BLOCK):
                 prefetch(base, planes.shape[1] + line * LINE)
-            for row in range(0, BLOCK, 8):
-                rows = _load_eight(base, row * stride + column * LINE, stride)
-                store_eight(words, 8 * row, 8, transpose_bits(rows))
-            for quarter in range(0, BLOCK, 64):
-                for row in range(quarter, quarter + 8):
-                    store_eight(words, 8 * row, 64, transpose_bytes(_load_eight(words, 8 * row, 64)))
+            for row in range(0, BLOCK, 64):
+                transpose_words(pointer(base, row * stride + column * LINE), stride, pointer(words, 8 * row))
             # Word w of row 64q + r now holds bit 64w + r of the q-th 64 variants.
             out = pointer(spare, column * _TILE * 8)
             for sample in range(_TILE):

@@ -7,22 +7,35 @@ counting that list gives its products with 256 samples at once, and most calls a
 
 import numpy as np
 
-from weald._jit import kernel, kernel_no_alloc
-from weald._kernels.arrays import Bytes, Floats, Int32s, Int64s, Members, Planes
-from weald._kernels.counting import count_list
+from weald._jit import inline, kernel, kernel_no_alloc
+from weald._kernels.arrays import ByteCounts, Bytes, Counts, Floats, Int32s, Int64s, Members, Planes
+from weald._kernels.counting import CANDIDATES
 from weald._kernels.expanding import Singles
-from weald._kernels.planes import BLOCK
-from weald._kernels.sample_lists import MAX_WEIGHT, WEIGHT_BITS, write_list
-from weald._kernels.vectors import LANES, LINE, floats, load_floats, load_ints, lowest_one, pointer, store
+from weald._kernels.planes import BLOCK, transpose_words
+from weald._kernels.sample_lists import PER_LINE, WEIGHT_BITS
+from weald._kernels.shorts import SHORT_LANES, load_shorts, shorts, widen
+from weald._kernels.unweighted import GROUP, MOST_GROUPS, count_groups
+from weald._kernels.vectors import (
+    LANES,
+    LINE,
+    count_ones,
+    floats,
+    load_floats,
+    load_ints,
+    lowest_one,
+    pointer,
+    store,
+)
 
 _LOW_BITS = 0x5555555555555555
+_TILE = 64  # variants that are transposed together
 
 
 @kernel
 def lay_out_lines(calls: Bytes, flipped: np.ndarray, samples: int, lines: Int64s, gaps: Int64s) -> None:
-    """Fill `lines` [blocks, variants + 1, 8] with counts of the minor allele, which is REF where `flipped`.
+    """Fill `lines` [blocks, lines, 8] with counts of the minor allele, which is REF where `flipped`.
 
-    A missing call becomes 0, and sets its low bit in `gaps`, which has the same shape.
+    Lines left over are cleared. A missing call becomes 0, and sets its low bit in `gaps`, which has the same shape.
     """
     words = np.zeros(8 * len(lines), np.int64)
     row, present = words.view(np.uint8), np.zeros(len(words), np.int64)
@@ -36,7 +49,10 @@ def lay_out_lines(calls: Bytes, flipped: np.ndarray, samples: int, lines: Int64s
             twos = present[at] & ~(low | high) if flipped[variant] else high & ~low
             lines[at >> 3, variant, at & 7] = low & ~high | twos << 1
             gaps[at >> 3, variant, at & 7] = low & high
-    lines[:, len(calls)] = 0
+    for block in range(len(lines)):
+        for variant in range(len(calls), lines.shape[1]):
+            for word in range(8):
+                lines[block, variant, word] = 0
 
 
 @kernel_no_alloc
@@ -57,47 +73,78 @@ def list_carried(block: Int64s, variants: int, carried: Members, lengths: Int64s
 
 
 @kernel_no_alloc
-def add_products(
-    planes: Planes,
-    variants: int,
-    carried: Members,
-    lengths: Int64s,
-    room: tuple[np.ndarray, ...],
-    out: Int32s,
-) -> None:
-    """Add to `out` [256, 256 * blocks] the products of the listed samples with those of each block.
+def list_by_sample(block: Int64s, variants: int, tiles: Int64s, lists: np.ndarray, groups: Int64s) -> None:
+    """For each sample of one `block`, list the variants where it has 1, and then those where it has 2.
 
-    Within a block, the product with sample 4b + q goes to column 64q + b.
-    `room` is for the lists [256, many], two spare lists [2, many], counts in bytes, and counts in integers.
+    A list is of lines' offsets, padded to whole `groups` [256, 2]. `tiles` is room for a block.
     """
-    lists, spare, parts, counts = room
-    halves, totals = (pointer(spare[0], 0), pointer(spare[1], 0)), pointer(counts, 0)
-    for sample in range(BLOCK):
-        own = pointer(carried[sample], 0)
-        write_list(own, own, lengths[sample], MAX_WEIGHT, variants, pointer(lists[sample], 0), halves)
-    for block in range(out.shape[1] // BLOCK):
-        for sample in range(BLOCK):
-            count_list(
-                pointer(planes[block], 0),
-                pointer(lists[sample], 0),
-                (0, 192),
-                True,
-                pointer(parts, 0),
-                totals,
-            )
-            row = pointer(out[sample], block * BLOCK)
-            for at in range(0, BLOCK, LANES):
-                low = pointer(totals, at + at // LINE * LINE)  # a call has a low bit, and then a high one
-                high = load_ints(low, LINE)
-                store(row, at, load_ints(row, at) + load_ints(low, 0) + high + high)
+    lines, words, out = pointer(block, 0), pointer(tiles, 0), pointer(lists, 0)
+    for first in range(0, variants, _TILE):
+        transpose_words(pointer(lines, 8 * first), 8, pointer(words, 8 * first))
+    at = 0
+    for bit in range(2 * BLOCK):
+        own, start = pointer(words, 8 * (bit & 63) + (bit >> 6)), at
+        for first in range(0, variants, _TILE):
+            bits = own[8 * first]
+            end = at + count_ones(bits)
+            while at < end:  # in steps of eight, so that the number of steps is easier to foresee
+                for i in range(8):
+                    out[at + i], bits = (first + lowest_one(bits)) * PER_LINE, bits & bits - 1
+                at += 8
+            at = end
+        for i in range(GROUP):
+            out[at + i] = variants * PER_LINE
+        groups[bit >> 1, bit & 1] = (at - start + GROUP - 1) // GROUP
+        at = start + GROUP * groups[bit >> 1, bit & 1]
+
+
+@inline
+def _add_parts(parts: ByteCounts, ones: int, count: int, row: Counts) -> None:
+    """The first parts are of the `ones`, and the rest count double."""
+    for at in range(0, BLOCK, SHORT_LANES):
+        own, total = (
+            pointer(parts, at + at // LINE * LINE),
+            shorts(0),
+        )  # a call has a low bit, then a high one
+        for part in range(count - 1, -1, -1):
+            high = load_shorts(own, part * CANDIDATES + LINE)
+            total = total + load_shorts(own, part * CANDIDATES) + high + high
+            total = total + total if part == ones else total
+        low, high = widen(total)
+        store(row, at, load_ints(row, at) + low)
+        store(row, at + LANES, load_ints(row, at + LANES) + high)
 
 
 @kernel_no_alloc
-def sum_listed(listed: Members, lengths: Int64s, weights: Floats, out: Floats) -> None:
-    """Add to each sample's `out` the `weights` of its listed variants, times its calls."""
-    for sample in range(BLOCK):
-        for at in range(lengths[sample]):
-            out[sample] += weights[listed[sample, at] >> WEIGHT_BITS] * (listed[sample, at] & MAX_WEIGHT)
+def add_products(planes: Planes, lists: np.ndarray, groups: Int64s, parts: Bytes, out: Int32s) -> None:
+    """Add to `out` [256, 256 * blocks] the products of the listed samples with those of each block.
+
+    Within a block, the product with sample 4b + q goes to column 64q + b. `parts` is room to count in.
+    """
+    for block in range(out.shape[1] // BLOCK):
+        lines, listed = pointer(planes[block], 0), pointer(lists, 0)
+        for sample in range(BLOCK):
+            count = ones = 0
+            for call in range(2):
+                ones = count
+                for done in range(0, groups[sample, call], MOST_GROUPS):
+                    some = min(groups[sample, call] - done, MOST_GROUPS)
+                    count_groups(lines, listed, some, pointer(parts, count * CANDIDATES))
+                    listed, count = pointer(listed, GROUP * some), count + 1
+            _add_parts(pointer(parts, 0), ones, count, pointer(out[sample], block * BLOCK))
+
+
+@kernel_no_alloc
+def add_weighted(block: Bytes, weights: Floats, out: Floats) -> None:
+    """Add to `out` the calls of one `block` times their `weights`, in the order of `add_products`."""
+    calls, sums = pointer(block, 0), pointer(out, 0)
+    for variant in range(0, len(weights), 2):
+        one, other = weights[variant], weights[min(variant + 1, len(weights) - 1)]  # an empty line follows
+        for byte in range(LINE):
+            first, second = calls[variant * LINE + byte], calls[variant * LINE + LINE + byte]
+            for q in range(4):
+                total = sums[q * LINE + byte] + one * np.int32(first >> 2 * q & 3)
+                sums[q * LINE + byte] = total + other * np.int32(second >> 2 * q & 3)
 
 
 @kernel_no_alloc

@@ -17,10 +17,10 @@ from weald._genetics.kinship import counting
 from weald._genetics.linkage import evenly
 from weald._genotypes.chromosomes import autosomal
 from weald._genotypes.cohort import Genotypes
-from weald._kernels.counting import CANDIDATES, PARTS
+from weald._kernels.counting import CANDIDATES
 from weald._kernels.expanding import expand
 from weald._kernels.planes import BLOCK
-from weald._kernels.sample_lists import GROUP
+from weald._kernels.unweighted import GROUP, MOST_GROUPS
 from weald._kernels.vectors import LINE, aligned
 from weald._linalg.centring import Moments, allele_counts, centred, engine_for
 from weald._runtime.resources import Resources
@@ -28,6 +28,7 @@ from weald.imru import Engine
 from weald.imru._once import once
 
 _COUNTED = 4080  # variants at a time: their offsets fit 16 bits, and a block of them fits the cache
+_LINES = 4096  # in a block. Those after the variants' are empty
 _MULTIPLIED = 512
 _MOST_MISSING = 0.04  # beyond this share, putting the mean in place of missing calls costs more than BLAS
 _FEWEST_TO_COUNT = 2 * BLOCK
@@ -148,18 +149,17 @@ class _CountedStrips:
     def __init__(self, genotypes: Genotypes, numbers: Sequence[int]) -> None:
         self._samples, blocks = len(genotypes), -(-len(genotypes) // BLOCK)
         self._blocks = max(numbers) + 1
-        self._planes = aligned(blocks * (_COUNTED + 1) * LINE).reshape(blocks, -1)
+        self._planes = aligned(blocks * _LINES * LINE).reshape(blocks, -1)
         self._lines = self._planes.view(np.int64).reshape(blocks, -1, 8)
         self._gaps = np.empty_like(self._lines)
         # Rows of an odd number of cache lines do not crowd into the same sets of the cache.
-        self._carried, self._lengths = np.empty((BLOCK, _COUNTED + 16), np.uint32), np.empty(BLOCK, np.int64)
-        lists = np.zeros((BLOCK + 2, 2 * _COUNTED + 2 * GROUP), np.uint16)
-        self._room = (
-            lists[:BLOCK],
-            lists[BLOCK:],
-            aligned(PARTS * CANDIDATES),
-            aligned(4 * CANDIDATES).view(np.int32),
+        self._carried, self._lengths = (
+            np.empty((BLOCK, _MULTIPLIED + 16), np.uint32),
+            np.empty(BLOCK, np.int64),
         )
+        self._lists = np.empty(BLOCK * (_COUNTED + 3 * GROUP), np.uint16), np.empty((BLOCK, 2), np.int64)
+        self._tiles = aligned(_LINES * LINE).view(np.int64)
+        self._parts = aligned((_COUNTED // (GROUP * MOST_GROUPS) + 2) * CANDIDATES)
         self._counts = {number: np.zeros((BLOCK, (number + 1) * BLOCK), np.int32) for number in numbers}
         self._filled: dict[tuple[int, int], np.ndarray] = {}
         self._by_sample, self._constant = np.zeros((self._blocks, BLOCK)), 0.0
@@ -170,12 +170,10 @@ class _CountedStrips:
         minor = np.where(flipped, 2 - means, means)
         self._constant += float(minor @ minor)
         for block in range(self._blocks):
-            counting.list_carried(self._lines[block], count, self._carried, self._lengths)
-            counting.sum_listed(self._carried, self._lengths, minor, self._by_sample[block])
+            counting.add_weighted(self._planes[block], minor, self._by_sample[block])
             if block in self._counts:
-                counting.add_products(
-                    self._planes, count, self._carried, self._lengths, self._room, self._counts[block]
-                )
+                counting.list_by_sample(self._lines[block], count, self._tiles, *self._lists)
+                counting.add_products(self._planes, *self._lists, self._parts, self._counts[block])
         if self._gaps[:, :count].any():
             for start in range(0, count, _MULTIPLIED):
                 self._fill(start, minor[start : start + _MULTIPLIED])
@@ -204,7 +202,7 @@ class _CountedStrips:
                     counting.add_listed_rows(*lacking[other], rows, self._filled[other, block])
 
     def finish(self, number: int) -> np.ndarray:
-        sums = self._by_sample[: number + 1].ravel()
+        sums = self._by_sample[: number + 1].reshape(-1, 4, LINE).swapaxes(1, 2).ravel()
         counts = self._counts.pop(number).reshape(BLOCK, -1, 4, LINE).swapaxes(2, 3).reshape(BLOCK, -1)
         strip = counts - sums[-BLOCK:, None] - sums + self._constant
         for block in range(number + 1) if self._filled else ():
