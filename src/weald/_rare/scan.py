@@ -10,16 +10,17 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genotypes.chromosomes import sex_linked
 from weald._genotypes.cohort import Genotypes
+from weald._linalg.carriers import Carriers
 from weald._linalg.centring import engine_for
 from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
+from weald._mixed.relatedness import Relatedness
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Exact, Iterative
-from weald._rare.carriers import Carriers
-from weald._rare.relatedness import Sketch
+from weald._mixed.solvers import Exact
 from weald._rare.scores import CarrierScorer
 from weald._rare.sets.gene_sets import RareSets
 from weald._rare.tests import P_NAMES, Gene, GeneTester, gene_p
+from weald._runtime.progress import Steps
 from weald._runtime.resources import Resources
 from weald.imru import ThreadsEngine
 from weald.imru._once import once
@@ -51,49 +52,44 @@ def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resou
     """The `null` has one trait's models: for each class, and for the sex chromosomes."""
     traits, segments = null.traits, null.segments
     first = sets.variants[sets.edges[:-1]]
-    kinds = 2 * segments.locate(genotypes.variants.take(first)) + sex_linked(genotypes)[first]
     pieces = []
-    for kind in np.unique(kinds).tolist():
-        genes = np.flatnonzero(kinds == kind)
+    for segment, is_sex, genes in segments.grouped(
+        genotypes.variants.take(first), sex_linked(genotypes)[first]
+    ):
         cuts = np.flatnonzero(np.diff(np.diff(sets.edges)[genes].cumsum() // _VARIANTS_A_PIECE)) + 1
-        pieces += [(kind // 2, bool(kind % 2), own) for own in np.split(genes, cuts)]
+        pieces += [(segment, is_sex, own) for own in np.split(genes, cuts)]
     is_factored = any(isinstance(own.solver, Exact) and own.solver.kinship for own in traits)
     engine = ThreadsEngine(1) if is_factored else engine_for(genotypes, resources.engine)
     count = min(len(pieces), engine.workers)
     parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]
-    found = once(
-        engine,
-        "test genes",
-        parts,
-        _Scanner(traits, segments, genotypes, sets),
-        operator.add,
-        genotypes.files,
-    )
+    with resources.progress("Testing genes") as report:
+        scanner = _Scanner(traits, segments, genotypes, sets, Steps(report, len(pieces)))
+        found = once(engine, "test genes", parts, scanner, operator.add, genotypes.files)
     return [TestedGene(*own) for own in sorted(found, key=lambda own: own[0])]
 
 
 class _Scanner:
     def __init__(
-        self, traits: Sequence[TraitNull], segments: Segments, genotypes: Genotypes, sets: RareSets
+        self,
+        traits: Sequence[TraitNull],
+        segments: Segments,
+        genotypes: Genotypes,
+        sets: RareSets,
+        steps: Steps,
     ) -> None:
         self._traits, self._segments, self._genotypes, self._sets = traits, segments, genotypes, sets
-        self._testers = [GeneTester(trait) for trait in traits]
+        self._testers, self._steps = [GeneTester(trait) for trait in traits], steps
 
     def __call__(self, pieces: Sequence[Piece]) -> list[Any]:
         results, last, models = [], None, list[tuple[GeneTester, CarrierScorer]]()
         with one_blas_thread():
-            sketches = [
-                Sketch.of(own.solver, own.fit.projection.sqrt_weights**2)
-                if isinstance(own.solver, Iterative)
-                else None
-                for own in self._traits
-            ]
-            for segment, is_sex, numbers in pieces:
+            relatives = [Relatedness(own, self._segments) for own in self._traits]
+            for segment, is_sex, numbers in self._steps.each(pieces):
                 if last != (last := (segment, is_sex)):
                     models.clear()  # before the next take their room
                     models += [
-                        (tester, CarrierScorer(trait, self._segments, segment, sketch))
-                        for trait, tester, sketch in zip(self._traits, self._testers, sketches, strict=True)
+                        (tester, CarrierScorer(trait, segment, own))
+                        for trait, tester, own in zip(self._traits, self._testers, relatives, strict=True)
                         if trait.sampled.serves(is_sex)
                     ]
                 results += [self._test(number, gene, models) for number, gene in self._read(numbers)]

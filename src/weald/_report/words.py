@@ -80,7 +80,8 @@ def credible_set(findings: Findings, locus: dict[str, Any]) -> str:
     named = f"Its {findings.coverage:.0%} credible set"
     if locus["variants"] == 1:
         return f"{named} is that variant alone."
-    span = f" in {number((locus['end'] - locus['start']) / 1000)} kb" * bool(locus["pos"])
+    bases = locus["end"] - locus["start"] + 1
+    span = (f" in {number(bases / 1000)} kb" if bases >= 1000 else f" in {bases} bp") * bool(locus["pos"])
     return f"{named} has {locus['variants']:,} variants{span}. The lead's probability is {locus['pip']:.2f}."
 
 
@@ -94,7 +95,11 @@ def effect(findings: Findings, variant: dict[str, Any]) -> str:
     odds, low, high = (
         number(float(x), 3) for x in np.exp(np.clip(beta + error * np.array([0, -1.96, 1.96]), -99, 99))
     )
-    what = "the hazard by" if labels is None else f"the odds of {clipped(labels[1])!r} by"
+    what = (
+        "the hazard by"
+        if labels is None
+        else f"the odds of {clipped(findings.trait)} = {clipped(labels[1])} by"
+    )
     change = f"multiplies {what} {odds}"
     return f"Each {allele} allele {change} (95% interval {low} to {high})."
 

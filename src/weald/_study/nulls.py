@@ -11,6 +11,7 @@ from weald._association.relatives import Relatives
 from weald._association.traits import MixedFindings, sampled_traits
 from weald._inputs.design import Design
 from weald._log import log
+from weald._mixed.components import component_count
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship
 from weald._mixed.null_model import NullModel, fit_null
@@ -53,7 +54,9 @@ class Batch:
             with each.working_on(run):
                 own_rows = np.searchsorted(rows, run.rows)
                 sampled.append(sampled_traits(run.cohort, design, own_rows, run.notes, for_any_variants))
-        with each.resources.timed("null"):
+        if each.is_brief:
+            log.info("Fitting the null models of %d of the traits.", len(runs))
+        with each.resources.timed("null"), each.resources.progress("Fitting the null model"):
             null = fit_null([trait for own in sampled for trait in own], genome, kinship)
         for (run, _), own in zip(runs, sampled, strict=True):
             with each.working_on(run):
@@ -62,6 +65,12 @@ class Batch:
                 nulls, start = null.traits[start : start + len(own)], start + len(own)
                 traits.append((len(own), MixedFindings.of(nulls, kinship is not None, run.notes)))
         return cls(runs, traits, null, rows, genome, kinship)
+
+
+def _bytes_a_trait(genome: Genome, kinship: Kinship | None) -> int:
+    """A preconditioner takes three float32 matrices, and one more while it is made."""
+    components = component_count(*genome.genotypes.shape) if kinship and not kinship.is_dense else 0
+    return BYTES_A_SAMPLE * len(genome.genotypes) + 16 * components**2
 
 
 def _batches(
@@ -80,7 +89,9 @@ def _batches(
         with ExitStack() as stack:
             with resources.timed("kinship"):
                 genome, kinship = relatives.among(rows, stack)
-            room = min(max(resources.spare_memory() // (2 * BYTES_A_SAMPLE * len(rows)), 1), MOST_TOGETHER)
+            room = min(
+                max(resources.spare_memory() // (2 * _bytes_a_trait(genome, kinship)), 1), MOST_TOGETHER
+            )
             size = -(-len(group) // -(-len(group) // room))
             while group:
                 yield Batch.of(each, group[:size], rows, genome, kinship, for_any_variants)

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from weald._genotypes.cohort import Genotypes
-from weald._linalg.coding import Coding
-from weald._linalg.operator import stripes_of
-from weald._linalg.stripe import FixedPoint, Stripe
+from weald._association.signals.calls import ContigCalls
 from weald._mixed.null_model import TraitNull
 
 _SEED, _MEMBER, _DOMINANT = 0.65, 0.3, 0.4  # of the chi-squared that is significant
+_MARKED, _MOST_MARKED_CELLS = (
+    0.3,
+    5_000_000,
+)  # in a larger region, marks need this share of the most dominance
 _LINKED, _TIGHT = 0.1, 0.8  # r² with a seed
 _MOST_LINKED, _MOST_TIGHT, _MOST_SHOWING = 250, 1200, 30
 _MOST_VARIANTS, _MOST_CELLS, _FEWEST_VARIANTS = (
@@ -35,7 +36,7 @@ class Contig:
     the `level`. The whole genome has `genome_size` variants, at this density.
     """
 
-    genotypes: Genotypes
+    calls: ContigCalls
     variants: np.ndarray
     positions: np.ndarray
     rows: np.ndarray
@@ -48,19 +49,17 @@ class Contig:
     def is_mapped(self) -> bool:
         return bool(self.positions.any())
 
-    def columns(self, trait: TraitNull, some: np.ndarray, width: int | None = None) -> np.ndarray:
-        """Of some of its variants, by their places here."""
-        calls = self.genotypes.select(variants=self.variants[some]).calls(0, len(some))
-        return Coding.of(self.genotypes).columns(calls, len(self.genotypes), trait.sampled.rows, width)
-
 
 @dataclass(frozen=True)
 class Region:
-    """`members` are places in a contig, and `cofactors` are the trait's. It grew from so many `seeds`."""
+    """`members` are places in a contig, and `cofactors` are the trait's. It grew from so many `seeds`.
+
+    `is_marked` says which members get a column for their heterozygotes too.
+    """
 
     members: np.ndarray
     cofactors: np.ndarray
-    has_dominance: bool
+    is_marked: np.ndarray
     seeds: int
 
 
@@ -95,15 +94,19 @@ def regions_of(contig: Contig, trait: TraitNull) -> list[Region]:
     while waiting.any() and len(seeds) < _MOST_SEEDS:
         at = int(waiting.argmax())
         waiting[at] = 0
-        grow(contig.columns(trait, np.array([at]), 1)[0, 0], int(contig.positions[at]), [])
+        grow(contig.calls.columns(np.array([at]), 1)[0, 0], int(contig.positions[at]), [])
     found, most = [], most_members(len(trait.fit.y))
     for group in _joined(seeds):
         ranks = np.concatenate([np.arange(len(members)) / len(members) for members, _, _ in group])
         members = np.concatenate([members for members, _, _ in group])[np.argsort(ranks, kind="stable")]
         members = np.sort(members[np.sort(np.unique(members, return_index=True)[1])[:most]])
         cofactors = np.array([at for _, own, _ in group for at in own], int)
-        has_dominance = dominance[members].max() > _DOMINANT * bar or trait.cofactors.is_mark[cofactors].any()
-        found.append(Region(members, cofactors, bool(has_dominance), len(group)))
+        is_marked = np.full(len(members), True)
+        if not trait.cofactors.is_mark[cofactors].any():
+            is_marked &= dominance[members].max() > _DOMINANT * bar
+            if len(members) * len(trait.fit.y) > _MOST_MARKED_CELLS:
+                is_marked &= dominance[members] > _MARKED * dominance[members].max()
+        found.append(Region(members, cofactors, is_marked, len(group)))
     return found
 
 
@@ -124,16 +127,8 @@ def _neighbours(contig: Contig, position: int, samples: int) -> np.ndarray:
 
 def _r2(contig: Contig, trait: TraitNull, near: np.ndarray, column: np.ndarray) -> np.ndarray:
     """With the samples' weights."""
-    genotypes, weights, sums = contig.genotypes, trait.fit.projection.sqrt_weights**2, []
-    filled = np.zeros((1, len(genotypes)))
-    filled[0, trait.sampled.rows] = weights * column
-    vector, code = FixedPoint.of(filled), max(genotypes.scale, 1)
-    for some in stripes_of(near, genotypes):
-        stripe = Stripe(
-            genotypes.select(variants=contig.variants[some]).calls(0, len(some)), not genotypes.scale
-        )
-        sums.append(stripe.centred_sums(vector, contig.rows["alt_freq"][some] * genotypes.ploidy * code)[0])
-    products = np.concatenate(sums) * vector.units[0] / code
+    weights = trait.fit.projection.sqrt_weights**2
+    products = contig.calls.products(near[0], near[-1] + 1, contig.rows["alt_freq"], weights * column)
     return np.round(products**2 / (contig.rows["squares"][near] * (weights @ column**2)), 6)
 
 
