@@ -39,6 +39,7 @@ def command(context: click.Context, out: Path) -> None:
       weald demo --out /tmp/weald-demo
     """
     from weald._cli import fit, pairs, predict
+    from weald._cli.warming import warming
     from weald._genetics.simulate import simulate
 
     def run(step: click.Command, *words: object) -> None:
@@ -57,6 +58,7 @@ def command(context: click.Context, out: Path) -> None:
     folder = out.absolute() if str(out).startswith("-") else out
     vcf, new, prefix = folder / "demo.vcf", folder / "held_back.txt", folder / "height"
     study = [vcf, "--pheno", folder / "demo.csv", *_TRAIT]
+    context.with_resource(warming())
     run(fit.command, *study, "--remove", new, *_FOREST, "--out", prefix)
     run(pairs.command, *study, "--out", folder / "interactions")
     run(predict.command, f"{prefix}.model", vcf, "--keep", new, "--out", folder / "held_back")

@@ -1,6 +1,6 @@
 """Compiled kernels on disk: one file each, named by a hash of all that its code depends on.
 
-So a file is valid wherever it is found. Those that were compiled with the wheel lie in `BUILT`.
+So a file is valid wherever it is found.
 """
 
 import hashlib
@@ -29,12 +29,12 @@ from weald._files import locked
 from weald._log import log
 
 _PACKAGE = Path(__file__).parents[1]
-BUILT = Path(__file__).with_name("built")
 _OWN_IMPORT = re.compile(
     r"^ *(?:from (weald[\w.]*) import (\([^)]*\)|.*)|import (weald[\w.]*))", re.MULTILINE
 )
 _LONGEST_WAIT = 120  # seconds, after which the process that is compiling a kernel is taken to be frozen
 _POLL_SECONDS = 0.05
+_before_compiling: list[Callable[[], None]] = []
 
 
 @cache
@@ -68,6 +68,16 @@ def _announce(kept: bool) -> None:
         log.info("Compiling the kernels that this run is the first to need. They are kept for later runs.")
     else:
         log.info("Compiling kernels. To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder.")
+
+
+@contextmanager
+def before_compiling(call: Callable[[], None]) -> Iterator[None]:
+    """Make the `call` once, when the block first lacks a kernel that can then be kept."""
+    _before_compiling.append(call)
+    try:
+        yield
+    finally:
+        _before_compiling.clear()
 
 
 @contextmanager
@@ -122,7 +132,6 @@ class _Cache(NullCache):
         return f"{self._prefix()}-{_hash(variant)}.nbc"
 
     def _folders(self) -> Iterator[Path]:
-        yield BUILT
         yield Path(self._function.__code__.co_filename).with_name("__pycache__")
         if self._writable:
             yield self._writable
@@ -140,6 +149,8 @@ class _Cache(NullCache):
         name = self._name(sig, target_context.codegen())
         found = self._load(name, target_context)
         if found is None and self._writable:
+            while _before_compiling:
+                _before_compiling.pop()()
             self.turns.enter_context(_turn(self._writable / f"{name}.lock"))
             found = self._load(name, target_context)
         if found is None:

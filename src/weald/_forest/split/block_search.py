@@ -4,6 +4,7 @@ The outer loop is over blocks, so that a block is read from memory once and then
 every tree in the batch, that drew it.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from weald._forest.arrays import Scores
 from weald._forest.keys import LANE_OFFSET, LANE_ORDER, TIE
 from weald._forest.split import fetching
 from weald._forest.split.marking import mark_sides
-from weald._forest.split.scoring import MANY_CLASSES, REGRESSION, TWO_CLASSES, keep_lanes
+from weald._forest.split.scoring import keep_lanes
 from weald._forest.split.screening import set_bar, set_regression_bar
 from weald._forest.split.visiting import visit_classes, visit_regression, visit_two_classes
 from weald._jit import device_function, inline, kernel_no_alloc
@@ -94,14 +95,6 @@ def _take_split(
     search.feature, search.cut = is_copy * level.features + lanes[held, lane], search.candidate >> 5 & 1
     if len(cuts):
         search.cut = cuts[held, lane, search.cut]
-    if level.mode == TWO_CLASSES:
-        set_bar(search, (search.total,), 1, vectors.float_of(top))
-    elif level.mode == REGRESSION:
-        set_regression_bar(search, vectors.float_of(top))
-    elif level.mode == MANY_CLASSES:
-        set_bar(
-            search, vectors.pointer(level.weights[node], 0), level.weights.shape[1], vectors.float_of(top)
-        )
     vectors.prefetch(vectors.pointer(level.bounds, 0), vectors.int64(node) * level.bounds.shape[1])
     vectors.prefetch(vectors.pointer(level.side_starts, 0), node)
 
@@ -134,56 +127,73 @@ def queue_for(jobs: int) -> np.ndarray:
     return np.empty(jobs + 1 + fetching.LEAD_JOBS, np.int32)
 
 
-@kernel_no_alloc
-def search_blocks(
-    level: Level, planes: Planes, lanes: Int32s, cuts: Bytes, first: int, mark_from: int, room: Workspace
-) -> None:
-    """Visit the blocks in `planes`, numbered from `first`. Those before `mark_from` need `mark_blocks`."""
-    classes, improved, ring = (
-        level.weights.shape[1],
-        vectors.pointer(level.improved, 0),
-        vectors.pointer(room.ring, 0),
-    )
-    work = (
-        vectors.pointer(room.spare, 0),
-        vectors.pointer(room.counts, 0),
-        vectors.pointer(room.scores, 0),
-        vectors.pointer(room.totals, 0),
-    )
-    for held in range(len(planes)):
-        block, unit = vectors.pointer(planes[held], 0), first + held
-        job, head, tail, count = level.starts[unit], 0, 0, 0
-        wanted = (level.starts[unit + 1] - job) * level.mean_length * len(level.offsets)
-        is_cached = fetching.read_through(block, planes.shape[1], wanted, work[0])
-        for at in range(0, lanes.shape[1], vectors.LANES):
-            vectors.prefetch(vectors.pointer(lanes[held], 0), at)
-        while True:
-            job, tail = fetching.top_up(level, unit, job, ring, head, tail)
-            if head == tail:
-                break
-            listed, ahead = fetching.begin_visit(level, block, ring, head, tail, not is_cached)
-            visit, head = ring[head & fetching.RING - 1], head + 1
-            node, is_copy, standing = np.uint64(visit >> 33), visit >> 32 & 1, visit & LOW_HALF
-            search = level.searches[node]
-            if level.mode == TWO_CLASSES:
-                top = visit_two_classes(block, listed, ahead, search, work)
-            elif level.mode == REGRESSION:
-                top = visit_regression(block, listed, ahead, search, work)
-            else:
-                weights, terms = vectors.pointer(level.weights[node], 0), vectors.pointer(level.terms, 0)
-                top = visit_classes(level.mode, block, listed, ahead, search, weights, classes, terms, work)
-            if unit == search.partial and top << 32 | standing > search.rank:
-                size, orders = level.sizes[unit], level.lane_orders
-                order = vectors.pointer(orders[size & 1, below(search.key, LANE_ORDER, orders.shape[1])], 0)
-                top = keep_lanes(work[2], order, below(search.key, LANE_OFFSET, size), size, search.take)
-            if top << 32 | standing > search.rank:
-                if search.improved_in != unit:
-                    improved[count], count = node, count + 1
-                search.rank, search.improved_in = top << 32 | standing, unit
-                found = vectors.pointer(room.found, 0)
-                _take_split(level, node, top, work[2], found, held, (lanes, cuts), is_copy)
-        if unit >= mark_from:
-            mark_sides(level, block, improved, count)
+@cache
+def search_kernel(is_regression: bool, has_two_classes: bool) -> Any:
+    """`search_blocks`, without the code for other kinds of trait, which would take long to compile."""
+
+    @kernel_no_alloc
+    def search_blocks(
+        level: Level, planes: Planes, lanes: Int32s, cuts: Bytes, first: int, mark_from: int, room: Workspace
+    ) -> None:
+        """Visit the blocks in `planes`, numbered from `first`. Those before `mark_from` need `mark_blocks`."""
+        classes, improved, ring = (
+            level.weights.shape[1],
+            vectors.pointer(level.improved, 0),
+            vectors.pointer(room.ring, 0),
+        )
+        work = (
+            vectors.pointer(room.spare, 0),
+            vectors.pointer(room.counts, 0),
+            vectors.pointer(room.scores, 0),
+            vectors.pointer(room.totals, 0),
+        )
+        for held in range(len(planes)):
+            block, unit = vectors.pointer(planes[held], 0), first + held
+            job, head, tail, count = level.starts[unit], 0, 0, 0
+            wanted = (level.starts[unit + 1] - job) * level.mean_length * len(level.offsets)
+            is_cached = fetching.read_through(block, planes.shape[1], wanted, work[0])
+            for at in range(0, lanes.shape[1], vectors.LANES):
+                vectors.prefetch(vectors.pointer(lanes[held], 0), at)
+            while True:
+                job, tail = fetching.top_up(level, unit, job, ring, head, tail)
+                if head == tail:
+                    break
+                listed, ahead = fetching.begin_visit(level, block, ring, head, tail, not is_cached)
+                visit, head = ring[head & fetching.RING - 1], head + 1
+                node, is_copy, standing = np.uint64(visit >> 33), visit >> 32 & 1, visit & LOW_HALF
+                search = level.searches[node]
+                if has_two_classes:
+                    top = visit_two_classes(block, listed, ahead, search, work)
+                elif is_regression:
+                    top = visit_regression(block, listed, ahead, search, work)
+                else:
+                    weights, terms = vectors.pointer(level.weights[node], 0), vectors.pointer(level.terms, 0)
+                    top = visit_classes(
+                        level.mode, block, listed, ahead, search, weights, classes, terms, work
+                    )
+                if unit == search.partial and top << 32 | standing > search.rank:
+                    size, orders = level.sizes[unit], level.lane_orders
+                    order = vectors.pointer(
+                        orders[size & 1, below(search.key, LANE_ORDER, orders.shape[1])], 0
+                    )
+                    top = keep_lanes(work[2], order, below(search.key, LANE_OFFSET, size), size, search.take)
+                if top << 32 | standing > search.rank:
+                    if search.improved_in != unit:
+                        improved[count], count = node, count + 1
+                    search.rank, search.improved_in = top << 32 | standing, unit
+                    found = vectors.pointer(room.found, 0)
+                    _take_split(level, node, top, work[2], found, held, (lanes, cuts), is_copy)
+                    best = vectors.float_of(top)
+                    if has_two_classes:
+                        set_bar(search, (search.total,), 1, best)
+                    elif is_regression:
+                        set_regression_bar(search, best)
+                    else:
+                        set_bar(search, weights, classes, best)
+            if unit >= mark_from:
+                mark_sides(level, block, improved, count)
+
+    return search_blocks
 
 
 @kernel_no_alloc

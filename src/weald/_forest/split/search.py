@@ -136,6 +136,9 @@ class _InBlocks:
         )
         self._spare = room_to_write(heaviest, not classes, self._entries.dtype)
         self._room = block_search.workspace_for(shared.width)
+        self._search_blocks = block_search.search_kernel(
+            shared.mode == REGRESSION, shared.mode == TWO_CLASSES
+        )
         early = len(held.units) // 2 if spec.settings.mtry >= _MARK_LATE_BLOCKS * held.blocks.capacity else 0
         self._mark_from = held.units.start + min(early, len(held.resident))
 
@@ -181,7 +184,7 @@ class _InBlocks:
                     cursors[at:queued] = level.starts[at:queued]
                     queue_walks(walks, order, cursors, at, queued, level.queue)
                 own = slice(at - piece.first, queued - piece.first)
-                block_search.search_blocks(
+                self._search_blocks(
                     level,
                     piece.values[own],
                     piece.about[own],

@@ -33,7 +33,7 @@ _TILE = 64  # variants that are transposed together
 
 @kernel
 def lay_out_lines(calls: Bytes, flipped: np.ndarray, samples: int, lines: Int64s, gaps: Int64s) -> None:
-    """Fill `lines` [blocks, lines, 8] with counts of the minor allele, which is REF where `flipped`.
+    """Fill `lines` [blocks, lines, 8] with counts of the minor allele: REF where `flipped`.
 
     Lines left over are cleared. A missing call becomes 0, and sets its low bit in `gaps`, which has the same shape.
     """
