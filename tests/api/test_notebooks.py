@@ -33,7 +33,7 @@ def test_crosses_take_a_result_and_lists_of_parents():
 def test_rare_takes_a_table_of_loci_as_it_does_the_file(frame, save):
     genes, loci = (
         save("1\t0\t20\tGENE\n", "genes.bed"),
-        {"variant": ["v30", "v31"], "status": ["resolved", "ranked"]},
+        {"variant": ["v30", "v31"], "chrom": [1, 1], "status": ["resolved", "ranked"]},
     )
     p = [
         weald.rare(GENOTYPES, pheno=TRAIT, genes=genes, aaf_bins=0.5, signals=own).genes["p"]
@@ -77,3 +77,17 @@ def test_all_traits_of_a_trial_sheet_are_its_measurements():
     options = {"pheno": rows | {"block": np.arange(240) % 7}, "all_traits": True, "environment": "trial"}
     assert set(weald.blup(GENOTYPES, **options).blup["trait"].to_pylist()) == {"y", "oil"}
     assert [own.summary["trait"] for own in weald.assoc(GENOTYPES, **options).values()] == ["y", "oil"]
+
+
+def test_a_signal_whose_id_repeats_is_found_by_its_place(save):
+    ids = [f"v{at}" if at < 20 else "unnamed" for at in range(300)]
+    variants = GENOTYPES.variants.set_column(GENOTYPES.variants.column_names.index("id"), "id", pa.array(ids))
+    namesakes = weald.Genotypes.from_codes(GENOTYPES.codes(range(300)), variants=variants)
+    options = {"pheno": TRAIT, "genes": save("1\t0\t20\tGENE\n", "genes.bed"), "aaf_bins": 0.5}
+    lead = {"variant": "unnamed", "chrom": "1", "pos": 31, "genes": "A,B", "ref": "A", "alt": "G"}
+    file = save("\t".join(lead) + "\n" + "\t".join(map(str, lead.values())) + "\n", "loci.tsv")
+    expected = weald.rare(GENOTYPES, **options, signals={"v30"}).genes["p"]
+    for signals in (file, pd.DataFrame([lead])):
+        assert weald.rare(namesakes, **options, signals=signals).genes["p"] == expected
+    with pytest.raises(InputError, match="280 variants have the ID 'unnamed'"):
+        weald.rare(namesakes, **options, signals={"unnamed"})

@@ -4,7 +4,7 @@ import numbers
 import os
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -117,10 +117,13 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _signals(given: Any) -> Ids:
-    """Of a result's `loci`, in any library's frame, the leads that do more than rank high."""
-    if hasattr(given, "columns") and {"variant", "status"} <= set((loci := pa.table(given)).column_names):
-        given = [row["variant"] for row in loci.to_pylist() if row["status"] != "ranked"]
-    return Ids.of(given, "signals")
+    """A result's `loci`, in any library's frame, or IDs."""
+    if not (
+        hasattr(given, "columns") and {"variant", "chrom"} <= set((loci := pa.table(given)).column_names)
+    ):
+        return Ids.of(given, "signals")
+    rows = tuple({name: str(cell) for name, cell in row.items()} for row in loci.to_pylist())
+    return replace(Ids.of(loci["variant"], "signals"), rows=rows)
 
 
 def as_paths(inputs: Any) -> Any:

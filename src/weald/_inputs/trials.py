@@ -126,7 +126,7 @@ def measurements(file: TableFile, names: Sequence[str]) -> list[str]:
     others = _describing(file, names)
     others += [name for name in names if name not in others and PLOT_NAME.fullmatch(plain_name(name))]
     if others:
-        log.info(f"These are no measurements, and so no traits: {a_few(others, 20)}.")
+        log.info(f"These columns describe the plots or lines, and are not studied: {a_few(others, 20)}.")
     return [name for name in names if name not in others]
 
 

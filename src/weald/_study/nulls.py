@@ -55,7 +55,7 @@ class Batch:
                 own_rows = np.searchsorted(rows, run.rows)
                 sampled.append(sampled_traits(run.cohort, design, own_rows, run.notes, for_any_variants))
         if each.is_brief:
-            log.info("Fitting the null models of %d of the traits.", len(runs))
+            log.info("Fitting the null models of %d of the %d traits.", len(runs), len(each.prefixes))
         with each.resources.timed("null"), each.resources.progress("Fitting the null model"):
             null = fit_null([trait for own in sampled for trait in own], genome, kinship)
         for (run, _), own in zip(runs, sampled, strict=True):

@@ -23,10 +23,11 @@ from weald._traits.samples import ABSENT, SHARED, Key, SampleIndex, spelt
 
 @dataclass(frozen=True)
 class Ids:
-    """A list that is in memory."""
+    """A list that is in memory. If it came from a table of loci, it has their `rows`."""
 
     name: str
     ids: tuple[str, ...]
+    rows: tuple[dict[str, str], ...] = ()
 
     @classmethod
     def of(cls, given: Any, option: str) -> Self:

@@ -18,6 +18,7 @@ from weald._rare.sets.gene_sets import Entries
 from weald._rare.sets.naming import find_variants, matches
 from weald._traits.id_lists import Ids
 
+_MOST_NAMESAKES = 10  # the alleles of one site may share an ID
 _VARIANT_HEADS = ("variant", "variantid", "id", "snp", "rsid", "marker")
 _HEADS = {*_VARIANT_HEADS, "gene", "set", "mask", "name", "maskname", "genename"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NA")
@@ -92,23 +93,44 @@ def read_signals(path: StrPath | Ids, sources: Sequence[Genotypes], notes: Notes
     """The number of the source that has most of a file's variants, and their rows in it.
 
     The file lists IDs, or is a table that starts with them. Of a `loci.tsv`, the loci that only rank high are
-    left out, and so are those on other contigs than the first source's.
+    left out, and so are those on other contigs than the first source's. Where several variants have a lead's
+    ID, its place decides.
     """
-    if isinstance(path, Ids):
-        rows = [["variant"], *([name] for name in path.ids)]
-    else:
-        with explained(path):
-            lines = (line.replace('"', "").strip() for _, line in read_lines(path))
-            rows = [re.split(r"[\s,]+", line) for line in lines if line]
-    if rows and plain_name(rows[0][0]) in _VARIANT_HEADS:
-        is_loci, contigs = rows[0][1:2] == ["chrom"], set(map(plain_contig, contigs_of(sources[0].variants)))
-        rows = [
-            row[:1]
-            for row in rows[1:]
-            if not is_loci or ("ranked" not in row and not contigs.isdisjoint(map(plain_contig, row[1:2])))
+    ids, loci = (list(path.ids), list(path.rows)) if isinstance(path, Ids) else _signals_in(path)
+    if loci is not None and len(loci) == len(ids):
+        contigs = set(map(plain_contig, contigs_of(sources[0].variants)))
+        loci = [
+            own for own in loci if own.get("status") != "ranked" and plain_contig(own["chrom"]) in contigs
         ]
-        if not rows:
+        if not (ids := [own["variant"] for own in loci]):
             return 0, np.empty(0, int)
-    names = pa.array([ESCAPED.sub("", name) for row in rows for name in row if name], pa.string())
-    source = int(np.argmax([len(matches(names, own.names)[0]) for own in sources]))
-    return source, np.unique(find_variants(str(path), names, sources[source], notes)[1])
+    names = pa.array(ids, pa.string())
+    found = [matches(names, own.names)[0] for own in sources]
+    source = int(np.argmax([len(np.unique(own)) for own in found]))
+    for at, count in enumerate(np.bincount(found[source]).tolist()):
+        if count > 1 and loci and {"pos", "ref", "alt"} <= loci[at].keys():
+            ids[at] = "{chrom}:{pos}:{ref}:{alt}".format(**loci[at])
+        elif count > _MOST_NAMESAKES:
+            raise InputError(
+                f"{path}: {count:,} variants have the ID {ids[at]!r}. Name it as CHROM:POS:REF:ALT."
+            )
+    return source, np.unique(find_variants(str(path), pa.array(ids, pa.string()), sources[source], notes)[1])
+
+
+def _signals_in(path: StrPath) -> tuple[list[str], list[dict[str, str]] | None]:
+    """A file's IDs and, if it is a `loci.tsv`, its rows."""
+    with explained(path):
+        lines = [text for _, line in read_lines(path) if (text := line.replace('"', "").strip())]
+    rows = [re.split(r"[\s,]+", line) for line in lines]
+    if not (rows and plain_name(rows[0][0]) in _VARIANT_HEADS):
+        return [ESCAPED.sub("", name) for row in rows for name in row if name], None
+    ids = [ESCAPED.sub("", row[0]) for row in rows[1:]]
+    if rows[0][1:2] != ["chrom"]:
+        return ids, None if ids else []
+    loci = []
+    for name, line, row in zip(ids, lines[1:], rows[1:], strict=True):
+        cells = dict(zip(rows[0], line.split("\t"), strict=False))  # a cell of genes holds commas
+        loci.append(
+            cells | {"variant": name, "chrom": "".join(row[1:2]), "status": "ranked" * ("ranked" in row)}
+        )
+    return ids, loci

@@ -6,7 +6,8 @@ from weald._breeding.crosses.ranking import intensity
 from weald._breeding.reading.plots import index_weights
 from weald._inputs.notes import Notes
 from weald._report.breeding.ranks import best_rows
-from weald._report.formatting import aligned, counted, listed, number, printable
+from weald._report.formatting import aligned, counted, fixed, listed, number, printable
+from weald._report.tables import NUMBER
 from weald._study.breeding.findings import BlupFindings, CrossFindings
 
 _SHOWN = 5
@@ -38,7 +39,11 @@ def about_values(findings: BlupFindings) -> list[str]:
         )
     else:
         others = findings.correlations[np.triu_indices(len(shares), 1)]
-        span = f"are {others.min():.2f} to {others.max():.2f}" if len(others) > 1 else f"is {others[0]:.2f}"
+        span = (
+            f"are {fixed(others.min(), 2)} to {fixed(others.max(), 2)}"
+            if len(others) > 1
+            else f"is {fixed(others[0], 2)}"
+        )
         said.append(
             f"Heritabilities are {min(shares):.2f} to {max(shares):.2f}. The genetic "
             f"correlation{'s' * (len(others) > 1)} {span}."
@@ -66,16 +71,17 @@ def _index(notes: Notes) -> list[str]:
 
 
 def values_in_terminal(findings: BlupFindings) -> list[str]:
-    found, goal = findings.values, findings.goal
+    found, goal, best = findings.values, findings.goal, best_rows(findings, _SHOWN)
+    value = NUMBER.among(found.values[best, goal].tolist())
     rows = [
         {
             "sample": printable(findings.names[at].as_py()),
-            "value": number(found.values[at, goal]),
+            "value": value(found.values[at, goal]),
             "se": number(found.errors[at, goal], 2),
             "reliability": f"{found.reliabilities[at, goal]:.2f}",
             "records": str(findings.records[at, goal]),
         }
-        for at in best_rows(findings, _SHOWN).tolist()
+        for at in best.tolist()
     ]
     return [*about_values(findings)[1:], f"Highest values of {printable(findings.trait)}:", *aligned(rows)]
 
