@@ -36,9 +36,16 @@ def assoc(prefix: Path, count: int, *flags: str, weald: tuple = tuple(WEALD)) ->
     """Of the first `count` traits. A run is made once, however many rows it is in."""
     names = ",".join(f"t{at}" for at in range(count))
     inputs = [f"{prefix}.bed", "--pheno", traits(prefix, count), "--pheno-name", names]
-    return measure(
-        [*weald, "assoc", *inputs, "--threads", THREADS, "--out", out_of(prefix, count, weald), *flags]
-    )
+    out = out_of(prefix, count, weald)
+    found = measure([*weald, "assoc", *inputs, "--threads", THREADS, "--out", out, *flags])
+    _print_steps(out, found)
+    return found
+
+
+def _print_steps(out: Path | str, found: tuple) -> None:
+    seconds = json.loads(Path(f"{out}.summary.json").read_text()).get("seconds", {})
+    steps = ", ".join(f"{name} {own:.1f}" for name, own in seconds.items() if own >= 0.05)
+    print(f"{Path(out).name}: {found[0]:.1f} s, {found[1] >> 20} MB ({steps})", flush=True)
 
 
 def out_of(prefix: Path, count: int, weald: tuple = tuple(WEALD)) -> Path:
@@ -127,24 +134,24 @@ def saved_null(args: argparse.Namespace) -> list:
     for name, (path, flags) in forms.items():
         rest = ["--threads", THREADS, "--out", f"{out}-{name[:3]}"]
         ours = min(measure([*WEALD, "assoc", path, "--null", f"{out}.null", *rest]) for _ in range(2))
+        _print_steps(rest[3], ours)
         theirs = measure(["plink2", *flags, *trait, "--glm", "hide-covar", *rest[:3], f"{out}-plink"], BLAS)
         rows.append(row(f"`--null`, {name}", ours, "`plink2 --glm`", theirs))
     return rows
 
 
 def growth(args: argparse.Namespace) -> list:
-    small, tall, wide = (sibs(args.work, *shape) for shape in ((50_000, 10), (400_000, 10), (50_000, 1)))
-    rows = [
-        row(
-            "400,000 by 10,000, `--memory 8G`",
-            assoc(tall, 1, "--memory", "8G"),
-            "an eighth of the samples",
-            assoc(small, 1),
-        ),
-        row("50,000 by 100,000", assoc(wide, 1), "a tenth of the variants", assoc(small, 1)),
+    whole, short, narrow = (sibs(args.work, *shape) for shape in ((50_000, 1), (5_000, 1), (50_000, 10)))
+    return [
+        row("50,000 by 100,000", assoc(whole, 1), "a tenth of the samples", assoc(short, 1)),
+        row("50,000 by 100,000", assoc(whole, 1), "a tenth of the variants", assoc(narrow, 1)),
     ]
-    print(json.loads(Path(f"{out_of(tall, 1)}.summary.json").read_text())["seconds"])
-    return rows
+
+
+def tall(args: argparse.Namespace) -> list:
+    prefix, name = sibs(args.work, 400_000, args.step), f"400,000 by {100_000 // args.step:,}, `--memory 8G`"
+    ours, small = assoc(prefix, 1, "--memory", "8G"), assoc(sibs(args.work, 50_000, args.step), 1)
+    return [row(name, ours, "an eighth of the samples", small)]
 
 
 def dask(args: argparse.Namespace) -> list:
@@ -157,14 +164,16 @@ def dask(args: argparse.Namespace) -> list:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (saved_null, growth, dask, twenty_traits, fifty_traits, one_trait)
+    for part in (saved_null, growth, tall, dask, twenty_traits, fifty_traits, one_trait)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--work", type=Path, default=WORK)
-    parser.add_argument("--step", type=int, default=10, help="the twenty traits have every so many variants")
+    parser.add_argument(
+        "--step", type=int, default=10, help="for tall and twenty-traits, use every so many variants"
+    )
     parser.add_argument("--sgkit", metavar="PYTHON", help="one that has sgkit[plink]")
     add_earlier(parser)
     args = parser.parse_args()
