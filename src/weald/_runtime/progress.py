@@ -91,10 +91,10 @@ def _bar(title: str, estimate: _Estimate) -> Iterator[Report]:
         yield report
     finally:
         with _display_lock:
-            display.remove_task(task)
-            if not display.tasks:
+            if len(display.tasks) == 1:
                 display.stop()
                 _display.cache_clear()
+            display.remove_task(task)
 
 
 @cache

@@ -57,7 +57,7 @@ def correlations(findings: BlupFindings) -> Plot | None:
         findings.correlations[np.ix_(order, order)],
         [printable(findings.columns[at], 20) for at in order],
     )
-    size, names = min(8, 170 / count), names if count <= _MOST_NAMED else []
+    size, every, names = min(8, 170 / count), names, names if count <= _MOST_NAMED else []
     margin = 0.15 + max((text_width(name, size) for name in names), default=0) / POINTS
     figure, top = Figure(HALF, HALF - 0.7), HALF - 0.8
     scale = Scale("", -0.5, count - 0.5, list(enumerate(names)), size)
@@ -78,8 +78,10 @@ def correlations(findings: BlupFindings) -> Plot | None:
     return Plot(
         "correlations",
         "Genetic correlations",
-        "Those that are alike lie side by side. Near 1, two rank the individuals alike.",
+        "Those that are alike lie side by side. Near 1, two rank the individuals alike."
+        + " Point at the diagonal for their names." * (not names),
         figure,
+        hover(axes, np.arange(count), np.arange(count), every),
     )
 
 
