@@ -24,10 +24,12 @@ from weald._forest.trees import LEAF, Forest
 from weald._jit import inline, kernel
 from weald._kernels.arrays import Bytes, Floats, Int32s, Int64s
 from weald._kernels.planes import read_only
+from weald._kernels.vectors import LINE, int64, pointer, prefetch
 
 _FIRST_TREES = 128
 _RESTORED = 2  # times what was taken, since the leaves average that in its turn
 _FRACTION_BITS = 40  # sums of whole numbers do not depend on how the trees were shared out
+_LEAD, _FETCHED = 3, 32  # nodes ahead, and the most lines
 _NEAR = 2  # a cut moves only if its side then has at most so many times the least samples
 
 
@@ -119,17 +121,30 @@ def _taken(least: int, bits: int, features: Features, spec: ForestSpec, part: Pa
 @inline
 def _divide(trees: Paths, cut: int, codes: Bytes, is_packed: bool, samples: Int32s, spare: Int32s) -> Any:
     """Put the samples that go to the first child before the others, and count them."""
-    stayed, went = np.uint64(0), np.uint64(0)
-    shift, place, mask = (2, 3, 3) if is_packed else (0, 0, 255)
-    for i in range(len(samples)):
-        sample = samples[i]
-        code = np.int64(codes[np.uint64(sample >> shift)]) >> 2 * (sample & place) & mask
-        goes = np.int64(trees.sets[~cut, code >> 3]) >> (code & 7) & 1 if cut < 0 else np.int64(code > cut)
-        samples[stayed] = spare[went] = sample
-        stayed, went = stayed + np.uint64(1 - goes), went + np.uint64(goes)
+    own, row, seconds, went = pointer(samples, 0), pointer(codes, 0), pointer(spare, 0), 0
+    if is_packed:
+        for i in range(len(samples)):
+            own[i - went] = seconds[went] = sample = int64(own[i])
+            went += int64(row[sample >> 2]) >> 2 * (sample & 3) & 3 > cut
+    else:
+        for i in range(len(samples)):
+            own[i - went] = seconds[went] = sample = int64(own[i])
+            code = int64(row[sample])
+            went += int64(trees.sets[~cut, code >> 3]) >> (code & 7) & 1 if cut < 0 else int64(code > cut)
     for i in range(went):
-        samples[stayed + np.uint64(i)] = spare[i]
-    return np.int64(stayed)
+        own[len(samples) - went + i] = seconds[i]
+    return len(samples) - went
+
+
+@inline
+def _fetch_calls(trees: Paths, node: int, training: _Training, samples: Int32s) -> None:
+    """Fetch what a node will read of its variant, which is seldom in any cache."""
+    row, width = training.rows[trees.row[node]] if trees.row[node] != LEAF else -1, training.calls.shape[1]
+    if row < 0:
+        return
+    calls, lines = pointer(training.calls[row], 0), width // LINE + 1
+    for i in range(min(len(samples), lines, _FETCHED)):
+        prefetch(calls, i * LINE if len(samples) >= lines else samples[i] >> 2 * training.is_packed)
 
 
 @inline
@@ -178,6 +193,8 @@ def _prune(
     starts, stops = np.empty(size, np.int64), np.empty(size, np.int64)
     nodes[0], starts[0], stops[0], at, count = root, 0, len(order), 0, 1
     while at < count:
+        later = min(at + _LEAD, count - 1)
+        _fetch_calls(trees, nodes[later], training, order[starts[later] : stops[later]])
         node, own = nodes[at], order[starts[at] : stops[at]]
         if trees.row[node] == LEAF:
             values[at] = _leaf_value(own, training.trait, weights, votes, trees.value[node])

@@ -135,7 +135,7 @@ def search_kernel(is_regression: bool, has_two_classes: bool) -> Any:
     def search_blocks(
         level: Level, planes: Planes, lanes: Int32s, cuts: Bytes, first: int, mark_from: int, room: Workspace
     ) -> None:
-        """Visit the blocks in `planes`, numbered from `first`. Those before `mark_from` need `mark_blocks`."""
+        """Visit `planes`, the blocks from `first` on. Those before `mark_from` need `mark_blocks`."""
         classes, improved, ring = (
             level.weights.shape[1],
             vectors.pointer(level.improved, 0),

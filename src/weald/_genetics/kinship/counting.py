@@ -35,7 +35,7 @@ _TILE = 64  # variants that are transposed together
 def lay_out_lines(calls: Bytes, flipped: np.ndarray, samples: int, lines: Int64s, gaps: Int64s) -> None:
     """Fill `lines` [blocks, lines, 8] with counts of the minor allele: REF where `flipped`.
 
-    Lines left over are cleared. A missing call becomes 0, and sets its low bit in `gaps`, which has the same shape.
+    A missing call becomes 0, and sets its low bit in `gaps`, of the same shape. Lines left over are cleared.
     """
     words = np.zeros(8 * len(lines), np.int64)
     row, present = words.view(np.uint8), np.zeros(len(words), np.int64)
