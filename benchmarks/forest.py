@@ -21,6 +21,7 @@ from common import HERE, WEALD, WORK, add_earlier, add_rscript, cohort, measure,
 from weald import load_model
 
 THREADS = 2
+STUMPS = {"trees": THREADS, "mtry": 1, "depth": 1}
 PEERS = ["ranger", "sklearn", "lightgbm", "xgboost", "ydf"]
 INSTRUCTIONS = {
     "native": {},
@@ -37,8 +38,10 @@ class Workload:
     node_size: int
     samples: int
     variants: int
-    peer_trees: tuple[int, int] = (2, 6)
-    """Multiples of the thread count, a few seconds apart."""
+    peer_trees: tuple[int, int] = (0, 4)
+    """Multiples of the thread count, a few seconds apart. For none, ranger's set-up is timed on stumps."""
+    trees: float = 1
+    """Weald's, as a multiple of --trees."""
 
     def __str__(self) -> str:
         size = f"{self.samples:,} x {self.variants:,}"
@@ -53,9 +56,10 @@ def workloads(samples: int, variants: int) -> dict[str, Workload]:
         "case": Workload("case", *usual),
         "additive": Workload("additive", *usual),
         "quintile": Workload("quintile", *usual),
-        "deep": Workload("case", int(variants**0.5), 0, 1, samples, variants, (2, 62)),
+        "deep": Workload("case", int(variants**0.5), 0, 1, samples, variants, (2, 62), 3),
         "tall": Workload("case", narrow // 10, 15, 50, 10 * samples, narrow, (2, 4)),
-        "full": Workload("additive", variants // 10, 0, 5, samples, variants),
+        "full": Workload("additive", variants // 10, 0, 5, samples, variants, (0, 4), 0.6),
+        "large": Workload("case", variants // 10, 0, 1, 10 * samples, variants, (0, 2), 0.3),
     }
 
 
@@ -64,7 +68,7 @@ def growing(
 ) -> float:
     prefix, env = cohort(args.work, load.samples, load.variants), INSTRUCTIONS[instructions]
     flags = ["--mtry", load.mtry, "--max-depth", load.depth, "--min-node-size", load.node_size]
-    flags += ["--threads", THREADS, "--importance", "impurity", "--trees", trees]
+    flags += ["--threads", THREADS, "--model", "forest", "--importance", "impurity", "--trees", trees]
     inputs = Path(f"{prefix}.bed"), prefix, load.trait, args.work / "forest"
     return weald_fit(*inputs, *flags, env=env, weald=[command] if command else WEALD)["seconds"]["grow"]
 
@@ -72,15 +76,13 @@ def growing(
 def weald_tree(args: argparse.Namespace, load: Workload, instructions: str) -> list[float]:
     """For this release, and then any earlier one. They take turns. The first turn may have to compile."""
     commands = [None, *filter(None, [args.earlier])]
+    more = round(load.trees * args.trees)
     turns = [
-        [
-            [growing(args, load, instructions, each, trees) for each in commands]
-            for trees in (2, 2 + args.trees)
-        ]
+        [[growing(args, load, instructions, each, trees) for each in commands] for trees in (2, 2 + more)]
         for _ in range(args.repeats)
     ]
     few, many = np.min(turns, axis=0)
-    return list((many - few) / args.trees)
+    return list((many - few) / more)
 
 
 def peer_tree(args: argparse.Namespace, load: Workload, peer: str, nodes: int) -> tuple[float, float]:
@@ -88,10 +90,12 @@ def peer_tree(args: argparse.Namespace, load: Workload, peer: str, nodes: int) -
     prefix = cohort(args.work, load.samples, load.variants)
     if peer == "ranger":
         settings = {"mtry": load.mtry, "depth": load.depth, "node_size": load.node_size, "threads": THREADS}
-        few, many = (ranger(args.rscript, prefix, load.trait, trees=n, **settings) for n in load.peer_trees)
+        runs = [settings | ({"trees": n} if n else STUMPS) for n in load.peer_trees]
+        few, many = (ranger(args.rscript, prefix, load.trait, **run) for run in runs)
         more = load.peer_trees[1] - load.peer_trees[0]
         return (many["seconds"] - few["seconds"]) / more, many["nodes_per_tree"]
-    numbers = [*load.peer_trees, load.mtry, load.depth, load.node_size, nodes, THREADS]
+    trees = [n + THREADS * (not load.peer_trees[0]) for n in load.peer_trees]
+    numbers = [*trees, load.mtry, load.depth, load.node_size, nodes, THREADS]
     out = measure([sys.executable, HERE / "run_peer.py", peer, prefix, load.trait, *numbers])[2]
     found = json.loads(out.splitlines()[-1])
     return found["seconds_a_tree"], found["nodes_per_tree"]

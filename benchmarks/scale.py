@@ -4,7 +4,7 @@
 
 Simulating the big cohorts would take hours. Each is one simulated cohort laid end to end many times,
 with the samples of every copy but the first permuted, four at a time. So linkage and frequencies are
-realistic, and only the first copy bears on the traits. The full sizes need 6 GB of disk.
+realistic, and only the first copy bears on the traits. The full sizes need 5 GB of disk.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import WORK, cohort, table, weald_fit
+from common import WEALD, WORK, add_earlier, cohort, table, weald_fit
 
 import weald
 from weald.imru import Job, SequentialEngine
@@ -44,11 +44,13 @@ def tiled(work: Path, samples: int, segment: int, variants: int) -> Path:
     return prefix
 
 
-def fit(args: argparse.Namespace, prefix: Path, *flags: object) -> dict:
+def fit(args: argparse.Namespace, prefix: Path, *flags: object, command: list[str] = WEALD) -> dict:
     """One `weald fit`. Later `flags` override the usual ones."""
     usual = [word for name, value in SETTINGS.items() for word in ("--" + name.replace("_", "-"), value)]
-    usual += ["--trees", args.trees, "--threads", 2]
-    return weald_fit(Path(f"{prefix}.bed"), prefix, "case", args.work / "scale", *usual, *flags)
+    usual += ["--trees", args.trees, "--threads", 2, "--model", "forest"]
+    return weald_fit(
+        Path(f"{prefix}.bed"), prefix, "case", args.work / "scale", *usual, *flags, weald=command
+    )
 
 
 def row(what: str, run: dict, base: dict, target: str, same: bool = False) -> list[object]:
@@ -59,12 +61,35 @@ def row(what: str, run: dict, base: dict, target: str, same: bool = False) -> li
 
 
 def large(args: argparse.Namespace) -> Iterator[list[object]]:
-    samples, variants = 2 * args.samples, 10 * args.variants
-    prefix = tiled(args.work, samples, args.segment, variants)
+    rows, variants = 2 * args.samples, 10 * args.variants
+    prefix = tiled(args.work, rows, args.segment, variants)
     base = fit(args, prefix)
-    yield row(f"{samples:,} x {variants:,}", base, base, "under 4 GB")
-    limited = fit(args, prefix, "--memory", args.memory)
-    yield row(f"with `--memory {args.memory}`", limited, base, "under that, 2 times at most", same=True)
+    yield row(f"{rows:,} x {variants:,}", base, base, "under 4 GB")
+    memory = args.memory or f"{rows * variants // 16}B"
+    limited = fit(args, prefix, "--memory", memory)
+    yield row(f"with `--memory {memory}`", limited, base, "under that, 1.3 times at most", same=True)
+    if args.earlier:
+        yield row(
+            "the same, earlier release",
+            fit(args, prefix, "--memory", memory, command=[args.earlier]),
+            base,
+            "",
+        )
+
+
+def samples(args: argparse.Namespace) -> Iterator[list[object]]:
+    """At the defaults, but for the number of trees, and without the mixed model's kinship."""
+    flags = ["--trees", args.trees, "--threads", 2, "--model", "forest", "--kinship", "none"]
+    prefixes = [cohort(args.work, times * args.samples, args.variants) for times in (1, 10)]
+    for trait in args.traits:
+        for release, command in {"": WEALD, ", earlier release": [args.earlier]}.items():
+            if all(command):
+                small, tall = (
+                    weald_fit(Path(f"{each}.bed"), each, trait, args.work / "scale", *flags, weald=command)
+                    for each in prefixes
+                )
+                yield row(f"{args.samples:,}, `{trait}`{release}", small, small, "")
+                yield row("ten times the samples", tall, small, "13 times at most")
 
 
 def growth(args: argparse.Namespace) -> Iterator[list[object]]:
@@ -72,8 +97,6 @@ def growth(args: argparse.Namespace) -> Iterator[list[object]]:
     yield row(f"{args.samples:,} x {args.variants:,}", base, base, "")
     wide = tiled(args.work, args.samples, args.variants, 10 * args.variants)
     yield row("ten times the variants", fit(args, wide), base, "11 times at most")
-    tall = tiled(args.work, 10 * args.samples, args.segment, args.variants)
-    yield row("ten times the samples", fit(args, tall), base, "")
 
 
 def dask(args: argparse.Namespace) -> Iterator[list[object]]:
@@ -132,14 +155,16 @@ def rounds(args: argparse.Namespace) -> Iterator[list[object]]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (large, growth, dask)}
+    parts = {part.__name__: part for part in (large, growth, samples, dask)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--samples", type=int, default=5000, help="of the standard cohort; a multiple of 4")
     parser.add_argument("--variants", type=int, default=100_000, help="of the standard cohort")
     parser.add_argument("--segment", type=int, default=10_240, help="variants simulated for a taller cohort")
     parser.add_argument("--trees", type=int, default=1000)
-    parser.add_argument("--memory", default="1G", help="the limit for the large cohort")
+    parser.add_argument("--memory", help="the limit for the large cohort (default: a quarter of its calls)")
+    parser.add_argument("--traits", nargs="+", default=["case", "additive"], help="for `samples`")
+    add_earlier(parser)
     parser.add_argument("--dask-seconds", type=float, default=60, help="how long to make Dask's baseline")
     parser.add_argument("--only", nargs="+", choices=[*parts, "rounds"], default=[*parts, "rounds"])
     args = parser.parse_args()

@@ -1,4 +1,4 @@
-"""VCF and BCF to genotypes, against `plink2 --make-pgen`, each a whole process on the same threads."""
+"""VCF, BCF and BGEN to genotypes, against `plink2 --make-pgen`, each a whole process on the same threads."""
 
 import argparse
 import subprocess
@@ -10,12 +10,14 @@ from common import WORK, as_vcf, cohort, measure, table
 
 READ = """
 import sys
+sys.modules['pandas'] = None  # as in the weald command
 from weald._genotypes.reading import read_genotypes
 from weald.imru import ThreadsEngine
 
 with ThreadsEngine(int(sys.argv[2])) as engine:
     print(*read_genotypes(sys.argv[1], engine=engine).shape)
 """
+FORMATS = ["vcf", "five-fields", "bcf", "bgen-1.2", "bgen-1.3"]
 FIELDS = [
     ("GT", 1, "String"),
     ("AD", "R", "Integer"),
@@ -30,6 +32,16 @@ def as_bcf(prefix: Path) -> Path:
     if not path.exists():
         measure(["plink2", "--bfile", prefix, "--export", "bcf", "id-paste=iid", "--out", partial])
         Path(f"{partial}.bcf").replace(path)
+    return path
+
+
+def as_bgen(prefix: Path, version: str) -> Path:
+    """With 8 bits a probability. Version 1.2 is compressed with zlib, and 1.3 with Zstandard."""
+    path, partial = Path(f"{prefix}_{version}.bgen"), f"{prefix}_partial"
+    if not path.exists():
+        form = [f"bgen-{version}", "bits=8", "ref-first", "id-paste=iid"]
+        measure(["plink2", "--bfile", prefix, "--export", *form, "--out", partial])
+        Path(f"{partial}.bgen").replace(path)
     return path
 
 
@@ -70,7 +82,10 @@ def five_fields(work: Path, samples: int, variants: int) -> Path:
 def compare(path: Path, shape: tuple[int, int], options: argparse.Namespace) -> tuple[float, float]:
     """The best time of each program, taking turns, after one run that compiles and warms the disk cache."""
     ours = [sys.executable, "-c", READ, path, options.threads]
-    peer = ["plink2", "--bcf" if path.suffix == ".bcf" else "--vcf", path, "--make-pgen"]
+    given = {".bcf": ["--bcf", path], ".bgen": ["--bgen", path, "ref-first"]}.get(
+        path.suffix, ["--vcf", path]
+    )
+    peer = ["plink2", *given, "--make-pgen"]
     peer += ["--threads", options.threads, "--out", options.work / "vcf_peer"]
     if (found := tuple(map(int, measure(ours)[2].split()))) != shape:
         raise SystemExit(f"{path}: read {found} samples and variants, but it has {shape}")
@@ -86,16 +101,20 @@ def main() -> None:
     parser.add_argument("--five-field-variants", type=int, default=10_000)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--only", nargs="+", choices=FORMATS, default=FORMATS)
     options = parser.parse_args()
     samples, fewer = options.samples, options.five_field_variants
     prefix = cohort(options.work, samples, options.variants)
     rows = []
-    for name, path, variants, target in [
-        ("BGZF VCF, GT", as_vcf(prefix), options.variants, "0.6"),
-        ("BGZF VCF, GT:AD:DP:GQ:PL", five_fields(options.work, samples, fewer), fewer, "1.0"),
-        ("BCF, GT", as_bcf(prefix), options.variants, "none"),
-    ]:
-        ours, peer = compare(path, (samples, variants), options)
+    files = [
+        ("BGZF VCF, GT", lambda: as_vcf(prefix), options.variants, "0.6"),
+        ("BGZF VCF, GT:AD:DP:GQ:PL", lambda: five_fields(options.work, samples, fewer), fewer, "1.0"),
+        ("BCF, GT", lambda: as_bcf(prefix), options.variants, "1.0"),
+        ("BGEN, zlib", lambda: as_bgen(prefix, "1.2"), options.variants, "1.0"),
+        ("BGEN, Zstandard", lambda: as_bgen(prefix, "1.3"), options.variants, "1.0"),
+    ]
+    for name, made, variants, target in (files[FORMATS.index(each)] for each in options.only):
+        ours, peer = compare(made(), (samples, variants), options)
         rows.append(
             [name, f"{samples:,} x {variants:,}", f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.2f}", target]
         )
