@@ -1,16 +1,18 @@
 """VCF, BCF and BGEN to genotypes, against `plink2 --make-pgen`, each a whole process on the same threads."""
 
 import argparse
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from common import WORK, as_vcf, cohort, measure, table
+from common import WEALD, WORK, as_vcf, cohort, measure, table
 
 READ = """
 import sys
-sys.modules['pandas'] = None  # as in the weald command
+from weald._cli import _WithoutPandas
+sys.meta_path.insert(0, _WithoutPandas())  # as in the weald command
 from weald._genotypes.reading import read_genotypes
 from weald.imru import ThreadsEngine
 
@@ -79,8 +81,8 @@ def five_fields(work: Path, samples: int, variants: int) -> Path:
     return partial.replace(path)
 
 
-def compare(path: Path, shape: tuple[int, int], options: argparse.Namespace) -> tuple[float, float]:
-    """The best time of each program, taking turns, after one run that compiles and warms the disk cache."""
+def compare(path: Path, shape: tuple[int, int], options: argparse.Namespace) -> list[float]:
+    """The best times to read, to import, and of PLINK, in turns, after a run that warms the caches."""
     ours = [sys.executable, "-c", READ, path, options.threads]
     given = {".bcf": ["--bcf", path], ".bgen": ["--bgen", path, "ref-first"]}.get(
         path.suffix, ["--vcf", path]
@@ -89,8 +91,12 @@ def compare(path: Path, shape: tuple[int, int], options: argparse.Namespace) -> 
     peer += ["--threads", options.threads, "--out", options.work / "vcf_peer"]
     if (found := tuple(map(int, measure(ours)[2].split()))) != shape:
         raise SystemExit(f"{path}: read {found} samples and variants, but it has {shape}")
-    times = [(measure(ours)[0], measure(peer)[0]) for _ in range(options.repeats)]
-    return min(time for time, _ in times), min(time for _, time in times)
+    store, times = options.work / "vcf.weald", []
+    storing = [*WEALD, "import", path, "--threads", options.threads, "--out", store]
+    for _ in range(options.repeats):
+        shutil.rmtree(store, ignore_errors=True)
+        times.append([measure(command)[0] for command in (ours, storing, peer)])
+    return list(np.min(times, axis=0))
 
 
 def main() -> None:
@@ -114,11 +120,11 @@ def main() -> None:
         ("BGEN, Zstandard", lambda: as_bgen(prefix, "1.3"), options.variants, "1.0"),
     ]
     for name, made, variants, target in (files[FORMATS.index(each)] for each in options.only):
-        ours, peer = compare(made(), (samples, variants), options)
-        rows.append(
-            [name, f"{samples:,} x {variants:,}", f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.2f}", target]
-        )
-    table(["file", "samples x variants", "Weald (s)", "PLINK 2 (s)", "ratio", "target, at most"], rows)
+        times = compare(made(), (samples, variants), options)
+        figures = [f"{figure:.2f}" for figure in (*times, times[0] / times[2])]
+        rows.append([name, f"{samples:,} x {variants:,}", *figures, target])
+    seconds = ["reading, s", "`weald import`, s", "PLINK 2, s"]
+    table(["file", "samples x variants", *seconds, "reading over PLINK", "target, at most"], rows)
 
 
 if __name__ == "__main__":

@@ -125,6 +125,16 @@ def test_a_assignments_of_its_own_is_not_cut_between_threads(monkeypatch):
     assert batches == [(first, 100) for first in range(0, 600, 100)]
 
 
+def test_a_round_may_have_several_batches_but_none_is_larger_than_the_memory_allows(problem, monkeypatch):
+    (features, spec, expected), batches, rounds = problem, [], []
+    sizes = Sizes("trees", 2, trees=20, jobs=10_000, resident=2**20, streamed=0, same_assignment=False)
+    monkeypatch.setattr(driver, "choose_sizes", lambda *_: sizes)
+    monkeypatch.setattr(mappers, "Frontier", lambda *args: batches.append(args[2]) or Frontier(*args))
+    runs = driver.grow(features, [spec], Placement(ThreadsEngine(2)), on_round=rounds.append)
+    assert_identical(TreeBatch.join([run for _, run in runs]), expected)
+    assert len(rounds) == 1 and max(batches) <= 20
+
+
 def test_going_on_from_any_tree(problem):
     features, spec, expected = problem
     rest = grown(features, replace(spec, first_tree=43))

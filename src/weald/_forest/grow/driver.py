@@ -170,6 +170,12 @@ def _even_part(whole: int, most: int) -> int:
     return -(-whole // -(-whole // most))
 
 
+def _cut(span: Batch, most: int) -> list[Batch]:
+    number, first, count = span
+    size = _even_part(count, most)
+    return [(number, first + at, min(size, count - at)) for at in range(0, count, size)]
+
+
 class _Rounds(ABC):
     """Hands the backlog out, a batch to a mapper at a time."""
 
@@ -208,6 +214,7 @@ class _ByTrees(_Rounds):
         else:
             trees = _even_part(backlog.next_span if sizes.same_assignment else backlog.trees, parts * most)
             batches = [backlog.take(len(share(trees, index, parts))) for index in range(parts)]
+        batches = [[piece for span in own for piece in _cut(span, sizes.trees)] for own in batches]
         specs = {str(n): spec_message(backlog.specs[n]) for n in {n for own in batches for n, _, _ in own}}
         return max(sum(count for _, _, count in own) for own in batches), {"batches": batches, "specs": specs}
 

@@ -20,6 +20,7 @@ _MOST_JOBS, _FEWEST_JOBS, _JOB_BYTES = 2**25, 2**19, 4
 _PIECE_BYTES = 2**24  # of byte codes, read at a time
 _SPARE_BLOCKS_BYTES = 2**28
 ROUND_SECONDS = 15.0  # the next round may be of a forest that is twice as slow
+_ROUND_BATCHES = 4
 _FEWEST, _FEWEST_PACKED = 4, 24
 _FEWEST_STREAMED = 300  # reading the blocks from disk for each level costs about as much as this many trees
 
@@ -160,7 +161,9 @@ class Pace:
     def __init__(self, features: Features, spec: ForestSpec, sizes: Sizes, workers: int) -> None:
         classes, is_packed = spec.target.classes, features.packed == features.count
         fewest = _FEWEST_STREAMED if sizes.streamed else _FEWEST_PACKED if is_packed and classes else _FEWEST
-        self._fewest, self._most = min(fewest, sizes.trees), sizes.trees
+        # A mapper with blocks of its own takes several batches, so that fewer assignments are laid out twice.
+        batches = _ROUND_BATCHES if sizes.by == "trees" and not sizes.same_assignment else 1
+        self._fewest, self._most = min(fewest, sizes.trees), batches * sizes.trees
         speed = (6e9 / classes if classes else 4.5e9) if is_packed else 8e6  # samples times mtry, a second
         cores = min(workers, sizes.partitions) / (1 if sizes.by == "variants" else sizes.partitions)
         self._set(ROUND_SECONDS * speed * cores / _tree_work(features, spec))
