@@ -6,6 +6,7 @@ python benchmarks/biobank.py --earlier old/bin/weald --sgkit peers/bin/python [P
 import argparse
 import csv
 import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -43,7 +44,9 @@ def assoc(prefix: Path, count: int, *flags: str, weald: tuple = tuple(WEALD)) ->
 
 
 def _print_steps(out: Path | str, found: tuple) -> None:
-    seconds = json.loads(Path(f"{out}.summary.json").read_text()).get("seconds", {})
+    """Of a run with several traits, those of the last."""
+    last = max(Path(out).parent.glob(f"{Path(out).name}.t*.summary.json"), key=os.path.getmtime, default=None)
+    seconds = json.loads(Path(last or f"{out}.summary.json").read_text()).get("seconds", {})
     steps = ", ".join(f"{name} {own:.1f}" for name, own in seconds.items() if own >= 0.05)
     print(f"{Path(out).name}: {found[0]:.1f} s, {found[1] >> 20} MB ({steps})", flush=True)
 
@@ -75,13 +78,16 @@ def fifty_traits(args: argparse.Namespace) -> list:
 
 
 def twenty_traits(args: argparse.Namespace) -> list:
+    prefix = sibs(args.work, 50_000)
+    return [row("twenty traits, 50,000 by 100,000", assoc(prefix, 20), "one trait", assoc(prefix, 1))]
+
+
+def sgkit(args: argparse.Namespace) -> list:
     prefix, name = sibs(args.work, 50_000, args.step), f"twenty traits, 50,000 by {100_000 // args.step:,}"
-    rows = [row(name, assoc(prefix, 20), "one trait", assoc(prefix, 1))]
-    if args.sgkit:
-        theirs = measure([args.sgkit, HERE / "run_sgkit.py", prefix, traits(prefix, 20), 20], BLAS)
-        rows.append(row(name, assoc(prefix, 20), "sgkit's REGENIE", theirs))
-        _compare_power(prefix, np.load(f"{prefix}.sgkit.npy"))
-    return rows
+    ours = assoc(prefix, 20)
+    theirs = measure([args.sgkit, HERE / "run_sgkit.py", prefix, traits(prefix, 20), 20], BLAS)
+    _compare_power(prefix, np.load(f"{prefix}.sgkit.npy"))
+    return [row(name, ours, "sgkit's REGENIE", theirs)]
 
 
 def _compare_power(prefix: Path, theirs: np.ndarray) -> None:
@@ -164,16 +170,14 @@ def dask(args: argparse.Namespace) -> list:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (saved_null, growth, tall, dask, twenty_traits, fifty_traits, one_trait)
+    for part in (saved_null, growth, tall, dask, twenty_traits, sgkit, fifty_traits, one_trait)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--work", type=Path, default=WORK)
-    parser.add_argument(
-        "--step", type=int, default=10, help="for tall and twenty-traits, use every so many variants"
-    )
+    parser.add_argument("--step", type=int, default=10, help="for tall and sgkit, use every so many variants")
     parser.add_argument("--sgkit", metavar="PYTHON", help="one that has sgkit[plink]")
     add_earlier(parser)
     args = parser.parse_args()

@@ -19,11 +19,11 @@ if __name__ == "__main__":
     calls = (
         data["call_genotype"].sum("ploidy").astype("float32").where(~data["call_genotype_mask"].any("ploidy"))
     )
-    data["dosage"] = calls.fillna(calls.mean("samples"))
-    data["traits"] = (("samples", "trait"), values.fillna(values.mean()).to_numpy())
-    data["covariates"] = (("samples", "covariate"), np.random.default_rng(0).normal(size=(len(values), 1)))
-    names = {"dosage": "dosage", "covariates": "covariates", "traits": "traits"}
+    data["dosage"] = calls.fillna(calls.mean("samples")).persist()
+    data["values"] = (("samples", "trait"), values.fillna(values.mean()).to_numpy())
+    data["fixed"] = (("samples", "covariate"), np.random.default_rng(0).normal(size=(len(values), 1)))
+    names = {"dosage": "dosage", "covariates": "fixed", "traits": "values"}
     data = sgkit.regenie(data, **names)
     data["regenie_loco_prediction"] = data["regenie_loco_prediction"].compute().chunk()
-    p = regenie_loco_regression(data, **names)
+    p = regenie_loco_regression(data, **names, merge=False)
     np.save(f"{prefix}.sgkit.npy", p["variant_linreg_p_value"].to_numpy())
