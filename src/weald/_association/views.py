@@ -1,6 +1,7 @@
 """A closer look at the top loci, for their plots."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from weald._genetics.genes import Genes
 from weald._genetics.loci import Linkage
 from weald._genotypes.cohort import Genotypes
+from weald._runtime.resources import Resources
 
 MOST_VIEWS = 24
 _LEAST_NEIGHBOURS, _WIDEST_VIEW = 30, 20_000_000
@@ -37,7 +39,31 @@ class LocusView:
         )
 
 
-def view_of(
+def views_of(
+    genotypes: Genotypes,
+    shown: Sequence[tuple[int, np.ndarray]],
+    window: int,
+    genes: Genes | None,
+    resources: Resources,
+) -> list[LocusView]:
+    """For each lead and its members. A thread takes them in the file's order, to read neighbours once."""
+    if not shown:
+        return []
+    order, threads = (
+        np.argsort([lead for lead, _ in shown], kind="stable"),
+        min(resources.threads, len(shown)),
+    )
+
+    def of_some(numbers: np.ndarray) -> list[LocusView]:
+        linkage = Linkage(genotypes, resources.spare_memory() // threads)
+        return [_view_of(genotypes, linkage, *shown[at], window, genes) for at in numbers]
+
+    with ThreadPoolExecutor(threads) as pool:
+        views = [view for own in pool.map(of_some, np.array_split(order, threads)) for view in own]
+    return [views[at] for at in np.argsort(order)]
+
+
+def _view_of(
     genotypes: Genotypes, linkage: Linkage, lead: int, members: np.ndarray, window: int, genes: Genes | None
 ) -> LocusView:
     """It reaches at least a `window` from the lead, and takes in the `members`."""

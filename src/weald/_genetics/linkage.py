@@ -16,12 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald._genotypes.cohort import Genotypes
-from weald._genotypes.packing import pack
-from weald._genotypes.source import MISSING_CODE
 from weald._jit import device_function, inline, kernel
 from weald._kernels.arrays import Pointer
 from weald._kernels.vectors import count_ones, load_words, ones_in_words, pointer, word_sum
 from weald._kernels.vectors import words as spread
+from weald._linalg.centring import rounded
 
 CONTIG_SHIFT = 42
 _EVEN_BITS = np.uint64(0x5555555555555555)
@@ -52,15 +51,10 @@ def evenly(variants: np.ndarray, most: int) -> np.ndarray:
 
 def planes(calls: np.ndarray, genotypes: Genotypes) -> Planes:
     """Rows of `genotypes.calls` as planes. Dosages and polyploid calls are rounded to three levels."""
-    if genotypes.scale:
-        highest = genotypes.ploidy * genotypes.scale
-        levels = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
-        levels[MISSING_CODE] = MISSING_CODE
-        calls = pack(levels[calls])
     samples = genotypes.shape[0]
     words = -(-samples // _SAMPLES_A_WORD)
     result = Planes(np.empty((len(calls), 2, words), np.uint64), np.empty((len(calls), 3), np.int64))
-    _split(calls, samples, *result)
+    _split(rounded(calls, genotypes), samples, *result)
     return result
 
 

@@ -47,15 +47,19 @@ def centred_calls(genotypes: Genotypes, variants: np.ndarray, means: np.ndarray)
     return expand(calls, centred(allele_counts(genotypes), means), np.ones(len(genotypes), np.float32))
 
 
-def rounded_calls(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
-    """Two-bit calls. Dosages and polyploid calls go to the nearest of none, half and all of the copies."""
-    calls = genotypes.select(variants=variants).calls(0, len(variants))
+def rounded(calls: np.ndarray, genotypes: Genotypes) -> np.ndarray:
+    """Rows of its calls as two bits. Dosages and polyploid calls go to the nearest of none, half and all."""
     if not genotypes.scale:
         return calls
     highest = genotypes.ploidy * genotypes.scale
-    nearest = np.minimum((4 * np.arange(256) + highest) // (2 * highest), 2).astype(np.uint8)
-    nearest[MISSING_CODE] = MISSING_CODE
-    return pack(nearest[calls])
+    codes = (calls >= -(-highest // 4)).view(np.uint8)
+    codes += calls >= -(-3 * highest // 4)
+    codes += calls == MISSING_CODE  # which makes 3, as for a missing call
+    return pack(codes)
+
+
+def rounded_calls(genotypes: Genotypes, variants: np.ndarray) -> np.ndarray:
+    return rounded(genotypes.select(variants=variants).calls(0, len(variants)), genotypes)
 
 
 def means_of(values: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -167,13 +167,12 @@ class _Search:
         squares = squares / ratio * is_large * (sigma2 > 1e-9 * (fit.y @ fit.y))
         squares[found.variants] = 0
         top = np.argsort(-squares, kind="stable")[: min(_RANKED, np.count_nonzero(squares > 0.6 * self.bar))]
-        coding = Coding.of(genotypes)
-        counts, *marks = coding.columns(
-            genotypes.select(variants=top).calls(0, len(top)), len(genotypes), self._rows
-        )
+        coding, calls = Coding.of(genotypes), genotypes.select(variants=top).calls(0, len(top))
+        (counts,) = coding.columns(calls, len(genotypes), self._rows, 1)
         kept = _unlinked(counts, found.columns, most)
         kept += _closer_to_large_effects(fit, counts, kept)
-        top, counts, heterozygous = top[kept], counts[kept], np.sum(marks, axis=0)[kept]
+        top, counts = top[kept], counts[kept]
+        heterozygous = coding.columns(calls[kept], len(genotypes), self._rows)[1:].sum(axis=0)
         slopes = np.vecdot(heterozygous, counts) / np.maximum(np.vecdot(counts, counts), 1e-9)
         rest = (heterozygous - slopes[:, None] * counts) * fit.projection.sqrt_weights
         sizes = np.vecdot(rest, rest)
@@ -199,12 +198,12 @@ def _closer_to_large_effects(fit: Fit, columns: np.ndarray, kept: list[int]) -> 
 
     The rough test favours a cause's looser copies, since the kinship takes up less of them.
     """
-    weighted = fit.projection(columns * fit.projection.sqrt_weights)
-    weighted /= np.maximum(np.linalg.norm(weighted, axis=1, keepdims=True), 1e-9)
-    shares = (weighted @ fit.y) ** 2 / (fit.y @ fit.y)
-    best = [
-        int(np.argmax(shares * ((weighted @ weighted[at]) ** 2 > _SAME)))
-        for at in kept
-        if shares[at] > _LARGE
-    ]
+    weighted = columns * fit.projection.sqrt_weights.astype(np.float32)
+    scores, *loads = np.vstack([fit.y, fit.projection.covariates], dtype=np.float32) @ weighted.T
+    along, whole = np.transpose(loads), np.vecdot(weighted, weighted)
+    squares = np.maximum(whole - np.vecdot(along, along), 1e-4 * whole + 1e-18)
+    shares, best = scores**2 / squares / (fit.y @ fit.y), []
+    for at in (at for at in kept if shares[at] > _LARGE):
+        r2 = (weighted @ weighted[at] - along @ along[at]) ** 2 / (squares * squares[at])
+        best.append(int(np.argmax(shares * (r2 > _SAME))))
     return [at for at in dict.fromkeys(best) if at not in kept]

@@ -12,7 +12,7 @@ from weald._association import loci as rows
 from weald._association.plan import TestPlan
 from weald._association.tables import sites_of, table_of, with_column
 from weald._association.traits import Tested
-from weald._association.views import MOST_VIEWS, LocusView, view_of
+from weald._association.views import MOST_VIEWS, LocusView, views_of
 from weald._genetics.genes import Genes
 from weald._genetics.loci import Linkage, genome_p
 from weald._genotypes.cohort import Genotypes
@@ -48,11 +48,11 @@ class Tables:
         resources: Resources,
     ) -> Self:
         """From the tests, a forest's `importance`, or both. The `genotypes` have the trait's own samples."""
-        linkage = Linkage(genotypes, resources.spare_memory(), testing.window, testing.locus_r2)
         columns, signals = (tested.columns, tested.signals) if tested else ({}, [])
         loci, others = rows.signal_loci(signals, genotypes), list[str]()
         shown: dict[str, object] = dict(columns)
         if importance is not None:
+            linkage = Linkage(genotypes, resources.spare_memory(), testing.window, testing.locus_r2)
             shown = {"maf": genotypes.stats().maf, "importance": importance}
             if tested is None:
                 others = ["ranked"] * len(loci := linkage.gather(importance))
@@ -67,10 +67,8 @@ class Tables:
             return cls(variants, table, loci.lead, None, [], np.empty(0))
         sets = [own.members[: len(own.members) * own.is_resolved] for own in signals]
         sets += [np.empty(0, int)] * others.count("forest")
-        views = [
-            view_of(genotypes, linkage, lead, members, testing.window, genes)
-            for lead, members in zip(loci.lead.tolist(), sets[:MOST_VIEWS], strict=False)
-        ]
+        viewed = list(zip(loci.lead.tolist(), sets[:MOST_VIEWS], strict=False))
+        views = views_of(genotypes, viewed, testing.window, genes, resources)
         return cls(
             variants, table, loci.lead, rows.sets_table(signals, variants), views, tested.null_p.min(axis=0)
         )

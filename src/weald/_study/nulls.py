@@ -27,7 +27,7 @@ MOST_TOGETHER = 64
 
 @dataclass(frozen=True)
 class Batch:
-    """Traits that share a `kinship`, which is that of some `rows` of the run's samples.
+    """Traits that share a kinship, which is that of some `rows` of the run's samples.
 
     Each of the `traits` has so many of the `null` model's, in order.
     """
@@ -36,8 +36,6 @@ class Batch:
     traits: Sequence[tuple[int, MixedFindings]]
     null: NullModel
     rows: np.ndarray
-    genome: Genome
-    kinship: Kinship | None
 
     @classmethod
     def of(
@@ -64,7 +62,7 @@ class Batch:
                     log.info("\nThe null model of %r:", run.name)
                 nulls, start = null.traits[start : start + len(own)], start + len(own)
                 traits.append((len(own), MixedFindings.of(nulls, kinship is not None, run.notes)))
-        return cls(runs, traits, null, rows, genome, kinship)
+        return cls(runs, traits, null, rows)
 
 
 def _bytes_a_trait(genome: Genome, kinship: Kinship | None) -> int:
@@ -93,10 +91,13 @@ def _batches(
                 max(resources.spare_memory() // (2 * _bytes_a_trait(genome, kinship)), 1), MOST_TOGETHER
             )
             size = -(-len(group) // -(-len(group) // room))
-            while group:
+            while len(group) > size:
                 yield Batch.of(each, group[:size], rows, genome, kinship, for_any_variants)
                 del group[:size]
+            last = [Batch.of(each, group[:], rows, genome, kinship, for_any_variants)]
             del genome, kinship
+        group.clear()
+        yield last.pop()  # once the calls that the passes held are free for the scan
 
 
 def fitted_traits(
