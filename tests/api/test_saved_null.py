@@ -309,7 +309,7 @@ def test_a_scan_in_blocks_resumes_and_gives_the_same(cohort, model, whole, monke
     with pytest.raises(RunError):
         weald.assoc(cohort.imputed, **options, out=tmp_path / "r")
     assert [path.name for path in tmp_path.iterdir()] == ["r.unfinished"]
-    monkeypatch.setattr("weald._study.nulls.fit_null", None)  # so that it cannot be fitted again
+    monkeypatch.setattr("weald._study.null_batches.fit_null", None)  # so that it cannot be fitted again
     assert_same(weald.assoc(cohort.imputed, **options, out=tmp_path / "r", resume=True), expected)
     assert scanned == [1, 1, 1, 0, 0, 1] and not (tmp_path / "r.unfinished").exists()
 

@@ -21,7 +21,6 @@ from weald._mixed.preconditioner import Preconditioners
 from weald._mixed.reml import Spectrum
 from weald._mixed.segments import Segments
 from weald._runtime.resources import Limits, open_resources
-from weald.imru import ThreadsEngine
 
 POOL = ThreadPoolExecutor(2)
 
@@ -70,7 +69,10 @@ def test_a_stripe_gives_back_its_missing_calls(is_packed):
 def test_the_components_hold_the_linkage_and_no_more_than_the_calls():
     genotypes = held(linked_codes())
     calls, means = centred(genotypes), np.nanmean(genotypes.to_numpy(), axis=0)
-    found = [Components.of(genotypes, means, np.arange(1200) // 200, ThreadsEngine(n), POOL) for n in (1, 3)]
+    found = []
+    for threads in (1, 2):
+        with open_resources(Limits(threads=threads)) as resources:
+            found.append(Components.of(genotypes, means, np.arange(1200) // 200, resources, POOL))
     first, second = (own.matmat(np.eye(len(own.scales))) for own in found)
     assert (first == second).all()
     highest, left = (np.linalg.eigvalsh(x) for x in (calls @ calls.T, calls @ calls.T - first.T @ first))
@@ -111,6 +113,35 @@ def test_preconditioned_reml_agrees_with_the_decomposition(linked, share):
     earlier = Spectrum.of(whole, projection, projection(heritable(calls, 0.45, 2)))
     for spectrum in (Spectrum.of(whole, projection, y), Spectrum.of(whole, projection, y, earlier=earlier)):
         assert spectrum.best_h2() == pytest.approx(reml(y, design, kinship(calls)), abs=0.015)
+
+
+def test_reml_goes_on_from_a_first_step_at_zero(linked, monkeypatch):
+    """A trait that was regressed on the leading components looks at first as if it had no heritability."""
+    (whole, calls), best, seen = linked, Spectrum.best_h2, []
+    projection = Projection.of(design := np.ones((800, 1)))
+    y = projection(heritable(calls, 0.3, 1))
+    monkeypatch.setattr(Spectrum, "best_h2", lambda self: (seen.append(1), best(self) * (len(seen) > 1))[1])
+    assert best(Spectrum.of(whole, projection, y)) == pytest.approx(reml(y, design, kinship(calls)), abs=0.01)
+    assert len(seen) > 1
+
+
+def test_a_trait_of_noise_takes_few_passes(linked):
+    whole, projection = linked[0], Projection.of(np.ones((800, 1)))
+    assert whole.preconditioners
+    before = whole.operator.passes
+    traits = projection(np.random.default_rng(0).normal(size=(6, 800)))
+    assert min(Spectrum.of(whole, projection, y).best_h2() for y in traits) == 0
+    assert whole.operator.passes - before <= 6 * 6
+
+
+def test_gblup_from_the_calls_takes_a_few_markers(monkeypatch):
+    """Their kinship has fewer directions than are looked for."""
+    genotypes = held(family_codes(400, 5), sites(5, 1))
+    pheno, options = sheet(genotypes, y=heritable(centred(genotypes))), {"trees": 4, "importance": "impurity"}
+    exact = weald.fit(genotypes, pheno=pheno, model="gblup", **options).effects["effect"].to_numpy()
+    force_solver(monkeypatch, "calls")
+    found = weald.fit(genotypes, pheno=pheno, model="gblup", **options).effects["effect"].to_numpy()
+    assert found == pytest.approx(exact, abs=0.02)
 
 
 @pytest.mark.parametrize("solver", ["matrix", "calls"])

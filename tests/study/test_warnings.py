@@ -5,6 +5,7 @@ from structured_cohorts import cohort, linked, structured
 from weald._genotypes.source import Samples
 from weald._ranking.ranking import unstable_ranking
 from weald._study import warnings
+from weald._study.ancestry import sketch_ancestry
 from weald._tasks import Classification, Regression
 
 
@@ -14,7 +15,7 @@ def noise(samples, seed=5):
 
 def sketch(codes):
     genotypes = cohort(codes)
-    return warnings.sketch_ancestry(genotypes, genotypes.stats().maf)
+    return sketch_ancestry(genotypes, genotypes.stats().maf)
 
 
 def test_a_trait_that_follows_ancestry_is_noticed_until_it_is_adjusted():

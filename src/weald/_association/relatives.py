@@ -1,5 +1,6 @@
 """The kinship that a run's traits use: from its genotypes, from a file, or none."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from weald._memory import advise_size, format_size
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import MOST_DENSE, GenomicKinship, Kinship, MatrixKinship
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import MOST_EXACT, is_factored
+from weald._mixed.solvers import is_factored
 from weald._runtime.resources import LATER_NEEDS, Resources, held_memory
 
 MOST_VARIANTS = 200_000
@@ -68,7 +69,7 @@ class Relatives:
         if segments is None:
             return genome, None
         if len(rows) <= MOST_DENSE:
-            may_factor = len(rows) <= _MOST_WASTED * MOST_EXACT or not segments.left_out.any()
+            may_factor = is_factored(segments, math.ceil(len(rows) / _MOST_WASTED))  # for some of the traits
             require_memory(len(rows), 1 + may_factor, resources)
             matrix = kinship_matrix(variants, resources)
         return genome, GenomicKinship(genome, matrix, pool, not is_factored(segments, len(rows)))

@@ -21,7 +21,7 @@ from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.relatedness import Relatedness
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Exact
+from weald._mixed.solvers import has_factor
 from weald._random import draw, permutation, stream
 from weald._runtime.progress import Steps
 from weald._runtime.resources import Resources
@@ -59,20 +59,19 @@ class Scanned:
     null_p: np.ndarray
 
 
-def pieces_of(genotypes: Genotypes, segments: Segments) -> list[Piece]:
+def _pieces(genotypes: Genotypes, segments: Segments) -> list[Piece]:
     groups = segments.grouped(genotypes.variants, sex_linked(genotypes))
     return [(segment, is_sex, some) for segment, is_sex, own in groups for some in stripes_of(own, genotypes)]
 
 
 def scan(null: NullModel, genotypes: Genotypes, shuffling: Shuffling, resources: Resources) -> list[Scanned]:
     """A trait's rows for the variants that it does not serve are 0."""
-    pieces = pieces_of(genotypes, null.segments)
+    pieces = _pieces(genotypes, null.segments)
     found = [
         Scanned(np.zeros(genotypes.shape[1], TESTS), np.ones((2, shuffling.permutations)))
         for _ in null.traits
     ]
-    # A factor is large and stays in this process, so a trait that has one is scanned alone.
-    alone = [at for at, own in enumerate(null.traits) if isinstance(own.solver, Exact) and own.solver.kinship]
+    alone = [at for at, own in enumerate(null.traits) if has_factor(own.solver)]
     together = [at for at in range(len(found)) if at not in alone]
     for numbers in filter(None, [together, *([at] for at in alone)]):
         engine = (

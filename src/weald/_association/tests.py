@@ -57,14 +57,15 @@ class Tester:
             size = (z[:, 0] - own) * factors + refitted
         rows["beta"] = size / root * self._fit.unit
         # The error is the one that agrees with p.
-        widened = np.divide(size, normal[:, 0] * sigma, out=np.ones(len(z)), where=np.abs(normal[:, 0]) > 1)
-        rows["se"] = np.abs(widened) * error * sigma / root * self._fit.unit
+        factor = np.divide(size, normal[:, 0] * sigma, out=np.ones(len(z)), where=np.abs(normal[:, 0]) > 1)
+        rows["se"] = np.abs(factor) * error * sigma / root * self._fit.unit
         rows["n"], rows["alt_freq"], rows["df"] = (
             found.sizes.sum(axis=1),
             found.mean / z.shape[1],
             np.nan_to_num(df),
         )
         rows["squares"], rows["given"] = found.squares, np.add.reduceat(both[:, :, 1] ** 2, [0, 1], axis=1)
+        rows["given"][:, 0] *= np.maximum(found.widened, 1)  # which `trust` takes off again
         rows["trust"] = np.minimum(
             (np.vecdot(normal, normal) + 1e-9) / (np.vecdot(z, z) / sigma**2 + 1e-9), 1
         ) / np.maximum(found.widened, 1)

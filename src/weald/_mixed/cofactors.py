@@ -18,10 +18,10 @@ from weald._mixed.fitting import Fit, refitted
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Subset
 from weald._mixed.precision import Factored, LowRank
+from weald._mixed.solvers import MOST_EXACT
 from weald._runtime.checkpoint import fingerprint
 from weald._stats.stepwise import stepwise
 
-MOST_FACTORED = 2000
 _ROUNDS, _MOST, _SAMPLES_A_COFACTOR = 4, 40, 30
 _FALSE_COFACTORS = 0.3  # expected for a trait without any
 _LEAST_SHARE, _LARGE = 0.004, 0.03  # of the trait's variance
@@ -60,7 +60,7 @@ class Cofactors:
         solved, is_stale = _Solutions(), False
         for _ in range(_ROUNDS):
             is_factored = (
-                kinship is None or not found.fit.gamma or (kinship.is_dense and len(rows) <= MOST_FACTORED)
+                kinship is None or not found.fit.gamma or (kinship.is_dense and len(rows) <= MOST_EXACT)
             )
             new = search.candidates(found, _CANDIDATES if is_factored else _CANDIDATES_TO_SOLVE)
             if not len(new[0]):

@@ -15,17 +15,20 @@ import numpy as np
 from weald._blas import one_blas_thread
 from weald._genetics.linkage import evenly
 from weald._genotypes.cohort import Genotypes
+from weald._genotypes.packing import row_bytes
 from weald._kernels.expanding import expand
 from weald._linalg.centring import allele_counts, centred, engine_for
 from weald._linalg.operator import stripes_of
 from weald._linalg.stripe import FixedPoint, SampleSums, Stripe, largest
 from weald._random import random_signs
-from weald.imru import Engine
+from weald._runtime.resources import Resources
+from weald.imru import ThreadsEngine
 from weald.imru._once import once
 
 _MOST, _MOST_BYTES, _SAMPLES_A_COMPONENT = 2048, 1 << 30, 8
 _WINDOW, _SPARE = 2500, 8
 _SAMPLED, _FEWEST_SAMPLED = 2048, 512  # samples that show the loadings
+_CELLS_AT_ONCE = 1 << 21
 _BLOCK, _ZERO, _DIGITS = 4096, 127, 2
 
 
@@ -52,15 +55,24 @@ class Components:
         genotypes: Genotypes,
         means: np.ndarray,
         groups: np.ndarray,
-        engine: Engine,
+        resources: Resources,
         pool: ThreadPoolExecutor,
     ) -> Self:
-        """No window has variants of two `groups`."""
-        share, windows = component_count(*genotypes.shape) / len(groups), []
+        """`groups` has one for each variant, and no window has variants of two."""
+        share, windows = component_count(*genotypes.shape) / genotypes.shape[1], []
         for group in np.unique(groups):
             own = np.flatnonzero(groups == group)
             windows += np.array_split(own, -(-len(own) // _WINDOW))
-        engine = engine_for(genotypes, engine)
+        held = 2 * component_count(*genotypes.shape) * len(genotypes)  # as pieces, and as blocks
+        each = (
+            max(map(len, windows)) * (row_bytes(len(genotypes), genotypes.scale) + 4 * _SAMPLED)
+            + 40 * _CELLS_AT_ONCE
+        )
+        resources.require(held, "choose fewer samples")
+        if not (engine := engine_for(genotypes, resources.engine)).remote:
+            engine = ThreadsEngine(
+                int(np.clip((resources.spare_memory() - held) // each, 1, resources.threads))
+            )
         count = min(len(windows), engine.workers)
         parts = [[(own, means[own]) for own in windows[at::count]] for at in range(count)]
         work = partial(_of_windows, genotypes, share)
@@ -77,6 +89,12 @@ class Components:
             np.append(self.scales, scales),
             np.append(self.groups, np.full(len(rows), group)),
         )
+
+    def filled(self, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`vectors` over those `rows` of the samples, with zeros for the others."""
+        filled = np.zeros((len(vectors), self.samples))
+        filled[:, rows] = vectors
+        return filled
 
     def rmatmat(self, vectors: np.ndarray) -> np.ndarray:
         """U'V: [vectors, components]."""
@@ -142,32 +160,40 @@ class Components:
 def _of_windows(
     genotypes: Genotypes, share: float, windows: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> list[tuple[int, np.ndarray, np.ndarray]]:
-    """Each window's first variant, and the codes and scales of a `share` as many components as variants."""
-    found, code = [], max(genotypes.scale, 1)
-    for variants, means in windows:
-        calls = genotypes.select(variants=variants).calls(0, len(variants))
-        with one_blas_thread():
-            loadings = _loadings(
-                genotypes, calls, means, int(np.clip(share * len(variants), 1, len(variants)))
-            )
-        units = np.maximum(np.abs(loadings).max(axis=1, keepdims=True), 1e-9) / largest(1)
-        sums = SampleSums(len(loadings), len(genotypes), not genotypes.scale)
-        for some in stripes_of(np.arange(len(variants)), genotypes):
-            stripe = Stripe(calls[some[0] : some[-1] + 1], not genotypes.scale)
-            sums.add(stripe, means[some] * code, loadings[:, some] / units, 1, np.arange(len(loadings)))
-        found.append((int(variants[0]), *_as_bytes(sums.total() * (units / code))))
-    return found
+    """Each window's first variant, codes and scales. It has `share` components for each variant."""
+    with one_blas_thread():
+        return [
+            (int(own[0]), *_of_window(genotypes, own, means, int(np.clip(share * len(own), 1, len(own)))))
+            for own, means in windows
+        ]
 
 
-def _loadings(genotypes: Genotypes, calls: np.ndarray, means: np.ndarray, count: int) -> np.ndarray:
-    """[count, variants]: roughly the leading ones, from some of the samples (Halko and others 2011)."""
-    calls_a_byte = 1 if genotypes.scale else 4
-    chosen = evenly(
-        np.arange(max(len(genotypes) // calls_a_byte, 1)),
-        max(min(_SAMPLED, len(genotypes) // 8), _FEWEST_SAMPLED) // calls_a_byte,
-    )
+def _of_window(
+    genotypes: Genotypes, variants: np.ndarray, means: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    calls_a_byte, code = 1 if genotypes.scale else 4, max(genotypes.scale, 1)
+    samples = max(min(_SAMPLED, len(genotypes) // 8), _FEWEST_SAMPLED)
+    chosen = evenly(np.arange(max(len(genotypes) // calls_a_byte, 1)), samples // calls_a_byte)
+    pieces, stripes, sampled = stripes_of(np.arange(len(variants)), genotypes), [], []
+    for some in pieces:
+        calls = genotypes.select(variants=variants[some]).calls(0, len(some))
+        stripes.append(Stripe(calls, not genotypes.scale))
+        sampled.append(calls.take(chosen, axis=1))
     tables, ones = centred(allele_counts(genotypes), means), np.ones(calls_a_byte * len(chosen), np.float32)
-    cells = expand(calls.take(chosen, axis=1), tables, ones)
+    loadings, found = _loadings(expand(np.vstack(sampled), tables, ones), count), []
+    step = max(_CELLS_AT_ONCE // len(genotypes), 6)
+    for own in (loadings[start : start + step] for start in range(0, len(loadings), step)):
+        units = np.maximum(np.abs(own).max(axis=1, keepdims=True), 1e-9) / largest(1)
+        sums = SampleSums(len(own), len(genotypes), not genotypes.scale)
+        for some, stripe in zip(pieces, stripes, strict=True):
+            sums.add(stripe, means[some] * code, own[:, some] / units, 1, np.arange(len(own)))
+        found.append(_as_bytes(sums.total() * (units / code)))
+    codes, scales = zip(*found, strict=True)
+    return np.vstack(codes), np.concatenate(scales)
+
+
+def _loadings(cells: np.ndarray, count: int) -> np.ndarray:
+    """[count, variants]: roughly the leading ones of some samples' centred calls (Halko and others 2011)."""
     basis = random_signs(min(count + count // 4 + _SPARE, *cells.shape), cells.shape[1]).astype(np.float32)
     basis = np.linalg.qr(cells.T @ (cells @ basis.T))[0]
     loads = (cells @ basis).astype(float)

@@ -74,7 +74,10 @@ class Eigenvectors:
         """Those that serve each half of the genome."""
         whole = kinship.whole
         assert isinstance(whole, GenomicKinship)
-        halves = [projection(own[:, kinship.rows] * projection.sqrt_precisions) for own in whole.eigenvectors]
+        halves = [
+            projection(own[:, kinship.rows] * projection.sqrt_precisions)
+            for own in whole.leading.eigenvectors
+        ]
         halves = [_orthonormaliser(own) @ own for own in halves]
         within = whole.within(kinship.filled(np.vstack(halves) * projection.sqrt_precisions))
         spans = np.s_[: len(halves[0]), len(halves[0]) :]
@@ -107,7 +110,7 @@ class _Progress:
         self.remaining[rows] = np.where(is_falling, np.minimum(guess, missed), missed)
 
     def bound(self, rows: np.ndarray, most: np.ndarray) -> None:
-        """The components' V is at most the true one, so what remains by that is the `most` that can."""
+        """The components' V is hardly ever above the true one, so what remains by it is about the `most`."""
         self.remaining[rows] = np.minimum(self.remaining[rows], most)
 
 

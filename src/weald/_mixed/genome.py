@@ -26,7 +26,7 @@ class Genome:
         self, variants: KinshipVariants, segments: Segments, resources: Resources, stack: ExitStack
     ) -> None:
         self.variants, self.segments, self.genotypes = variants, segments, variants.genotypes
-        self.segment_of, self.engine = segments.locate(self.genotypes.variants), resources.engine
+        self.segment_of, self.resources = segments.locate(self.genotypes.variants), resources
         self.operator = GenotypeOperator(self.genotypes, variants.moments, self.segment_of, resources, stack)
 
     @cached_property

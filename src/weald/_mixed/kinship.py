@@ -8,20 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from weald._blas import one_blas_thread
 from weald._linalg.centring import centred_calls
-from weald._mixed.components import Components
 from weald._mixed.genome import Genome
+from weald._mixed.leading import Leading
 from weald._mixed.preconditioner import Preconditioners
 from weald._mixed.segments import Segments
-from weald._random import random_signs
 
 MOST_DENSE = 12_288
 """Samples for which the matrix is formed. It then takes 600 MB."""
 _BAND = 512
-_EIGENVECTORS, _FEWEST_EIGENVECTORS, _POWER_STEPS = 32, 2, 3
-_FOLLOWED = 2.0  # the kinship along a vector, which is about 1 by chance
-_CLEAR = 0.02  # of the kinship along a vector, which is more than a rough product gets wrong
 Tested = np.ndarray | None
 """For each vector, the segment that is being tested. None is the whole kinship for all."""
 
@@ -40,7 +35,7 @@ class Kinship(ABC):
 
     def for_each_segment(self, vector: np.ndarray) -> np.ndarray:
         """One vector times the kinship for each tested segment."""
-        return self.matmat(vector[None])
+        raise NotImplementedError
 
     def in_float64(self) -> Self:
         """The same kinship, whose products take no float32 sums. They are slower."""
@@ -103,7 +98,7 @@ class GenomicKinship(Kinship):
         self.segments = segments = genome.segments
         self.segment_of, self.operator, self.is_dense = genome.segment_of, genome.operator, matrix is not None
         self.formed = None if matrix is None else MatrixKinship(matrix, pool)
-        self.has_components, self._engine, self._pool = is_iterated or matrix is None, genome.engine, pool
+        self.has_components, self._genome, self._pool = is_iterated or matrix is None, genome, pool
         shares = np.bincount(self.segment_of, variants.moments.squares, len(segments.left_out))
         self.scales = np.maximum(~segments.left_out @ shares, 0.05 * variants.scale)
         """For each tested segment, what GG' is divided by."""
@@ -143,83 +138,23 @@ class GenomicKinship(Kinship):
         return matrix
 
     @cached_property
-    def half_of(self) -> np.ndarray:
-        """For each segment, 0 or 1 for the half of the genome that it lies in."""
-        sizes = np.bincount(self.segment_of, minlength=len(self.scales))
-        is_late = np.cumsum(sizes) > len(self.segment_of) / 2
-        is_late[0], is_late[self.segment_of.max()] = False, True
-        return is_late.astype(int)
-
-    @cached_property
     def preconditioners(self) -> Preconditioners | None:
         return self.preconditioners_for(np.arange(len(self.variants.genotypes)))
 
     def preconditioners_for(self, rows: np.ndarray) -> Preconditioners | None:
         if not self.has_components:
             return None
-        return Preconditioners(self._leading[0], rows, self.variants.scale, self.segments.left_out)
+        return Preconditioners(self.leading.components, rows, self.variants.scale, self.segments.left_out)
 
     @cached_property
-    def _leading(self) -> tuple[Components, list[np.ndarray]]:
-        """The local components and, for each half of the genome, the other half's leading eigenvectors.
-
-        The components find those roughly, and one pass improves them. That pass also shows what the
-        components lack along them, such as families, which is added as further components (Nystrom's method).
-        """
-        variants = self.variants
-        local = Components.of(
-            variants.genotypes, variants.moments.means, self.segment_of, self._engine, self._pool
-        )
-
-        count = min(_EIGENVECTORS, local.samples // 4)
-        uses = ((self.half_of != np.array([[0], [1]])) | (len(self.scales) == 1)).repeat(count, axis=0)
-
-        def roughly(vectors: np.ndarray) -> np.ndarray:
-            return local.matmat(local.rmatmat(vectors) * uses[:, local.groups])
-
-        vectors = np.tile(random_signs(count, local.samples), (2, 1))
-        for _ in range(_POWER_STEPS):
-            vectors = _orthonormal_halves(roughly(vectors))
-        images = self.operator.gram(vectors, uses, 1)
-        lacking = []
-        for own, image, rough in zip(
-            *(np.vsplit(x, 2) for x in (vectors, images, roughly(vectors))), strict=True
-        ):
-            values, turns = np.linalg.eigh(own @ (image - rough).T)
-            is_clear = values > _CLEAR * np.vecdot(turns.T @ own, turns.T @ image)
-            lacking.append((turns[:, is_clear] / np.sqrt(values[is_clear])).T @ (image - rough))
-        local.append(np.vstack(lacking[: len(self.scales)]), self.segments.none)
-        local.whole_gram  # noqa: B018  # once, before the traits need it
-        return local, list(np.vsplit(_orthonormal_halves(images), 2))
-
-    @cached_property
-    def eigenvectors(self) -> list[np.ndarray]:
-        """For each half of the genome, roughly the leading ones of the other half's kinship.
-
-        They show families and ancestry, and none of that half's own linkage. Each costs a scan as much as a
-        trait does, so a half takes only those that its own variants follow too.
-        """
-        halves = self._leading[1]
-        if len(self.scales) == 1:
-            return halves
-        kept, count, squares = [], len(halves[0]), self.variants.moments.squares
-        for half, loads in enumerate(np.vsplit(self.operator.rmatmat(np.vstack(halves), 1), 2)):
-            own = self.half_of[self.segment_of] == half
-            values, turns = np.linalg.eigh(loads[:, own] @ loads[:, own].T / squares[own].sum())
-            needed = max(int(np.sum(values > _FOLLOWED)), _FEWEST_EIGENVECTORS)
-            kept.append(halves[half] if 2 * needed > count else turns.T[::-1][:needed] @ halves[half])
-        return kept
+    def leading(self) -> Leading:
+        return Leading(self._genome, self._pool)
 
     def within(self, vectors: np.ndarray) -> np.ndarray:
         """B'KB for the `vectors` B, and the kinship K of each tested segment."""
         loads = self.operator.rmatmat(vectors, 1)
         grams = [own @ own.T for at in range(len(self.scales)) for own in [loads[:, self.segment_of == at]]]
         return np.tensordot(~self.segments.left_out / self.scales[:, None], grams, 1)
-
-
-def _orthonormal_halves(vectors: np.ndarray) -> np.ndarray:
-    with one_blas_thread():
-        return np.vstack([np.linalg.qr(own.T)[0].T for own in np.vsplit(vectors, 2)])
 
 
 class Subset(Kinship):

@@ -15,8 +15,9 @@ from weald._mixed.fitting import Fit, Trait, fit_trait
 from weald._mixed.genome import Genome
 from weald._mixed.kinship import Kinship, Subset
 from weald._mixed.precision import Scorer
+from weald._mixed.ratios import Approximate, Probes
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Approximate, Exact, Iterative, Probes, is_exact
+from weald._mixed.solvers import Exact, Iterative, is_exact
 from weald._mixed.spread import SpreadModel, leading_eigenvectors
 from weald._runtime.checkpoint import fingerprint
 

@@ -34,9 +34,7 @@ class Preconditioner:
 
     def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
         """The `vectors` are projected already."""
-        filled = np.zeros((len(vectors), self.components.samples))
-        filled[:, self.rows] = vectors * self.roots
-        loads = self.components.rmatmat(filled)
+        loads = self.components.rmatmat(self.components.filled(vectors * self.roots, self.rows))
         sizes = np.maximum(np.abs(loads).max(axis=1, keepdims=True), 1e-290)  # for the range of float32
         with one_blas_thread():
             white = solve_lower(self.factor, loads / sizes)
@@ -47,7 +45,10 @@ class Preconditioner:
             return vectors - fitted + np.dot(fitted @ self.covariates.T, self.covariates)
 
     def _basis(self, segment: int) -> np.ndarray:
-        """Whitened loads with no part along it give the components that are left out no effect."""
+        """The whitened directions of the components that a segment leaves out.
+
+        Once those are projected out of the whitened loads, these components get an effect of 0.
+        """
         if segment not in self._bases:
             own = np.flatnonzero(self.left_out[segment, self.components.groups])
             white = np.zeros((len(own), len(self.factor)), np.float32)
@@ -83,15 +84,13 @@ class Preconditioners:
 
     def roughly(self, vectors: np.ndarray) -> np.ndarray:
         """K times the `vectors`, by the components alone."""
-        filled = np.zeros((len(vectors), self._components.samples))
-        filled[:, self._rows] = vectors
+        filled = self._components.filled(vectors, self._rows)
         return (
             self._components.matmat(self._components.rmatmat(filled)).take(self._rows, axis=1) / self._scale
         )
 
     def _projected_gram(self, roots: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        filled = np.zeros((1 + len(covariates), self._components.samples))
-        filled[:, self._rows] = roots * np.vstack([np.ones(len(roots)), covariates])
+        filled = self._components.filled(roots * np.vstack([np.ones(len(roots)), covariates]), self._rows)
         gram, loads = (
             self._components.gram(filled[0]),
             self._components.rmatmat(filled[1:]).astype(np.float32),

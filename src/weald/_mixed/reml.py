@@ -22,6 +22,9 @@ _PROBED_PAIRS = (
 )
 _MOST_STEPS, _SETTLED, _SETTLED_DEVIANCE = 122, 2e-3, 0.3
 _MOST_PRECONDITIONED, _FIRST_GAMMA = 40, 0.7
+_LEAST_GAMMA = (
+    0.1  # to solve at. At 0 nothing is left to solve, so a rough first step there would be the last
+)
 _NEAR = 1.5  # the factor in gamma within which preconditioned probes serve again
 _UNSOLVED = 0.015  # of the chance variation in t'V^-1 t. That moves h2 by up to about a tenth of its error
 
@@ -99,11 +102,10 @@ class Spectrum:
             previous, current = current, image / np.maximum(length, 1e-9)[:, None]
             if step % (2 if step < 24 else 8) == 1:
                 values, vectors = np.linalg.eigh(bands[:, : step + 1, : step + 1])
-                weights = sizes[:, None] * vectors[:, 0] ** 2
-                parts = (vectors[0] * vectors[0, 0]).T @ np.array(basis) * sizes[0] ** 0.5
-                own = earlier.values if earlier else values[1:].ravel()
-                counts = earlier.counts if earlier else weights[1:].ravel()
-                before, found = found, cls(own, counts, values[0], parts, weights[0], is_scale_known)
+                before, found = (
+                    found,
+                    cls._of_steps(values, vectors, np.array(basis), sizes, is_scale_known, earlier),
+                )
                 if before is not None and found._agrees_with(before):
                     break
         assert found is not None
@@ -128,7 +130,7 @@ class Spectrum:
         sizes = np.append(y @ y, np.full(probes, projection.df / max(probes, 1)))
         targets /= np.linalg.norm(targets, axis=1, keepdims=True)
         basis, images = targets[:, None], projection.times(kinship, targets, rough=True)[:, None]
-        missed, gamma, found = targets, earlier._gamma if earlier else _FIRST_GAMMA, None
+        missed, gamma, found = targets, max(earlier._gamma, _LEAST_GAMMA) if earlier else _FIRST_GAMMA, None
         for _ in range(_MOST_PRECONDITIONED):
             new = kinship.preconditioners(projection.sqrt_precisions, projection.covariates, gamma)(missed)
             if found is not None and found._is_settled(gamma, sizes, np.vecdot(new, missed)):
@@ -140,23 +142,40 @@ class Spectrum:
             images = np.append(images, projection.times(kinship, new, rough=True)[:, None], axis=1)
             within = basis @ images.swapaxes(1, 2)
             values, vectors = np.linalg.eigh((within + within.swapaxes(1, 2)) / 2)
-            weights = sizes[:, None] * vectors[:, 0] ** 2
-            parts = (vectors[0] * vectors[0, 0]).T @ basis[0] * sizes[0] ** 0.5
-            own = earlier.values if earlier else values[1:].ravel()
-            counts = earlier.counts if earlier else weights[1:].ravel()
-            found = cls(own, counts, values[0], parts, weights[0], is_scale_known)
-            gamma = found._gamma
+            found = cls._of_steps(values, vectors, basis[0], sizes, is_scale_known, earlier)
+            gamma = max(found._gamma, _LEAST_GAMMA)
             mix = (vectors @ (vectors[:, 0] / (1 + gamma * np.maximum(values, 0)))[:, :, None]).swapaxes(1, 2)
             missed = targets - (mix @ basis + gamma * (mix @ images))[:, 0]
         assert found is not None
         return found
+
+    @classmethod
+    def _of_steps(
+        cls,
+        values: np.ndarray,
+        vectors: np.ndarray,
+        basis: np.ndarray,
+        sizes: np.ndarray,
+        is_scale_known: bool,
+        earlier: Self | None,
+    ) -> Self:
+        """From A's eigenvalues and eigenvectors within the trait's `basis`, and within each probe's."""
+        weights, parts = (
+            sizes[:, None] * vectors[:, 0] ** 2,
+            (vectors[0] * vectors[0, 0]).T @ basis * sizes[0] ** 0.5,
+        )
+        own = earlier.values if earlier else values[1:].ravel()
+        counts = earlier.counts if earlier else weights[1:].ravel()
+        return cls(own, counts, values[0], parts, weights[0], is_scale_known)
 
     def _is_settled(self, gamma: float, sizes: np.ndarray, unsolved: np.ndarray) -> bool:
         """Whether little of t'V^-1 t can be left to find, for the trait and for the probes."""
         rss = (1 / (1 + gamma * np.maximum(self.trait_values, 0))) @ self.squares / sizes[0]
         share = (1 / (1 + gamma * np.maximum(self.values, 0))) @ self.counts / self.counts.sum()
         of_probes = unsolved[1:].sum() / max(len(unsolved) - 1, 1) / share
-        return bool(max(unsolved[0] / rss, of_probes) <= _UNSOLVED * np.sqrt((1 - share) / self.counts.sum()))
+        return bool(
+            max(unsolved[0] / rss, of_probes) <= _UNSOLVED * np.sqrt(max(1 - share, 1e-6) / self.counts.sum())
+        )
 
     @property
     def _gamma(self) -> float:

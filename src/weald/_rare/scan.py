@@ -16,7 +16,7 @@ from weald._linalg.operator import stripes_of
 from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.relatedness import Relatedness
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Exact
+from weald._mixed.solvers import has_factor
 from weald._rare.scores import CarrierScorer
 from weald._rare.sets.gene_sets import RareSets
 from weald._rare.tests import P_NAMES, Gene, GeneTester, gene_p
@@ -58,7 +58,7 @@ def scan(null: NullModel, genotypes: Genotypes, sets: RareSets, resources: Resou
     ):
         cuts = np.flatnonzero(np.diff(np.diff(sets.edges)[genes].cumsum() // _VARIANTS_A_PIECE)) + 1
         pieces += [(segment, is_sex, own) for own in np.split(genes, cuts)]
-    is_factored = any(isinstance(own.solver, Exact) and own.solver.kinship for own in traits)
+    is_factored = any(has_factor(own.solver) for own in traits)
     engine = ThreadsEngine(1) if is_factored else engine_for(genotypes, resources.engine)
     count = min(len(pieces), engine.workers)
     parts = [pieces[len(pieces) * at // count : len(pieces) * (at + 1) // count] for at in range(count)]

@@ -7,7 +7,7 @@ from weald._association.scan import Shuffling
 from weald._study.each_trait import EachTrait
 from weald._study.findings import Findings
 from weald._study.interaction import with_interaction
-from weald._study.nulls import fitted_traits
+from weald._study.null_batches import fitted_traits
 from weald._study.saved.traits import load_trait, save_trait
 from weald._study.saved.unfinished import Unfinished, kept_if_stopped
 from weald._study.scanning import Scanning, Traits, in_batches

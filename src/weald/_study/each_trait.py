@@ -20,8 +20,8 @@ from weald._inputs.genotypes import Filtered
 from weald._inputs.notes import Notes
 from weald._inputs.study import StudyInputs
 from weald._runtime.checkpoint import fingerprint, saved_if_stopped
+from weald._study.ancestry import Ancestry, sketch_ancestry
 from weald._study.trait_runs import TraitRun, TraitRuns
-from weald._study.warnings import Ancestry, sketch_ancestry
 
 
 class EachTrait(TraitRuns):

@@ -30,7 +30,7 @@ from weald._study.each_trait import EachTrait
 from weald._study.findings import Findings
 from weald._study.judging import judged
 from weald._study.loci import Tables
-from weald._study.nulls import Batch
+from weald._study.null_batches import Batch
 from weald._study.pairs.tested import Pairs
 from weald._study.pairs.top_loci import interactions_among
 from weald._study.trait_runs import TraitRun

@@ -8,7 +8,7 @@ from weald._association.plan import TestPlan
 from weald._inputs.same_cohort import CheckVariants
 from weald._log import log
 from weald._study.each_trait import EachTrait
-from weald._study.nulls import fitted_traits
+from weald._study.null_batches import fitted_traits
 from weald._study.saved.null_folder import INDEX, INDEX_FILE, Index, Listed
 from weald._study.saved.traits import FittedTrait, load_trait, move_trait, save_trait
 from weald._study.saved.unfinished import Unfinished

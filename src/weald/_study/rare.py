@@ -25,7 +25,7 @@ from weald._stats.significance import LEVEL, inflation
 from weald._study.each_trait import EachTrait
 from weald._study.findings import Studied
 from weald._study.from_null import SavedTraits
-from weald._study.nulls import fitted_traits
+from weald._study.null_batches import fitted_traits
 from weald._study.saved.traits import FittedTrait
 from weald._study.trait_runs import TraitRun
 

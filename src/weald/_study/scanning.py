@@ -13,7 +13,7 @@ from weald._association.tests import TESTS
 from weald._genotypes.cohort import Genotypes
 from weald._runtime.resources import Resources
 from weald._study.loci import Tables
-from weald._study.nulls import BYTES_A_SAMPLE, MOST_TOGETHER
+from weald._study.null_batches import BYTES_A_SAMPLE, MOST_TOGETHER
 from weald._study.saved.parts import BLOCK_FILE
 from weald._study.saved.traits import FittedTrait
 from weald._study.saved.unfinished import Unfinished

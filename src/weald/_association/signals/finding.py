@@ -1,8 +1,10 @@
 """A trait's signals over all the tested variants, contig by contig."""
 
 import operator
+import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +24,8 @@ from weald._linalg.centring import engine_for
 from weald._linalg.coding import Coding
 from weald._mixed.null_model import NullModel, TraitNull
 from weald._mixed.precision import Factored, LowRank
-from weald._mixed.solvers import Approximate, Exact
+from weald._mixed.ratios import Approximate
+from weald._mixed.solvers import Exact, has_factor
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
 from weald.imru import ThreadsEngine
@@ -96,15 +99,15 @@ class SignalFinder:
             _BYTES_A_CELL * samples * most_members(samples),
             engine_for(self._genotypes, resources.engine),
         )
-        # A factor is large, and stays in this process.
-        is_factored = isinstance(trait.mapper, Exact) and trait.mapper.kinship is not None
-        if engine.remote and not is_factored and each <= (engine.memory or each):
+        if engine.remote and not has_factor(trait.mapper) and each <= (engine.memory or each):
             count = min(engine.workers, len(contigs))
         else:
             engine = ThreadsEngine(min(resources.threads, max(resources.spare_memory() // each, 1)))
             count = len(contigs)
         parts = [list(enumerate(contigs))[at::count] for at in range(count)]
         mapper = _Mapper(replace(trait, solver=Exact(None)), self._null.segments.left_out, self._coverage)
+        if has_factor(trait.mapper):
+            mapper.lock = threading.Lock()
         found = (
             once(engine, "resolve signals", parts, mapper, operator.add, self._genotypes.files)
             if parts
@@ -147,13 +150,15 @@ class SignalFinder:
             )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Mapper:
     """Fine-maps one trait on some numbered contigs, on a thread or on a cluster's worker."""
 
     trait: TraitNull
     left_out: np.ndarray
     coverage: float
+    lock: AbstractContextManager[Any] = field(default_factory=nullcontext)
+    """So that threads do not each make a factor."""
 
     def __call__(self, contigs: Sequence[tuple[int, Contig]]) -> list[Any]:
         with one_blas_thread():
@@ -172,7 +177,8 @@ class _Mapper:
 
     def _precision(self, contig: Contig, region: Region) -> Factored | LowRank | Absorbing:
         if not isinstance(mapper := self.trait.mapper, Approximate):
-            return self._whole
+            with self.lock:
+                return self._whole
         segment = contig.segments[region.members[len(region.members) // 2]]
         precision = mapper.precision(self.trait.cofactors.fit, segment)
         if not self.left_out[segment].any() or not len(contig.kinship_sites):

@@ -13,10 +13,8 @@ from weald._association.signals.calls import ContigCalls
 from weald._mixed.null_model import TraitNull
 
 _SEED, _MEMBER, _DOMINANT = 0.65, 0.3, 0.4  # of the chi-squared that is significant
-_MARKED, _MOST_MARKED_CELLS = (
-    0.3,
-    5_000_000,
-)  # in a larger region, marks need this share of the most dominance
+_MOST_MARKED_CELLS = 5_000_000
+_MARKED = 0.3  # of a larger region's highest dominance, for a variant to have its heterozygotes marked
 _LINKED, _TIGHT = 0.1, 0.8  # r² with a seed
 _MOST_LINKED, _MOST_TIGHT, _MOST_SHOWING = 250, 1200, 30
 _MOST_VARIANTS, _MOST_CELLS, _FEWEST_VARIANTS = (

@@ -39,6 +39,7 @@ from weald._runtime.checkpoint import Checkpoint
 from weald._runtime.resources import Resources
 from weald._stats.significance import LEVEL
 from weald._study import warnings
+from weald._study.ancestry import sketch_ancestry
 from weald._study.pairs.findings import PairFindings
 from weald._study.pairs.plan import PairPlan
 from weald._study.pairs.table import in_genome_order, pairs_table
@@ -236,7 +237,7 @@ class PairStudy:
         """Warn of what may mislead."""
         cohort, whole = self._cohort, self._cohort.whole_genome
         if not has_kinship:
-            ancestry = warnings.sketch_ancestry(whole, whole.stats(self._resources.engine).maf)
+            ancestry = sketch_ancestry(whole, whole.stats(self._resources.engine).maf)
             regions = few_regions(whole)
             self._notes.warn(
                 warnings.follows_ancestry(design.residuals(cohort), ancestry, self._pcs, False, regions),

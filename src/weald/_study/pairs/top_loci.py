@@ -12,6 +12,7 @@ from weald._inputs.cohort import Cohort
 from weald._inputs.design import Design
 from weald._mixed.joint import JointModel
 from weald._mixed.kinship import Kinship
+from weald._mixed.solvers import MOST_EXACT
 from weald._pairs.testing.conditioning import test_in_turn
 from weald._pairs.testing.main_effects import with_variants
 from weald._runtime.resources import Resources
@@ -21,7 +22,6 @@ from weald._study.pairs.tested import Pairs
 
 TOP_LOCI = 10
 _CANDIDATES, _SAMPLES_A_LOCUS = 1000, 30
-_MOST_FACTORED = 2000  # samples: up to here a fit has set memory aside for the kinship's factor
 
 
 def interactions_among(
@@ -59,7 +59,7 @@ def interactions_among(
     if 2 * adjusted.design.shape[1] > samples:
         return None
     with one_blas_thread():
-        model = JointModel(adjusted, kinship, samples <= _MOST_FACTORED)
+        model = JointModel(adjusted, kinship, samples <= MOST_EXACT)  # a fit has room for that factor
         tests = test_in_turn(model, genotypes, pairs, LEVEL / tested, 1)
     found = pairs_table(genotypes, trait.values, pairs, tests, tested, plan, None)
     return found if len(found.table) else None

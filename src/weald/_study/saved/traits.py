@@ -17,9 +17,10 @@ from weald._mixed.covariance import Eigenvectors, Projection
 from weald._mixed.fitting import Fit, Heritability, Trait
 from weald._mixed.kinship import Kinship, Subset
 from weald._mixed.null_model import NullModel, Sampled, TraitNull
+from weald._mixed.ratios import Approximate
 from weald._mixed.saved_kinship import SavedKinship, save_kinship
 from weald._mixed.segments import Segments
-from weald._mixed.solvers import Approximate, Exact, Iterative
+from weald._mixed.solvers import Exact, Iterative
 from weald._stats.survival import FollowUp
 from weald._study.findings import Findings
 from weald._tasks import Classification, Regression, Survival

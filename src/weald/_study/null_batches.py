@@ -87,6 +87,10 @@ def _batches(
         with ExitStack() as stack:
             with resources.timed("kinship"):
                 genome, kinship = relatives.among(rows, stack)
+            with resources.timed("null"):
+                _ = (
+                    kinship and kinship.preconditioners
+                )  # which take their memory before the rest is shared out
             room = min(
                 max(resources.spare_memory() // (2 * _bytes_a_trait(genome, kinship)), 1), MOST_TOGETHER
             )
@@ -97,7 +101,7 @@ def _batches(
             last = [Batch.of(each, group[:], rows, genome, kinship, for_any_variants)]
             del genome, kinship
         group.clear()
-        yield last.pop()  # once the calls that the passes held are free for the scan
+        yield last.pop()  # now that the passes' calls are free for the scan. No name here keeps the batch
 
 
 def fitted_traits(
