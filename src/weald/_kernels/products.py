@@ -177,6 +177,18 @@ def take_out_missing(words: Int64s, is_packed: bool) -> tuple[Int64s, Int32s]:
 
 
 @kernel_no_alloc
+def put_back_missing(calls: Bytes, rows: Int64s, starts: Int64s, samples: Int32s, is_packed: bool) -> None:
+    """Undo `take_out_missing` in `calls`, which are a copy of those `rows`."""
+    for at in range(len(rows)):
+        for entry in range(starts[rows[at]], starts[rows[at] + 1]):
+            sample = samples[entry]
+            if is_packed:
+                calls[at, sample >> 2] |= 3 << 2 * (sample & 3)
+            else:
+                calls[at, sample] = 255
+
+
+@kernel_no_alloc
 def add_listed(starts: Int64s, samples: Int32s, by_row: Floats, by_sample: Floats, to_rows: bool) -> None:
     """For each listed sample of each row, add its `by_sample` to that row's `by_row`, or the other way."""
     columns = by_row.shape[1]

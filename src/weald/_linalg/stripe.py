@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from weald._genotypes.source import MISSING_CALL, MISSING_CODE
 from weald._kernels import products
 from weald._kernels.products import padded
 
@@ -71,14 +70,8 @@ class Stripe:
 
     def calls(self, rows: np.ndarray) -> np.ndarray:
         """Some `rows` as they were given, with their missing calls, but as wide as the `codes`."""
-        calls, (starts, samples) = self.codes[rows], self.missing
-        for own, row in zip(calls, rows.tolist(), strict=True):
-            if not len(lacking := samples[starts[row] : starts[row + 1]]):
-                continue
-            if self.is_packed:
-                np.bitwise_or.at(own, lacking >> 2, (MISSING_CALL << 2 * (lacking & 3)).astype(np.uint8))
-            else:
-                own[lacking] = MISSING_CODE
+        calls = self.codes[rows]
+        products.put_back_missing(calls, rows, *self.missing, self.is_packed)
         return calls
 
     def sums(self, vectors: FixedPoint, codes: np.ndarray | None = None) -> np.ndarray:

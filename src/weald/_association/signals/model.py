@@ -10,6 +10,7 @@ import numpy as np
 
 from weald._association.signals.regions import Contig, Region
 from weald._genetics.linkage import evenly
+from weald._linalg.lapack import cholesky_in_place, invert_lower
 from weald._mixed.null_model import TraitNull
 from weald._mixed.precision import Factored, LowRank
 from weald._random import random_signs
@@ -102,7 +103,9 @@ def with_own_polygenic_effects(
         factors = scales[some] / np.sqrt(np.maximum(np.vecdot(own, own), 1e-9))
         np.matmul(factors.astype(np.float32)[:, None], own, out=columns[some, None])
     columns *= fit.projection.sqrt_precisions.astype(np.float32)
-    whitening = np.linalg.inv(np.linalg.cholesky(np.eye(len(columns)) + precision.gram(columns)))
+    whitening = np.eye(len(columns)) + precision.gram(columns)
+    cholesky_in_place(whitening)
+    invert_lower(whitening)
     return Absorbing(precision, columns, whitening)
 
 
