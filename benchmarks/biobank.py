@@ -83,7 +83,8 @@ def twenty_traits(args: argparse.Namespace) -> list:
 
 
 def sgkit(args: argparse.Namespace) -> list:
-    prefix, name = sibs(args.work, 50_000, args.step), f"twenty traits, 50,000 by {100_000 // args.step:,}"
+    prefix = sibs(args.work, args.samples, args.step)
+    name = f"twenty traits, {args.samples:,} by {100_000 // args.step:,}"
     ours = assoc(prefix, 20)
     theirs = measure([args.sgkit, HERE / "run_sgkit.py", prefix, traits(prefix, 20), 20], BLAS)
     _compare_power(prefix, np.load(f"{prefix}.sgkit.npy"))
@@ -178,6 +179,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: all of {', '.join(PARTS)}")
     parser.add_argument("--work", type=Path, default=WORK)
     parser.add_argument("--step", type=int, default=10, help="for tall and sgkit, use every so many variants")
+    parser.add_argument("--samples", type=int, default=50_000, help="for sgkit")
     parser.add_argument("--sgkit", metavar="PYTHON", help="one that has sgkit[plink]")
     add_earlier(parser)
     args = parser.parse_args()

@@ -187,7 +187,7 @@ def test_a_full_disk_leaves_earlier_outputs_and_the_checkpoint_whole(fit_command
     assert fit_command()[0] == 0
     earlier = files(tmp_path / "out")
     with monkeypatch.context() as patch:
-        patch.setattr("weald._report.page.write_report", full)
+        patch.setattr("weald._api.results.write_report", full)
         status, _, err = fit_command("--seed", 2)
     assert status == 1 and "No space left" in err and "run" in err.splitlines()[-1]
     assert files(tmp_path / "out") == earlier | {"run.checkpoint": False}

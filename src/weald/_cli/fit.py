@@ -85,7 +85,8 @@ def command(inputs: tuple[str, ...], out: str, where: EngineFlags, **flags: Any)
     mixed model gives each variant's effect, and p-values that hold among relatives.
     With --label or --descriptor the input is a table.
 
-    Writes PREFIX.html (the report), .importance.tsv, .loci.tsv, .oob.tsv, .summary.json, .model and .log.
+    Writes PREFIX.html (the report), .importance.tsv, .loci.tsv, .sets.tsv, .oob.tsv, .summary.json, .model
+    and .log.
 
     \b
     Examples:

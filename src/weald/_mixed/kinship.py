@@ -105,13 +105,13 @@ class GenomicKinship(Kinship):
 
     def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
         tested = np.full(len(vectors), -1) if tested is None else tested
-        left_out, digits = self.segments.left_out[tested], np.where(rough, 1, 2)
+        left_out = self.segments.left_out[tested]
         if self.formed is None:
-            product = self.operator.gram(vectors, ~left_out, digits)
+            product = self.operator.gram(vectors, ~left_out, np.where(rough, 1, 2))
         else:
             product = self.formed.matmat(vectors) * self.variants.scale
-            if left_out.any():
-                product -= self.operator.gram(vectors, left_out, digits)
+            if left_out.any():  # never roughly, since the difference must cancel that segment's large values
+                product -= self.operator.gram(vectors, left_out)
         return product / self.scales[tested, None]
 
     def in_float64(self) -> Self:

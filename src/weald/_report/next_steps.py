@@ -1,10 +1,13 @@
 """What to do after a run. Each function gives a line or none. Capitals stand for the user's own words."""
 
 import shlex
+from typing import TYPE_CHECKING
 
 from weald._files import StrPath
 from weald._inputs import assembly
-from weald._study.findings import Findings
+
+if TYPE_CHECKING:  # it imports the mixed model, which pca, kinship and predict do without
+    from weald._study.findings import Findings
 
 
 def _file(out: StrPath, suffix: str) -> str:
@@ -20,7 +23,7 @@ def gather() -> list[str]:
     return ["Next, once every chromosome is tested: weald gather PREFIX... --out PREFIX"]
 
 
-def signals(findings: Findings) -> list[str]:
+def signals(findings: "Findings") -> list[str]:
     if not findings.notes.details.get("significant_loci"):
         return ["Next, check the report's QQ plot. `weald fit` can predict a trait that has no signal."]
     if findings.loci is not None and "genes" not in findings.loci.column_names:
@@ -28,7 +31,7 @@ def signals(findings: Findings) -> list[str]:
     return ["Next, see each signal in the report. The .sets.tsv file has the variants that may cause it."]
 
 
-def submit(findings: Findings) -> list[str]:
+def submit(findings: "Findings") -> list[str]:
     said = "For the GWAS Catalog, add the samples' ancestry and the genotyping technology to the -meta.yaml."
     unknown = " The genotypes do not state their assembly: name it there, or with --assembly."
     return [said + unknown * (assembly.KEY not in findings.notes.details)]

@@ -1,6 +1,6 @@
 """Damage random VCF and BCF files, and check that the kernels and htslib agree or both refuse.
 
-cd tests && python -m vcf.fuzz --seconds 120
+cd tests && python -m genotypes.formats.vcf.fuzz --seconds 120
 """
 
 import argparse
