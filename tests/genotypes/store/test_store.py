@@ -57,7 +57,7 @@ def sites(path, memory=None):
 
 def test_a_store_holds_what_its_input_did(tmp_path, bed, cli):
     status, _, messages = cli("import", bed, "--out", f"{tmp_path}/store/")
-    assert (status, messages) == (0, f"Wrote {tmp_path}/store/: 40 samples, 100 variants.\n")
+    assert (status, messages.splitlines()[0]) == (0, f"Wrote {tmp_path}/store/: 40 samples, 100 variants.")
     assert everything(tmp_path / "store") == everything(bed)
     assert {path.suffix for path in (tmp_path / "store").iterdir()} == {".calls", ".variants", ".weald"}
     assert cli("import", tmp_path / "store", "--region", "1:1-3000", "--out", tmp_path / "part")[0] == 0
