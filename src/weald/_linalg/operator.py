@@ -30,6 +30,15 @@ def stripes_of(variants: np.ndarray, genotypes: Genotypes) -> list[np.ndarray]:
     return np.array_split(variants, -(-len(variants) // rows)) if len(variants) else []
 
 
+def zero_filled(vectors: np.ndarray, rows: np.ndarray, samples: int) -> np.ndarray:
+    """`vectors` over some ascending `rows` of the `samples`, with zeros for the others."""
+    if len(rows) == samples:
+        return vectors
+    filled = np.zeros((*vectors.shape[:-1], samples))
+    filled[..., rows] = vectors
+    return filled
+
+
 class _Request(NamedTuple):
     """Whole `values` with their numbers of `digits`. Only GG'V has `uses`."""
 

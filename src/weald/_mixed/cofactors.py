@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from weald._linalg.coding import Coding
+from weald._linalg.operator import zero_filled
 from weald._mixed.covariance import Covariance, cholesky
 from weald._mixed.fitting import Fit, refitted
 from weald._mixed.genome import Genome
@@ -149,8 +150,7 @@ class _Search:
         self._least = _LEAST_SHARE * (fit.y @ fit.y) / whole
 
     def _scores(self, fit: Fit, vectors: np.ndarray, digits: int) -> np.ndarray:
-        filled = np.zeros((len(vectors), len(self._genome.genotypes)))
-        filled[:, self._rows] = vectors * fit.projection.sqrt_weights
+        filled = zero_filled(vectors * fit.projection.sqrt_weights, self._rows, len(self._genome.genotypes))
         return self._genome.operator.rmatmat(filled, digits)
 
     def candidates(self, found: Cofactors, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -90,12 +90,6 @@ class Components:
             np.append(self.groups, np.full(len(rows), group)),
         )
 
-    def filled(self, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """`vectors` over those `rows` of the samples, with zeros for the others."""
-        filled = np.zeros((len(vectors), self.samples))
-        filled[:, rows] = vectors
-        return filled
-
     def rmatmat(self, vectors: np.ndarray) -> np.ndarray:
         """U'V: [vectors, components]."""
         fixed, zeros = FixedPoint.of(vectors, _DIGITS), np.full(len(self.scales), float(_ZERO))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from weald._linalg.centring import centred_calls
+from weald._linalg.operator import zero_filled
 from weald._mixed.genome import Genome
 from weald._mixed.leading import Leading
 from weald._mixed.preconditioner import Preconditioners
@@ -173,11 +174,7 @@ class Subset(Kinship):
 
     def filled(self, vectors: np.ndarray) -> np.ndarray:
         """With zeros for the other samples."""
-        if len(self.rows) == self._samples:
-            return vectors
-        filled = np.zeros((*vectors.shape[:-1], self._samples))
-        filled[..., self.rows] = vectors
-        return filled
+        return zero_filled(vectors, self.rows, self._samples)
 
     def matmat(self, vectors: np.ndarray, tested: Tested = None, rough: Any = False) -> np.ndarray:
         return self.whole.matmat(self.filled(vectors), tested, rough).take(self.rows, axis=1)

@@ -90,7 +90,7 @@ def fit_null(traits: Sequence[Sampled], genome: Genome, kinship: Kinship | None)
     sites = sites.append_column("share", pa.array(moments.squares / (moments.squares.sum() or 1)))
     with one_blas_thread():
         tests, _ = genome.independent_tests, genome.heterozygosity  # once, before the traits need them
-        _ = kinship and kinship.preconditioners
+        _ = kinship and kinship.preconditioners  # likewise
         subsets = [Subset(kinship, each.rows, len(genome.genotypes)) if kinship else None for each in traits]
         fitted = list(
             zip(

@@ -10,6 +10,7 @@ import numpy as np
 
 from weald._blas import one_blas_thread
 from weald._linalg.lapack import cholesky_in_place, solve_lower
+from weald._linalg.operator import zero_filled
 from weald._mixed.components import Components
 from weald._runtime.checkpoint import fingerprint
 
@@ -34,7 +35,7 @@ class Preconditioner:
 
     def __call__(self, vectors: np.ndarray, tested: np.ndarray | None = None) -> np.ndarray:
         """The `vectors` are projected already."""
-        loads = self.components.rmatmat(self.components.filled(vectors * self.roots, self.rows))
+        loads = self.components.rmatmat(zero_filled(vectors * self.roots, self.rows, self.components.samples))
         sizes = np.maximum(np.abs(loads).max(axis=1, keepdims=True), 1e-290)  # for the range of float32
         with one_blas_thread():
             white = solve_lower(self.factor, loads / sizes)
@@ -84,13 +85,14 @@ class Preconditioners:
 
     def roughly(self, vectors: np.ndarray) -> np.ndarray:
         """K times the `vectors`, by the components alone."""
-        filled = self._components.filled(vectors, self._rows)
+        filled = zero_filled(vectors, self._rows, self._components.samples)
         return (
             self._components.matmat(self._components.rmatmat(filled)).take(self._rows, axis=1) / self._scale
         )
 
     def _projected_gram(self, roots: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        filled = self._components.filled(roots * np.vstack([np.ones(len(roots)), covariates]), self._rows)
+        weighted = roots * np.vstack([np.ones(len(roots)), covariates])
+        filled = zero_filled(weighted, self._rows, self._components.samples)
         gram, loads = (
             self._components.gram(filled[0]),
             self._components.rmatmat(filled[1:]).astype(np.float32),

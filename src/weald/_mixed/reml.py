@@ -85,16 +85,13 @@ class Spectrum:
         is_scale_known: bool,
         earlier: Self | None,
     ) -> Self:
-        probes = 0 if earlier else _probe_count(kinship, len(y))
-        current = np.vstack([y, projection(random_signs(probes, len(y)))])
-        sizes = np.vecdot(current, current)
-        current, previous = current / np.sqrt(sizes)[:, None], np.zeros_like(current)
-        sizes[1:] = projection.df / max(probes, 1)
-        bands, basis = np.zeros((probes + 1, _MOST_STEPS + 1, _MOST_STEPS + 1)), []
+        current, sizes = _starts(kinship, projection, y, earlier is None)
+        previous = np.zeros_like(current)
+        bands, basis = np.zeros((len(sizes), _MOST_STEPS + 1, _MOST_STEPS + 1)), []
         found: Self | None = None
         for step in range(_MOST_STEPS):
             basis.append(current[0].copy())
-            image = projection.times(kinship, current, rough=np.arange(probes + 1) > 0)
+            image = projection.times(kinship, current, rough=np.arange(len(sizes)) > 0)
             image -= bands[:, step, step - 1, None] * previous
             bands[:, step, step] = np.vecdot(image, current)
             image -= bands[:, step, step, None] * current
@@ -125,10 +122,7 @@ class Spectrum:
         That takes a fifth of the steps. The values then stand in for A's only near that h2, which is enough.
         """
         assert kinship.preconditioners
-        probes = 0 if earlier else _probe_count(kinship, len(y))
-        targets = np.vstack([y, projection(random_signs(probes, len(y)))])
-        sizes = np.append(y @ y, np.full(probes, projection.df / max(probes, 1)))
-        targets /= np.linalg.norm(targets, axis=1, keepdims=True)
+        targets, sizes = _starts(kinship, projection, y, earlier is None)
         basis, images = targets[:, None], projection.times(kinship, targets, rough=True)[:, None]
         missed, gamma, found = targets, max(earlier._gamma, _LEAST_GAMMA) if earlier else _FIRST_GAMMA, None
         for _ in range(_MOST_PRECONDITIONED):
@@ -214,6 +208,18 @@ class Spectrum:
         slopes = (self.values - 1) / (1 + h2 * (self.values - 1))
         information = (self.counts @ slopes**2 - (self.counts @ slopes) ** 2 / self.counts.sum()) / 2
         return float(max(information, 1.0) ** -0.5)
+
+
+def _starts(
+    kinship: Kinship, projection: Projection, y: np.ndarray, with_probes: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The trait and then the probes, each at length 1. Also the sum of squares that each stands for."""
+    probes = _probe_count(kinship, len(y)) if with_probes else 0
+    vectors = np.vstack([y, projection(random_signs(probes, len(y)))])
+    sizes = np.vecdot(vectors, vectors)
+    vectors /= np.sqrt(sizes)[:, None]
+    sizes[1:] = projection.df / max(probes, 1)
+    return vectors, sizes
 
 
 def _probe_count(kinship: Kinship, samples: int) -> int:
